@@ -1,0 +1,135 @@
+"""The errors that users see. Each one pickles, so it reads the same from a cluster."""
+
+import contextlib
+import linecache
+import pickle
+import reprlib
+import sys
+import traceback
+from dataclasses import dataclass
+from pathlib import Path
+from types import FrameType
+from typing import Any, Self
+
+_PACKAGE = str(Path(__file__).parent / "_")[:-1]  # With its trailing separator.
+
+
+def _is_ours(frame: FrameType) -> bool:
+    return frame.f_code.co_filename.startswith(_PACKAGE)
+
+
+@dataclass(frozen=True)
+class Place:
+    """A line of the user's code. `file` is None for a notebook cell."""
+
+    file: str | None
+    line: int
+    text: str
+
+    @classmethod
+    def at(cls, filename: str, line: int) -> Self:
+        text = linecache.getline(filename, line).strip()
+        # A shell registers a cell's source with no modification time.
+        entry = linecache.cache.get(filename, ())
+        in_cell = len(entry) == 4 and entry[1] is None
+        return cls(None if in_cell else filename, line, text)
+
+    @classmethod
+    def of_caller(cls) -> Self:
+        """The innermost line on the stack that is not Scaldbook's own."""
+        frame = sys._getframe()
+        while frame.f_back and _is_ours(frame):
+            frame = frame.f_back
+        return cls.at(frame.f_code.co_filename, frame.f_lineno)
+
+    def __str__(self) -> str:
+        where = f"{self.file}, line {self.line}" if self.file else f"line {self.line} of the cell"
+        return f"{where}: {self.text}" if self.text else where
+
+
+class ScaldbookError(Exception):
+    """The base of every error that Scaldbook raises."""
+
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows in place of a stack."""
+        notes = getattr(self, "__notes__", [])
+        return [f"\x1b[31m{type(self).__name__}\x1b[0m: {self}", *notes]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        state = {name: _pickled(value) for name, value in vars(self).items()}
+        return _restore, (type(self), self.args, state | {"__cause__": _pickled(self.__cause__)})
+
+
+def _pickled(value: object) -> tuple[bytes, str]:
+    """A user's row or exception may not survive pickling; its text always does."""
+    import cloudpickle
+
+    try:
+        return cloudpickle.dumps(value), reprlib.repr(value)
+    except Exception:
+        return b"", reprlib.repr(value)
+
+
+def _restore(
+    cls: type[ScaldbookError], args: tuple[Any, ...], state: dict[str, tuple[bytes, str]]
+) -> ScaldbookError:
+    error = cls.__new__(cls)
+    error.args = args
+    for name, (data, text) in state.items():
+        setattr(error, name, RuntimeError(text) if name == "__cause__" else text)
+        with contextlib.suppress(Exception):
+            setattr(error, name, pickle.loads(data))
+    return error
+
+
+class PlanError(ScaldbookError):
+    """A step that cannot be built or planned. `place` is the line that asked for it."""
+
+    def __init__(self, message: str, place: Place | None = None) -> None:
+        self.place = place or Place.of_caller()
+        super().__init__(f"{message}\n  at {self.place}")
+
+
+class ReadError(ScaldbookError):
+    """Input that cannot be read: its `file`, `line` (from 1, if it has lines) and `cause`."""
+
+    def __init__(self, file: str, cause: str, line: int | None = None) -> None:
+        self.file, self.cause, self.line = file, cause, line
+        super().__init__(f"{file}: {cause}" if line is None else f"{file}, line {line}: {cause}")
+
+
+class WriteError(ScaldbookError):
+    """Output that cannot be written. What was there before is intact."""
+
+
+class ClusterError(ScaldbookError):
+    """Ray could not start, or could not finish a job."""
+
+
+class StepError(ScaldbookError):
+    """A step failed on a row: its `step`, the `row` as a dict, and the exception as `__cause__`."""
+
+    def __init__(self, step: str, place: Place, row: dict[str, Any], cause: BaseException) -> None:
+        self.step, self.place, self.row = step, place, row
+        self.__cause__ = cause
+        lines = [f"{type(cause).__name__}: {cause}", f"  step  {step}", f"  at    {place}"]
+        lines += [f"  in    {inner}" for inner in _users_lines(cause) if inner != place]
+        if row:
+            values = ", ".join(f"{name}={_BRIEF.repr(value)}" for name, value in row.items())
+            lines.append(f"  row   {values}")
+        super().__init__("\n".join(lines))
+
+
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring = _BRIEF.maxother = 200
+
+
+def _users_lines(error: BaseException) -> list[Place]:
+    """The lines that an exception passed through, without our own or a library's."""
+    places = [
+        Place.at(frame.f_code.co_filename, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if not _is_ours(frame)
+        and not frame.f_code.co_filename.startswith((sys.prefix + "/lib", sys.base_prefix + "/lib"))
+    ]
+    return [place for place in dict.fromkeys(places) if place.text]

@@ -1,0 +1,1 @@
+"""One module for each format: how it is split, read, sampled, written and committed."""

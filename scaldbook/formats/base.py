@@ -1,0 +1,122 @@
+"""What the engine asks of a format. Sources, splits, sinks and writes all pickle."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import polars as pl
+
+
+class Condition(NamedTuple):
+    """`field op value`, where `op` is one of `<`, `<=`, `==`, `>=` and `>`."""
+
+    field: str
+    op: str
+    value: Any
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a plan needs of a source.
+
+    The filter after the read tests `conditions` in order and drops a row at the first false one.
+    A source may skip rows that it knows would be dropped so without any of those tests raising.
+    """
+
+    fields: tuple[str, ...]
+    conditions: tuple[Condition, ...] = ()
+
+
+class Split(ABC):
+    """A stretch of a source that one task reads."""
+
+    size: int
+    """About how many bytes it holds when decompressed."""
+
+    @abstractmethod
+    def read(self) -> Iterator[pl.DataFrame]:
+        """One or more batches of a few megabytes, in order, with just the requested fields."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows of a source, in source order, with every field."""
+
+    frame: pl.DataFrame
+    bytes_read: int
+    total_bytes: int
+    complete: bool
+
+
+class Source(ABC):
+    label: str
+    """How a plan shows it, such as `Csv("logs.csv")`."""
+
+    fields: tuple[str, ...]
+
+    token: str
+    """Equal for two sources only if they read the same paths or rows in the same way."""
+
+    paths: tuple[str, ...] = ()
+    """The absolute paths and globs that it reads."""
+
+    def version(self) -> str:
+        """Changes whenever the data may have."""
+        return ""
+
+    @abstractmethod
+    def size(self) -> int:
+        """About the sum of the splits' sizes."""
+
+    @abstractmethod
+    def splits(self, request: Request, target_bytes: int) -> list[Split]:
+        """One or more splits that cover the source in order."""
+
+    @abstractmethod
+    def sample(self, budget_bytes: int) -> Sample:
+        """About that much, spread over files and offsets, and the same each time."""
+
+
+class RereadError(Exception):
+    """A split does not fit what was assumed of its source. The run restarts on `source`.
+
+    It replaces the source whose token is `token`, and `note` tells the user what changed.
+    """
+
+    def __init__(self, token: str, source: Source, note: str) -> None:
+        super().__init__(token, source, note)
+        self.token, self.source, self.note = token, source, note
+
+
+class Write(ABC):
+    """One run's output on its way to a sink. Nothing shows there until `commit`."""
+
+    @abstractmethod
+    def write_part(self, index: int, batches: Iterable[pl.DataFrame]) -> Any:
+        """Stage one or more batches and return a small receipt. It may run again for an index."""
+
+    @abstractmethod
+    def commit(self, receipts: Sequence[Any]) -> None:
+        """Make these parts, in this order, the sink's content, all at once."""
+
+    @abstractmethod
+    def abort(self) -> None:
+        """Remove what was staged."""
+
+
+class Sink(ABC):
+    label: str
+
+    token: str
+
+    path: str | None = None
+    """The absolute path that it writes."""
+
+    @abstractmethod
+    def begin(self, fields: tuple[str, ...]) -> Write:
+        """Start a run's output, or raise `WriteError` if it could not be committed."""
+
+    def source(self) -> Source | None:
+        """What reads the output back, if anything does."""
+        return None

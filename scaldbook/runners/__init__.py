@@ -1,0 +1,1 @@
+"""Where a plan runs: on a sample, in this process, or on Ray."""

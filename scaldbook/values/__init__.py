@@ -1,0 +1,1 @@
+"""Python values in Polars columns, with nothing lost either way."""

@@ -1,0 +1,124 @@
+"""Columns in the plain types that other software reads. Ints mixed with floats widen here."""
+
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from scaldbook.errors import WriteError
+from scaldbook.values import classes, dtypes
+from scaldbook.values.codec import to_column, to_values
+from scaldbook.values.dtypes import Shape
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_EXACT_IN_FLOAT = 2**53
+
+
+def plain_frame(frame: pl.DataFrame) -> pl.DataFrame:
+    """The frame in plain Arrow types, or a `WriteError` that names the field that has none."""
+    if all(map(dtypes.is_plain, frame.dtypes)):
+        return frame
+    return pl.DataFrame({column.name: plain_column(column, column.name) for column in frame})
+
+
+def plain_column(column: pl.Series, field: str) -> pl.Series:
+    """Tuples become structs with the fields `_1`, `_2`, ..., and records keep their names."""
+    if dtypes.is_plain(column.dtype):
+        return column
+    match dtypes.shape_of(column.dtype):
+        case Shape.LIST:
+            items, lengths = dtypes.items_of(column)
+            return dtypes.list_of(plain_column(items, field), lengths)
+        case Shape.NUMBER:
+            ints, floats = dtypes.parts_of(column)
+            if not ints.is_between(-_EXACT_IN_FLOAT, _EXACT_IN_FLOAT).all():
+                raise WriteError(f"`{field}` mixes floats with ints that a float would round.")
+            return floats.fill_null(ints.cast(pl.Float64))
+        case Shape.OBJECT:
+            return _plain_objects(column, field)
+        case Shape.TUPLE:
+            names = [f"_{place + 1}" for place in range(len(column.struct.fields))]
+        case Shape.RECORD:
+            names = list(classes.record_fields(dtypes.record_class(column.dtype)))
+        case _:
+            names = column.struct.fields
+    parts = [plain_column(part, field) for part in dtypes.parts_of(column)]
+    return dtypes.struct_of(names, parts, column.is_not_null())
+
+
+def _plain_objects(column: pl.Series, field: str) -> pl.Series:
+    """Sets, NumPy values, zoned times and the like, as Arrow reads them."""
+    import pyarrow as pa
+
+    values = to_values(column)
+    if (typed := to_column(values)).dtype != dtypes.OBJECT:  # The odd rows were filtered out.
+        return plain_column(typed, field)
+    present = [value for value in values if value is not None]
+    kinds = {
+        type(v).__name__ + (" with a zone" if getattr(v, "tzinfo", None) else "") for v in present
+    }
+    # Arrow would turn a str into bytes, a bool into a number or a time into a date to make a fit.
+    if len(kinds) == 1 or all(_is_number(value) for value in present):
+        try:
+            return pl.Series(pa.array(values))
+        except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
+            pass
+    raise WriteError(
+        f"`{field}` holds values of type {', '.join(sorted(kinds))} that no one column type fits. "
+        f"Convert them first, as in map({field!r}, {field!r}, str)."
+    )
+
+
+def _is_number(value: object) -> bool:
+    from numbers import Real
+
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def to_pandas(frame: pl.DataFrame) -> "pd.DataFrame":
+    """Numbers, booleans and text get nullable types. Nested values stay the Python objects."""
+    import pandas as pd
+
+    return pd.DataFrame(
+        {column.name: _pandas_column(column) for column in frame}, index=pd.RangeIndex(frame.height)
+    )
+
+
+def _pandas_column(column: pl.Series) -> "pd.Series":
+    import pandas as pd
+    import pyarrow as pa
+
+    if column.dtype == dtypes.NUMBER:
+        ints = dtypes.parts_of(column)[0]
+        if ints.is_between(-_EXACT_IN_FLOAT, _EXACT_IN_FLOAT).all():
+            column = plain_column(column, column.name)
+    column = dtypes.widened(column)
+    nullable = {
+        pa.bool_(): pd.BooleanDtype(),
+        pa.int64(): pd.Int64Dtype(),
+        pa.uint64(): pd.UInt64Dtype(),
+        pa.float64(): pd.Float64Dtype(),
+        pa.large_string(): pd.StringDtype(),
+    }
+    if column.dtype in (pl.Boolean, pl.Int64, pl.UInt64, pl.Float64, pl.String) or isinstance(
+        column.dtype, pl.Datetime | pl.Duration
+    ):
+        series: pd.Series = column.to_arrow().to_pandas(types_mapper=nullable.get)
+        return series
+    return pd.Series(to_values(column), dtype=object)
+
+
+def from_pandas(table: "pd.DataFrame") -> pl.DataFrame:
+    """The table's columns without its index. What pandas calls missing becomes None."""
+    import pandas as pd
+    import pyarrow as pa
+
+    def column(series: "pd.Series") -> pl.Series:
+        if series.dtype != object:
+            return pl.Series(pa.array(series, from_pandas=True))
+        missing = pd.isna(series).tolist()
+        return to_column([None if gone else v for v, gone in zip(series, missing, strict=True)])
+
+    columns = {str(name): column(series) for name, series in table.items()}
+    return pl.DataFrame(columns) if columns else pl.DataFrame(height=len(table))
