@@ -19,7 +19,9 @@ _SAMPLE_RUNS = 16
 
 def select(frame: pl.DataFrame, fields: Sequence[str]) -> pl.DataFrame:
     """Just these fields, whatever their names. With none, the frame keeps its height."""
-    return pl.DataFrame({name: frame.get_column(name) for name in fields}, height=frame.height)
+    return pl.DataFrame(
+        {name: frame.get_column(name) for name in fields} or None, height=frame.height
+    )
 
 
 class RowsSource(Source):
