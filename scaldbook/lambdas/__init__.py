@@ -1,0 +1,1 @@
+"""Python functions: captured with what they use, and run on whole columns where that is exact."""

@@ -1,0 +1,83 @@
+"""A code object that travels with its source."""
+
+import ast
+import dis
+import hashlib
+import marshal
+import site
+import sys
+import sysconfig
+from functools import cached_property
+from pathlib import Path
+from types import CodeType, FunctionType
+from typing import Any
+from weakref import WeakValueDictionary
+
+from scaldbook.lambdas.source import Source, find_source, fingerprint, nested_code
+
+_LIBRARIES = (
+    "<frozen ",
+    *(
+        str(Path(folder) / "_")[:-1]  # With a trailing separator.
+        for folder in (
+            sysconfig.get_path("stdlib"),
+            *site.getsitepackages([sys.prefix, sys.base_prefix]),
+            site.getusersitepackages(),
+            Path(__file__).parents[1],
+        )
+    ),
+)
+
+
+def is_users(function: FunctionType) -> bool:
+    """Whether the function is from a cell or the user's own files, rather than a library."""
+    filename = function.__code__.co_filename
+    return not filename.startswith(_LIBRARIES) and "site-packages" not in filename
+
+
+def digest(*parts: bytes | str) -> str:
+    hashed = hashlib.sha256()
+    for part in parts:
+        data = part if isinstance(part, bytes) else part.encode(errors="backslashreplace")
+        hashed.update(b"%d:" % len(data))
+        hashed.update(data)
+    return hashed.hexdigest()[:32]
+
+
+class Code:
+    """`token` covers what the code does; `key` also covers where it was written."""
+
+    def __init__(self, code: CodeType, source: Source | None) -> None:
+        self.value, self.source = code, source
+        self.token = digest(ast.dump(source.tree) if source else repr(fingerprint(code)))
+        self.key = digest(self.token, code.co_filename, str(code.co_firstlineno), code.co_linetable)
+        _known[id(code)] = self
+
+    @staticmethod
+    def of(code: CodeType) -> "Code":
+        return _known.get(id(code)) or Code(code, find_source(code))
+
+    @cached_property
+    def global_names(self) -> list[str]:
+        return sorted(
+            {
+                instruction.argval
+                for code in nested_code(self.value)
+                if code.co_names
+                for instruction in dis.get_instructions(code)
+                if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME", "DELETE_GLOBAL")
+            }
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _arrive, (marshal.dumps(self.value), self.source)
+
+
+_known: WeakValueDictionary[int, Code] = WeakValueDictionary()
+
+
+def _arrive(data: bytes, source: Source | None) -> Code:
+    code = marshal.loads(data)
+    if source:
+        source.lend_to_tracebacks(code.co_filename)
+    return Code(code, source)

@@ -1,0 +1,92 @@
+"""What a predicate requires of its arguments, so that a reader can skip data."""
+
+import ast
+import inspect
+from collections.abc import Iterator
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from itertools import pairwise
+from types import FunctionType
+from typing import Any
+
+from scaldbook.lambdas.code import Code
+from scaldbook.lambdas.function import Function
+
+Comparison = tuple[int, str, Any]
+
+_SYMBOLS = {ast.Lt: "<", ast.LtE: "<=", ast.Eq: "==", ast.GtE: ">=", ast.Gt: ">"}
+_FLIPPED = {"<": ">", "<=": ">=", "==": "==", ">=": "<=", ">": "<"}
+_TIMES = (date, datetime, time, timedelta)
+_CONSTANTS = (bool, int, float, str, bytes, Decimal, *_TIMES)
+
+
+def leading_comparisons(function: Function) -> list[Comparison]:
+    """The tests that a predicate starts with, as (argument index, operator, constant).
+
+    `lambda a, b: 1 < a <= 5 and b == "x" and f(a)` gives
+    `[(0, ">", 1), (0, "<=", 5), (1, "==", "x")]`. A parameter with a default is a constant.
+    """
+    call = function.call
+    if not isinstance(call, FunctionType) or not (source := Code.of(call.__code__).source):
+        return []
+    match source.tree.body:
+        case (
+            (ast.expr() as test)
+            | [ast.Return(ast.expr() as test)]
+            | [ast.Expr(ast.Constant()), ast.Return(ast.expr() as test)]
+        ):
+            found = []
+            for term in _terms(test):
+                if not (comparison := term and _comparison(call, *term)):
+                    break
+                found.append(comparison)
+            return found
+    return []
+
+
+def _terms(test: ast.expr) -> Iterator[tuple[ast.expr, ast.cmpop, ast.expr] | None]:
+    """The tests that must all hold, in order; None for one that is not a comparison."""
+    match test:
+        case ast.BoolOp(ast.And(), values):
+            for value in values:
+                yield from _terms(value)
+        case ast.Compare(first, operators, others):
+            for op, (left, right) in zip(operators, pairwise([first, *others]), strict=True):
+                yield left, op, right
+        case _:
+            yield None
+
+
+def _comparison(
+    call: FunctionType, left: ast.expr, op: ast.cmpop, right: ast.expr
+) -> Comparison | None:
+    if type(op) not in _SYMBOLS:
+        return None
+    code, symbol = call.__code__, _SYMBOLS[type(op)]
+    parameters = code.co_varnames[: code.co_argcount - len(call.__defaults__ or ())]
+    for name, facing, other in [(left, symbol, right), (right, _FLIPPED[symbol], left)]:
+        if isinstance(name, ast.Name) and name.id in parameters:
+            try:
+                constant = _constant(other, call)
+            except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+                return None
+            if type(constant) in _CONSTANTS:
+                return parameters.index(name.id), facing, constant
+    return None
+
+
+def _constant(node: ast.expr, call: FunctionType) -> Any:
+    """The value of a literal, a captured name or a date. Anything else raises."""
+    match node:
+        case ast.Name(name):
+            code = call.__code__
+            if name in code.co_freevars:
+                return (call.__closure__ or ())[code.co_freevars.index(name)].cell_contents
+            if name in code.co_varnames:
+                return inspect.signature(call, follow_wrapped=False).parameters[name].default
+            return call.__globals__[name]
+        case ast.Attribute(owner, name) if inspect.ismodule(module := _constant(owner, call)):
+            return getattr(module, name)
+        case ast.Call(maker, arguments, []) if (cls := _constant(maker, call)) in _TIMES:
+            return cls(*(_constant(argument, call) for argument in arguments))
+    return ast.literal_eval(node)

@@ -1,0 +1,71 @@
+"""A user's function as it was when a step was built."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from types import FunctionType
+from typing import Any
+
+from scaldbook.errors import PlanError
+from scaldbook.lambdas.code import Code, digest
+from scaldbook.lambdas.packing import classes_in, pack
+from scaldbook.lambdas.parcel import Parcel
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    """A callable with its own copy of all that it uses. Make one with `capture`."""
+
+    call: Callable[..., Any] = field(repr=False)
+    token: str
+    """A hash of the code and the captured values, wherever the code was typed."""
+    text: str
+    """The source, or else the name."""
+    _parcel: Parcel = field(repr=False)
+    _classes: Parcel | None = field(repr=False)
+    cache: dict[Any, Any] = field(default_factory=dict, repr=False)
+    """What the compiler has derived from the captured values, in this process."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _arrive, (self.token, self.text, self._parcel, self._classes)
+
+
+def _arrive(token: str, text: str, parcel: Parcel, classes: Parcel | None) -> Function:
+    if classes:
+        classes.open()
+    return Function(parcel.open(), token, text, parcel, classes)
+
+
+def capture(fn: Callable[..., Any]) -> Function:
+    """Snapshot a callable. Nothing that the user rebinds or mutates afterwards changes it."""
+    name = _name_of(fn)
+    parcel, classes = pack(fn, name)
+    try:
+        call = parcel.open()
+    except Exception as error:
+        raise PlanError(
+            f"`{name}` uses a value that pickle cannot rebuild ({type(error).__name__}: {error}). "
+            "Let each worker make its own, with `per_worker`."
+        ) from error
+    source = Code.of(fn.__code__).source if isinstance(fn, FunctionType) else None
+    text = source.quote(source.tree) if source and not hasattr(fn, "__wrapped__") else name
+    return Function(
+        call, digest(parcel.token, classes.token if classes else ""), text, parcel, classes
+    )
+
+
+def capture_classes(data: object, name: str = "rows") -> Function:
+    """Register the cell's classes in some data, before the data is put into columns.
+
+    The result holds just the classes. Any process that unpickles it can read those columns.
+    """
+    found = classes_in(data, name)
+    return capture(lambda: found)
+
+
+def _name_of(fn: Callable[..., Any]) -> str:
+    if isinstance(fn, functools.partial):
+        return f"partial({_name_of(fn.func)}, ...)"
+    if name := getattr(fn, "__qualname__", None):
+        return str(name).rpartition("<locals>.")[2]
+    return repr(fn) if type(fn).__module__ == "operator" else type(fn).__name__

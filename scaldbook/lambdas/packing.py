@@ -1,0 +1,236 @@
+"""Packs a value, with all that its functions use, into parcels."""
+
+import contextlib
+import functools
+import io
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from operator import attrgetter
+from types import BuiltinMethodType, CellType, FunctionType, MethodType, ModuleType, NoneType
+from typing import Any
+
+import cloudpickle
+
+from scaldbook.errors import PlanError
+from scaldbook.lambdas import parcel
+from scaldbook.lambdas.code import Code, is_users
+from scaldbook.lambdas.parcel import Parcel
+from scaldbook.lambdas.source import nested_code
+from scaldbook.values import classes
+
+_LARGE = 16 * 1024  # Bytes from which a value gets a parcel of its own.
+_ATOMS = (NoneType, bool, int, float)
+_CachedFunction = type(functools.cache(len))
+
+
+class _Unshippable(Exception):  # noqa: N818
+    """Its arguments are the variable's name, its value and the reason."""
+
+
+def pack(value: object, name: str) -> tuple[Parcel, Parcel | None]:
+    """The value, and the definitions of the classes in it that cannot be imported."""
+    with _explained():
+        packing = _Packing()
+        pickler = _Pickler(packing)
+        packed = pickler.pack(name, pickler.variable(name, value))
+        if not pickler.classes:
+            return packed, None
+        definitions = _Pickler(packing, defines_classes=True)
+        return packed, definitions.pack(name, list(pickler.classes))
+
+
+def classes_in(value: object, name: str) -> list[type]:
+    """The classes in a value that cannot be imported."""
+    with _explained():
+        pickler = _Pickler(_Packing())
+        pickler.pack(name, value)
+        return list(pickler.classes)
+
+
+@contextlib.contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except _Unshippable as error:
+        name, value, reason = error.args
+        raise PlanError(
+            f"`{name}` (of type {type(value).__name__}) cannot be sent to workers: {reason}. "
+            "Let each worker make its own: `thing = per_worker(lambda: ...)`, "
+            "then call `thing()` in the function."
+        ) from None
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """The outcome of packing one variable by itself."""
+
+    value: object  # Held so that no other object takes its id.
+    large: Parcel | None = None
+    classes: tuple[type, ...] = ()
+
+
+class _Packing:
+    """What the picklers of one call to `pack` share."""
+
+    def __init__(self) -> None:
+        self._trials: dict[int, _Trial] = {}
+        self._copies: Counter[str] = Counter()
+
+    def trial(self, name: str, value: object) -> _Trial:
+        """Packing each variable alone finds the large ones, and names those that fail."""
+        if id(value) not in self._trials:
+            self._trials[id(value)] = _Trial(value)  # A cycle back to it stays inline.
+            pickler = _Pickler(self)
+            try:
+                packed = pickler.pack(name, value)
+            except _Unshippable:
+                del self._trials[id(value)]
+                raise
+            if len(packed.data) >= _LARGE:
+                copy = self._copies[packed.key]
+                self._copies[packed.key] += 1
+                large = Parcel.of(packed.data, packed.parts, copy) if copy else packed
+                self._trials[id(value)] = _Trial(value, large, tuple(pickler.classes))
+        return self._trials[id(value)]
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, packing: _Packing, defines_classes: bool = False) -> None:
+        self._buffer = io.BytesIO()
+        super().__init__(self._buffer)
+        self._packing, self._defines_classes = packing, defines_classes
+        self._parts: list[Parcel | Code] = []
+        self._namespaces: dict[int, dict[str, Any]] = {}
+        self.classes: dict[type, None] = {}
+
+    def pack(self, name: str, value: object) -> Parcel:
+        try:
+            self.dump(value)
+        except _Unshippable:
+            raise
+        except Exception as error:
+            raise _Unshippable(name, value, str(error).rstrip(".")) from error
+        return Parcel.of(self._buffer.getvalue(), tuple(self._parts))
+
+    def variable(self, name: str, value: object) -> object:
+        """What to pickle for a variable: its value, or the parcel of a large one."""
+        if type(value) in _ATOMS or isinstance(value, FunctionType | ModuleType | type):
+            return value
+        trial = self._packing.trial(name, value)
+        if trial.large is None or (trial.classes and self._defines_classes):
+            return value
+        self.classes |= dict.fromkeys(trial.classes)
+        return _Part(trial.large)
+
+    def reducer_override(self, obj: Any) -> Any:
+        match obj:
+            case _Part():
+                self._parts.append(obj.held)
+                return parcel.part, (len(self._parts) - 1,)
+            case FunctionType():
+                return self._function(obj)
+            case type():
+                return self._class(obj)
+            case CellType():
+                return parcel.new_cell, ()
+            case functools.partial() if type(obj) is functools.partial:
+                arguments = tuple(self.variable("an argument", value) for value in obj.args)
+                state = (obj.func, arguments, self._variables(obj.keywords), vars(obj))
+                return functools.partial, (obj.func,), state
+            case MethodType():
+                return MethodType, (obj.__func__, self.variable("self", obj.__self__))
+            case BuiltinMethodType() if not isinstance(obj.__self__, ModuleType | type | NoneType):
+                return getattr, (self.variable("self", obj.__self__), obj.__name__)
+            case _ if type(obj) is _CachedFunction and not _is_importable(obj):
+                return parcel.new_cached_function, (obj.__wrapped__, obj.cache_parameters())
+            case _ if obj is sys.stdout or obj is sys.stderr:
+                return getattr, (sys, "stdout" if obj is sys.stdout else "stderr")
+            case io.IOBase() if not isinstance(obj, io.StringIO | io.BytesIO):
+                raise TypeError("an open file belongs to one process")
+        return super().reducer_override(obj)
+
+    def _variables(self, values: dict[str, Any]) -> dict[str, object]:
+        return {name: self.variable(name, value) for name, value in values.items()}
+
+    def _class(self, cls: type) -> Any:
+        reduction = super().reducer_override(cls)
+        if reduction is NotImplemented or len(reduction) == 2:  # Importable, or built in.
+            return reduction
+        class_id = classes.register(cls)
+        self.classes[cls] = None
+        if not self._defines_classes:
+            return classes.by_id, (class_id,)
+        make, arguments, state, _, _, fill = reduction
+        creation = (class_id, make, arguments)
+        return parcel.new_class, creation, (fill, state), None, None, parcel.fill_class
+
+    def _function(self, function: FunctionType) -> Any:
+        """The user's functions go by value, so that they keep what they see now."""
+        if not _is_importable(function):
+            return self._function_by_value(function)
+        if is_users(function):
+            # One that leans on its module's locks or sentinels is imported along with them.
+            with contextlib.suppress(_Unshippable):
+                reduction = self._function_by_value(function)
+                if not any(type(value) is object for value in reduction[2][0].values()):
+                    return reduction
+        return NotImplemented
+
+    def _function_by_value(self, function: FunctionType) -> tuple[Any, ...]:
+        code, scope = Code.of(function.__code__), function.__globals__
+        used = {name: scope[name] for name in code.global_names if name in scope}
+        cells = {}
+        for index, cell in enumerate(function.__closure__ or ()):
+            with contextlib.suppress(ValueError):  # The variable has no value yet.
+                cells[index] = self.variable(code.value.co_freevars[index], cell.cell_contents)
+        submodules = {
+            module.__name__: module
+            for value in (*used.values(), *cells.values())
+            for module in _submodules(value, function)
+        }
+        namespace = self._namespaces.setdefault(
+            id(scope), {name: scope[name] for name in ("__name__", "__package__") if name in scope}
+        )
+        state = (self._variables(used), cells, self._attributes(function), submodules)
+        creation = (_Part(code), namespace, function.__closure__)
+        return parcel.new_function, creation, state, None, None, parcel.fill_function
+
+    def _attributes(self, function: FunctionType) -> dict[str, Any]:
+        code = function.__code__
+        attributes = self._variables(vars(function))
+        attributes |= {"__name__": function.__name__, "__module__": function.__module__}
+        if function.__qualname__ != code.co_qualname:
+            attributes["__qualname__"] = function.__qualname__
+        if defaults := function.__defaults__:
+            names = code.co_varnames[: code.co_argcount][-len(defaults) :]
+            attributes["__defaults__"] = tuple(map(self.variable, names, defaults[-len(names) :]))
+        if function.__kwdefaults__:
+            attributes["__kwdefaults__"] = self._variables(function.__kwdefaults__)
+        return attributes
+
+
+@dataclass(frozen=True)
+class _Part:
+    """Marks what is kept beside the pickle rather than in it."""
+
+    held: Parcel | Code
+
+
+def _is_importable(function: Any) -> bool:
+    try:
+        found = attrgetter(function.__qualname__)(sys.modules[function.__module__])
+    except (AttributeError, KeyError):
+        return False
+    return found is function and function.__module__ != "__main__"
+
+
+def _submodules(value: object, function: FunctionType) -> Iterator[ModuleType]:
+    """After `import a.b`, a function reaches `a.b` through `a`; a worker must import both."""
+    if isinstance(value, ModuleType):
+        names = {name for code in nested_code(function.__code__) for name in code.co_names}
+        for name in sorted(names):
+            if (module := sys.modules.get(f"{value.__name__}.{name}")) and module is not value:
+                yield module
+                yield from _submodules(module, function)
