@@ -1,0 +1,128 @@
+"""Runs that the user waits for. Their driver is a helper process that stays between them.
+
+We send it the caller and the pickled run. It answers "started", then "printed" any number of
+times, then "outcome" or "error". Hanging up cancels the run and ends the helper.
+"""
+
+import atexit
+import contextlib
+import os
+import socket
+import sys
+import tempfile
+import threading
+
+from scaldbook.errors import ClusterError
+from scaldbook.runners.outcome import Outcome
+from scaldbook.runners.ray import environment, pickling
+from scaldbook.runners.ray.caller import Caller
+from scaldbook.runners.ray.channel import Channel
+from scaldbook.runners.ray.cluster import Cluster
+from scaldbook.runners.run import Run
+
+_ABORT_SECONDS = 15
+
+
+class _Helper:
+    def __init__(self) -> None:
+        with Cluster.joined() as self.cluster, self.cluster.attachment() as attachment:
+            ours, theirs = socket.socketpair()
+            self._channel = Channel(ours)
+            self._log = tempfile.TemporaryFile(dir=self.cluster.folder)  # noqa: SIM115
+            with theirs:
+                inherited = (theirs.fileno(), attachment.fileno())
+                command = environment.command(
+                    "attached_driver", self.cluster.folder, os.getpid(), *inherited
+                )
+                process = self.cluster.spawn(command, self._log, *inherited)
+        # It may end by itself, long after the last run, and must not stay as a zombie.
+        self._reaper = threading.Thread(target=process.wait, daemon=True)
+        self._reaper.start()
+
+    def start(self, request: tuple[Caller, bytes]) -> bool:
+        """False means that the helper had ended, and nothing ran."""
+        try:
+            self._channel.send(request)
+            self._channel.receive()
+        except ConnectionError:
+            return False
+        return True
+
+    def finish(self) -> Outcome | Exception:
+        while True:
+            try:
+                kind, value = self._channel.receive()
+            except ConnectionError:
+                raise self.death() from None
+            if kind != "printed":
+                result: Outcome | Exception = value
+                return result
+            print(value[0], end="")
+            print(value[1], end="", file=sys.stderr)
+
+    def death(self) -> ClusterError:
+        if not self.cluster.is_serving():
+            return self.cluster.stopped_error()
+        self._log.seek(0)
+        printed = self._log.read()[-2000:].decode(errors="replace")
+        return ClusterError(f"The Ray driver died. Memory may have run out.\n{printed}".strip())
+
+    def hang_up(self) -> None:
+        with contextlib.suppress(OSError):
+            self._channel.socket.shutdown(socket.SHUT_RDWR)
+        self.forget()
+
+    def forget(self) -> None:
+        self._channel.socket.close()
+        self._log.close()
+
+    def abort(self) -> None:
+        """Wait until its tasks have stopped and what they staged is gone."""
+        self.hang_up()
+        self._reaper.join(_ABORT_SECONDS)
+
+
+_idle: list[_Helper] = []  # More than one only if threads have run side by side.
+
+
+def run_attached(run: Run) -> Outcome:
+    """Run on the private cluster and wait. Ctrl-C stops the tasks and leaves the old output."""
+    request = (Caller.current(), pickling.dumps(run))
+    while True:
+        reused = _take_idle()
+        helper = reused or _Helper()
+        try:
+            if helper.start(request):
+                result = helper.finish()
+                break
+            if not reused:
+                raise helper.death()
+        except BaseException:
+            helper.abort()
+            raise
+        helper.hang_up()
+    _idle.append(helper)
+    if isinstance(result, Exception):
+        raise result
+    return result
+
+
+def _take_idle() -> _Helper | None:
+    try:
+        return _idle.pop()
+    except IndexError:
+        return None
+
+
+@atexit.register
+def release_idle() -> None:
+    while helper := _take_idle():
+        helper.hang_up()
+
+
+def _forget_parents_helpers() -> None:
+    while helper := _take_idle():
+        helper.forget()
+
+
+os.register_at_fork(after_in_child=_forget_parents_helpers)

@@ -1,0 +1,68 @@
+"""The helper program behind `run_attached`: one Ray driver for run after run."""
+
+import contextlib
+import os
+import pickle
+import socket
+import sys
+import time
+from pathlib import Path
+
+from scaldbook.errors import ScaldbookError
+from scaldbook.runners.ray import environment
+from scaldbook.runners.ray.channel import Channel
+from scaldbook.runners.ray.cluster import Cluster
+from scaldbook.runners.ray.driver import Cancelled, Driver
+from scaldbook.runners.ray.worker import Printed
+
+_CHECK_SECONDS = 0.25
+
+
+class Server:
+    def __init__(self, cluster: Cluster, parent: int, channel: Channel) -> None:
+        self._cluster, self._parent, self._channel = cluster, parent, channel
+        self._idle_seconds = environment.idle_seconds()
+        # The parent sends nothing during a run, so anything to read means that it hung up.
+        self._driver = Driver(cluster, lambda: channel.poll() or self._is_orphan())
+
+    def serve(self) -> None:
+        with contextlib.suppress(Cancelled, ConnectionError):
+            while self._has_request():
+                self._answer()
+
+    def _has_request(self) -> bool:
+        deadline = time.monotonic() + self._idle_seconds
+        while not self._channel.poll(_CHECK_SECONDS):
+            if time.monotonic() > deadline or self._is_orphan() or not self._cluster.is_serving():
+                return False
+        return self._cluster.is_serving()
+
+    def _answer(self) -> None:
+        caller, run = self._channel.receive()
+        self._channel.send(("started", None))
+        try:
+            outcome = self._driver.run(caller, lambda: pickle.loads(run), lambda _: None, self._say)
+        except ScaldbookError as error:
+            self._channel.send(("error", error))
+        else:
+            self._channel.send(("outcome", outcome))
+
+    def _say(self, printed: Printed) -> None:
+        self._channel.send(("printed", tuple(printed)))
+
+    def _is_orphan(self) -> bool:
+        """The socket may outlive the parent, in a process that the parent forked."""
+        return os.getppid() != self._parent
+
+
+def main(folder: str, parent: str, *descriptors: str) -> None:
+    """The descriptors are the channel, and the lock that keeps the cluster from being idle."""
+    for descriptor in descriptors:
+        os.set_inheritable(int(descriptor), False)
+    channel = Channel(socket.socket(fileno=int(descriptors[0])))
+    Server(Cluster(Path(folder)), int(parent), channel).serve()
+    os._exit(0)  # Ray's exit handlers are slow, and hang if the cluster is gone.
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,68 @@
+"""The private cluster's one Ray node, and its Jobs service."""
+
+import shlex
+import tempfile
+from pathlib import Path
+from typing import Any
+
+# `ray.init` fixes one port, and `ray start` opens a Ray Client port. Both are wrappers of these.
+from ray._private.node import Node
+from ray._private.parameter import RayParams
+from ray._private.utils import write_ray_address
+from ray.job_submission import JobSubmissionClient
+
+from scaldbook.runners.ray import environment
+from scaldbook.runners.ray.cluster import Cluster
+from scaldbook.runners.ray.record import Record
+
+_ANY_PORT = 0
+# A Unix socket's path has at most 103 bytes, of which Ray takes about 75 and our folder 19.
+_LONGEST_TEMPORARY_ROOT = 8
+
+
+class Head:
+    """Ray's processes, which die with this one."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        temporary = _temporary_folder()
+        cluster.link_temporary(Path(temporary))
+        options: dict[str, Any] = {
+            "temp_dir": temporary,
+            "object_spilling_directory": str(cluster.folder / "spill"),  # /tmp is often in memory.
+            "object_store_memory": environment.object_store_bytes(),
+            "num_gpus": 0,
+            "resources": {"TPU": 0},  # Ray would ask a metadata address about one that it found.
+            "include_dashboard": True,  # It serves Ray Jobs.
+            "dashboard_port": _ANY_PORT,
+            "dashboard_agent_listen_port": _ANY_PORT,
+            "no_monitor": True,
+            "include_log_monitor": False,
+            "enable_object_reconstruction": True,
+        }
+        self._node: Any = Node(
+            RayParams(**options), head=True, shutdown_at_exit=False, ray_init_cluster=True
+        )
+        # Ray Jobs reads this when the machine has several clusters.
+        write_ray_address(self._node.gcs_address, temporary)
+        jobs_url = f"http://{self._node.webui_url}"
+        cluster.announce(self._node.gcs_address, jobs_url)
+        self._jobs = JobSubmissionClient(jobs_url)
+
+    def dead_processes(self) -> list[str]:
+        return [name for name, _ in self._node.dead_processes()]
+
+    def start(self, job: Record) -> None:
+        driver = shlex.join(environment.command("job_driver", job.folder))
+        entrypoint = f"exec {driver} >>{shlex.quote(str(job.log))} 2>&1"
+        self._jobs.submit_job(entrypoint=entrypoint, submission_id=job.id)
+
+    def why_ended(self, job: Record) -> str | None:
+        """What Ray says of a job that it has finished with."""
+        info = self._jobs.get_job_info(job.id)
+        return (info.message or str(info.status)) if info.status.is_terminal() else None
+
+
+def _temporary_folder() -> str:
+    root = tempfile.gettempdir()
+    fits = len(root.encode()) <= _LONGEST_TEMPORARY_ROOT
+    return tempfile.mkdtemp(prefix="scaldbook-", dir=root if fits else "/tmp")

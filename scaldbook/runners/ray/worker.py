@@ -1,0 +1,119 @@
+"""What runs in a Ray worker."""
+
+import importlib
+import io
+import pickle
+import sys
+import traceback
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple, TextIO
+
+from scaldbook.errors import ClusterError, ScaldbookError
+from scaldbook.formats.base import RereadError
+from scaldbook.runners.ray import frames, pickling
+from scaldbook.runners.ray.caller import Caller
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
+_PRINTED_BYTES = 2**20
+
+
+class Shared(NamedTuple):
+    """What all of a run's tasks need. Its parts stay in the object store until they are loaded."""
+
+    key: str
+    caller: pickle.PickleBuffer
+    objects: pickle.PickleBuffer
+
+
+class Printed(NamedTuple):
+    out: str
+    err: str
+
+
+class TaskError(Exception):
+    """Carries a pickled error and what its task printed, which Ray would otherwise rework."""
+
+
+def run_task(shared: Shared, work: bytes, *inputs: frames.Packed) -> object:
+    """Give each output frame as an object of its own, and then the report."""
+    sys.stdout, sys.stderr = _out.text, _err.text
+    try:
+        function = pickling.loads(work, _load(shared))
+        outputs, report = function([frames.unpack(packed) for packed in inputs])
+        packed = [frames.pack(frame) for frame in outputs]
+        last = (pickling.dumps(report), _printed())
+    except (ScaldbookError, RereadError) as error:
+        raise TaskError(pickling.dumps(error), _printed()) from None
+    except BaseException as error:  # Also a panic in Polars, or a function that calls `exit`.
+        raise TaskError(pickling.dumps(unexpected("A task", error)), _printed()) from None
+    finally:
+        sys.stdout, sys.stderr = _out.original, _err.original
+    return (*packed, last) if packed else last
+
+
+def warm_up() -> None:
+    """Import what tasks need."""
+    importlib.import_module("scaldbook.runners.scheduler")
+
+
+def unexpected(who: str, error: BaseException) -> ClusterError:
+    """Describe an error that is not one of ours, with the stack that led to it."""
+    described = ClusterError(f"{who} failed with {type(error).__name__}: {error}")
+    described.add_note("".join(traceback.format_exception(error)).strip())
+    described.__cause__ = error
+    return described
+
+
+_loaded: dict[str, Sequence[object]] = {}
+
+
+def _load(shared: Shared) -> Sequence[object]:
+    """A worker belongs to one driver, which has one run at a time, so only the latest is kept."""
+    if shared.key not in _loaded:
+        _loaded.clear()
+        caller: Caller = pickle.loads(shared.caller)
+        caller.enter()
+        _loaded[shared.key] = pickle.loads(shared.objects)
+    return _loaded[shared.key]
+
+
+class _Capture(io.RawIOBase):
+    """Keeps the start of what each task writes. It lives on, as a logger may hold it."""
+
+    def __init__(self, original: TextIO) -> None:
+        self.original = original
+        self.text = io.TextIOWrapper(self, "utf-8", "backslashreplace", write_through=True)
+        self._kept = bytearray()
+        self._length = 0
+
+    @property
+    def name(self) -> str:
+        return self.original.name
+
+    def writable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return self.original.fileno()
+
+    def write(self, data: "ReadableBuffer", /) -> int:
+        written = bytes(data)
+        self._kept += written[: _PRINTED_BYTES - len(self._kept)]
+        self._length += len(written)
+        return len(written)
+
+    def take(self) -> str:
+        text = self._kept.decode(errors="replace")
+        if omitted := self._length - len(self._kept):
+            text += f"\n[This task printed {omitted:,} more bytes.]\n"
+        self._kept, self._length = bytearray(), 0
+        return text
+
+
+_out, _err = _Capture(sys.stdout), _Capture(sys.stderr)
+
+
+def _printed() -> Printed:
+    return Printed(_out.take(), _err.take())

@@ -1,0 +1,22 @@
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def scaldbook_home(tmp_path_factory):
+    """Keep the tests' jobs and clusters apart from the user's."""
+    home = tmp_path_factory.mktemp("scaldbook-home")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SCALDBOOK_HOME", str(home))
+        yield home
+
+
+@pytest.fixture(scope="session")
+def cluster(scaldbook_home):
+    """Ask for this in a test that runs on Ray. All share one cluster, which the first run starts.
+
+    Workers get the tests' `sys.path`, so they import a test's functions and classes by name.
+    """
+    from scaldbook.runners.ray import shutdown
+
+    yield
+    shutdown()

@@ -1,0 +1,50 @@
+"""What the Ray tests share. Workers import this module too."""
+
+import os
+import subprocess
+import sys
+import textwrap
+import threading
+from pathlib import Path
+
+import psutil
+
+from scaldbook.runners.ray import files
+
+PATIENCE = 120
+
+
+def until(condition):
+    assert files.wait_until(condition, PATIENCE), "The condition never held."
+
+
+def sign_in(folder):
+    """Leave this process's id in the folder."""
+    Path(folder, str(os.getpid())).touch()
+
+
+def signed_in(folder):
+    return [int(file.name) for file in Path(folder).iterdir()]
+
+
+def hang(folder):
+    sign_in(folder)
+    threading.Event().wait()
+
+
+def is_running(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def start_script(code, *arguments, **options):
+    command = [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options)
+
+
+def output_of(script):
+    output, _ = script.communicate(timeout=PATIENCE)
+    assert script.returncode == 0
+    return output.strip()
