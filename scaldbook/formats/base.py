@@ -113,6 +113,12 @@ class Sink(ABC):
     path: str | None = None
     """The absolute path that it writes."""
 
+    fields: tuple[str, ...] | None = None
+    """The names that the user gave its columns. A typed pipe's tuples take them."""
+
+    keeps_values = False
+    """Whether it stores any value as it is, so that a typed pipe need not become a table."""
+
     @abstractmethod
     def begin(self, fields: tuple[str, ...]) -> Write:
         """Start a run's output, or raise `WriteError` if it could not be committed."""

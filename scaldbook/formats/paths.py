@@ -1,8 +1,10 @@
 """What a path names: its files, their `key=value` folders, and whether two paths overlap."""
 
+import contextlib
 import glob
 import os
 import re
+import stat
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -27,6 +29,26 @@ class File:
     size: int
     changed: tuple[int, ...]
     folders: tuple[tuple[str, str | None], ...] = ()
+
+    @classmethod
+    def at(cls, path: Path, folders: Sequence[str] = ()) -> Self:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise ReadError(str(path), "This is not a regular file.")
+        changed = (status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
+        return cls(str(path), status.st_size, changed, tuple(_key_values(folders)))
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[None]:
+        """Refuses a file that was rewritten since it was listed. One that has grown is a log."""
+        try:
+            now = File.at(Path(self.path))
+            grew = now.size > self.size and now.changed[0] == self.changed[0]
+            if not grew and (now.size, now.changed[1]) != (self.size, self.changed[1]):
+                raise ReadError(self.path, "The file changed while it was being read.")
+            yield
+        except OSError as error:
+            raise ReadError(self.path, f"{error.strerror or error}.") from None
 
 
 @dataclass(frozen=True)
@@ -78,8 +100,8 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or (name.startswith("_") and "=" not in name)
 
 
-def is_glob(path: str) -> bool:
-    return bool(_split_glob(path)[1])
+def has_wildcard(path: str) -> bool:
+    return any("*" in name or "?" in name for name in _split_glob(path)[1])
 
 
 def _split_glob(path: str) -> tuple[Path, tuple[str, ...]]:
@@ -107,10 +129,7 @@ def _list(path: str) -> Iterator[File]:
         ]
     for match in filter(os.path.exists, matches):
         for file in _walk(match, ()):
-            status = file.stat()
-            changed = (status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
-            folders = tuple(_key_values(file.parts[len(root.parts) : -1]))
-            yield File(str(file), status.st_size, changed, folders)
+            yield File.at(file, file.parts[len(root.parts) : -1])
 
 
 def _walk(path: Path, above: tuple[Path, ...]) -> Iterator[Path]:
@@ -140,7 +159,7 @@ def overlaps(sink_path: str, other: str) -> bool:
         return True
     try:  # Links below the root lead anywhere.
         return any(Path(file.path).resolve().is_relative_to(sink) for file in _list(other))
-    except OSError:
+    except (OSError, ReadError):
         return False  # Reading will report it.
 
 

@@ -1,0 +1,167 @@
+"""A text file as blocks of whole records in UTF-8, and the places where it can be cut."""
+
+import codecs
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from scaldbook.errors import ReadError
+from scaldbook.formats import compression
+from scaldbook.formats.lines import LF, Lines, RecordError, undecodable
+from scaldbook.formats.paths import File
+
+Block = TypeVar("Block", bound=Lines)
+
+BLOCK_BYTES = 4 * 2**20
+LONGEST_RECORD = 64 * 2**20
+_PEEK_BYTES = 2**15
+
+
+class MisplacedCutError(Exception):
+    """A cut that was guessed from the text near it fell inside a record."""
+
+
+@dataclass(frozen=True)
+class TextFile:
+    """A file's text. Offsets count its bytes once it is decompressed and in UTF-8."""
+
+    file: File
+    encoding: str
+
+    @property
+    def can_seek(self) -> bool:
+        return self.encoding == "utf-8" and not compression.codec_of(self.file.path)
+
+    @property
+    def size(self) -> int:
+        ratio = compression.USUAL_RATIO if compression.codec_of(self.file.path) else 1
+        return self.file.size * ratio
+
+    def head(self, size: int) -> tuple[bytes, int]:
+        """At least that much from the start, if there is, and the length of a BOM left off."""
+        data = bytearray()
+        for chunk in self.chunks(0, None, size):
+            data += chunk
+            if len(data) >= size:
+                break
+        text = bytes(data).removeprefix(codecs.BOM_UTF8)
+        return text, len(data) - len(text)
+
+    def chunks(self, start: int, stop: int | None, size: int | None = None) -> Iterator[bytes]:
+        """The text in pieces of about `size`, or a block's. No `stop` means the end."""
+        size = min(size or BLOCK_BYTES, BLOCK_BYTES)
+        with self.file.reading():
+            if self.can_seek:
+                yield from self._stretch(start, self.file.size if stop is None else stop, size)
+                return
+            for chunk in self._stream(size):
+                if len(chunk) > start:
+                    yield chunk[start:]
+                start = max(0, start - len(chunk))
+
+    def _stretch(self, start: int, stop: int, size: int) -> Iterator[bytes]:
+        with Path(self.file.path).open("rb") as stream:
+            while start < stop:
+                end = stop
+                if start + size < stop:  # A piece that ends with a line is not copied again.
+                    stream.seek(start + size)
+                    end = min(stop, start + size + len(stream.readline(_PEEK_BYTES)))
+                stream.seek(start)
+                yield stream.read(end - start)
+                start = end
+
+    def _stream(self, size: int) -> Iterator[bytes]:
+        with compression.open_to_read(self.file.path) as stream:
+            chunks = iter(lambda: stream.read(size), b"")
+            if self.encoding == "utf-8":
+                yield from chunks
+                return
+            try:
+                yield from map(str.encode, codecs.iterdecode(chunks, self.encoding))
+            except UnicodeError:
+                raise ReadError(self.file.path, undecodable(self.encoding)) from None
+
+    @contextlib.contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Turns a `RecordError` into a `ReadError` with its line."""
+        try:
+            yield
+        except RecordError as error:
+            raise ReadError(self.file.path, error.cause, self.line_at(error.offset)) from None
+
+    def line_at(self, offset: int) -> int:
+        line = 1
+        with contextlib.suppress(RecordError):  # The fault is the line's length.
+            for block in Body(self, 0, Lines).blocks(0, None):
+                before = np.array([min(offset - block.offset, len(block.data))])
+                line += int(block.ends().count_before(before)[0])
+                if offset <= block.offset + len(block.data):
+                    break
+        return line
+
+
+@dataclass(frozen=True)
+class Body(Generic[Block]):
+    """A text's records, which begin at `start`. `block` makes a block of data and its offset."""
+
+    text: TextFile
+    start: int
+    block: Callable[[bytes, int], Block]
+
+    def blocks(self, start: int, stop: int | None, size: int | None = None) -> Iterator[Block]:
+        """The records between two cuts. Each block ends with a line end."""
+        offset, rest = max(start, self.start), b""
+        for chunk in self.text.chunks(offset, stop, size):
+            block = self.block(rest + chunk, offset)
+            length = block.whole_length()
+            rest = block.data[length:]
+            if length:
+                yield self.block(block.data[:length], offset) if rest else block
+            offset += length
+            if len(rest) > LONGEST_RECORD:
+                cause = f"The row is longer than the limit of {LONGEST_RECORD // 2**20} MB."
+                raise RecordError(offset, cause)
+        if rest:
+            block = self.block(rest + LF, offset)
+            if stop is not None and stop < self.text.file.size and not block.whole_length():
+                raise MisplacedCutError
+            yield block
+
+    def cuts(self, offsets: Sequence[int], exact: bool = False) -> list[int]:
+        """For each of these ascending offsets, where a record starts there or soon after.
+
+        Whether a line break is inside quotes is known only by reading from the start. Unless
+        `exact`, that is done for a small file alone, and a larger one's cuts are guessed.
+        """
+        size = self.text.file.size
+        if not exact and size > BLOCK_BYTES and len(offsets) * _PEEK_BYTES < size:
+            return sorted(map(self._guess_cut, offsets))
+        wanted, cuts = np.array(offsets), list[int]()
+        for block in self.blocks(0, None):
+            starts = block.starts() + block.offset
+            reached = wanted[len(cuts) : np.searchsorted(wanted, starts[-1], side="right")]
+            cuts += starts[np.searchsorted(starts, reached)].tolist()
+            if len(cuts) == len(wanted):
+                break
+        return cuts + [size] * (len(wanted) - len(cuts))
+
+    def _guess_cut(self, offset: int) -> int:
+        if offset <= self.start:
+            return self.start
+        length = _PEEK_BYTES
+        while True:
+            stop = min(offset + length, self.text.file.size)
+            data = b"".join(self.text.chunks(offset - 1, stop, length + 1))
+            if (start := self.block(data, offset - 1).first_start()) is not None:
+                return offset - 1 + start
+            if stop == self.text.file.size or length > LONGEST_RECORD:
+                return stop
+            length *= 8
+
+    def check_cut(self, offset: int) -> None:
+        if offset > self.start and self.cuts([offset], exact=True) != [offset]:
+            raise MisplacedCutError

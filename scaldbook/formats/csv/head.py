@@ -1,0 +1,216 @@
+"""What the top of a file tells: its separator, its title, its header and its use of quotes."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import count, islice
+from typing import NamedTuple
+
+from scaldbook.formats import kinds
+from scaldbook.formats.blocks import LONGEST_RECORD, TextFile
+from scaldbook.formats.csv.options import SEPARATORS, Options
+from scaldbook.formats.csv.records import Layout
+from scaldbook.formats.files import MOST_FIELDS
+from scaldbook.formats.lines import Lines, RecordError, undecodable
+
+_HEAD_BYTES = 2**14
+_HEAD_ROWS = 30
+_PLAIN_WORDS = re.compile(r"[A-Za-z]\w*(?: \w+)*")
+
+
+class _Cell(NamedTuple):
+    text: str
+    quoted: bool
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.quoted and not self.text.strip()
+
+    @property
+    def is_value(self) -> bool:
+        """Whether it looks like a number, a date or a bool."""
+        return bool(_values().fullmatch(self.text))
+
+
+@cache
+def _values() -> re.Pattern[str]:
+    return re.compile(kinds.spelled_values(".,"))
+
+
+class _Row(NamedTuple):
+    cells: list[_Cell]
+    start: int
+    stop: int
+
+    @property
+    def filled(self) -> int:
+        return sum(not cell.is_empty for cell in self.cells)
+
+
+def read_head(text: TextFile, options: Options) -> tuple[Layout, int]:
+    """A file's layout, and the offset of its first row. A file with no header has no names."""
+    size = _HEAD_BYTES
+    while True:
+        data, bom = text.head(size)
+        whole = len(data) + bom < size
+        skipped = re.match(rb"(?:[^\r\n]*+(?:\r\n?|\n|\Z)){%d}" % (options.skip_lines or 0), data)
+        start = skipped.end() if skipped else 0
+        head = _Head(data[start:], bom + start, whole, options)
+        layout = head.layout()
+        rows = head.rows(layout)
+        if whole or sum(row.filled > 0 for row in rows) > 1 or len(rows) == _HEAD_ROWS:
+            return head.find_header(layout)
+        if size >= LONGEST_RECORD:
+            raise RecordError(head.offset, "No row ends within the limit of 64 MB.")
+        size *= 8
+
+
+class _Head:
+    def __init__(self, data: bytes, offset: int, whole: bool, options: Options) -> None:
+        self.data, self.offset, self.whole, self.options = data, offset, whole, options
+        self._rows: dict[Layout, list[_Row]] = {}
+
+    def rows(self, layout: Layout) -> list[_Row]:
+        if layout not in self._rows:
+            self._rows[layout] = list(islice(self._scan(layout), _HEAD_ROWS))
+        return self._rows[layout]
+
+    def _scan(self, layout: Layout) -> Iterator[_Row]:
+        separator, quote = re.escape(layout.separator), layout.quote or b""
+        field = rb"(%b)?([^%b\r\n]*)(%b|\r\n?|\n|\Z)" % (layout.quoted_field, separator, separator)
+        cells: list[_Cell] = []
+        start = 0
+        for match in re.finditer(b" *" * layout.padded + field, self.data):
+            quoted, rest, end = match.groups()
+            if start == len(self.data) or (match.end() == len(self.data) and not self.whole):
+                return
+            content = quoted[1:-1].replace(quote * 2, quote) if quoted else rest
+            cells.append(_Cell(content.decode(errors="replace"), bool(quoted)))
+            if len(cells) > MOST_FIELDS:
+                cause = f"The row has more than the limit of {MOST_FIELDS:,} fields."
+                raise RecordError(self.offset + start, cause)
+            if end != layout.separator:
+                yield _Row(cells, self.offset + start, self.offset + match.end())
+                cells, start = [], match.end()
+
+    def layout(self) -> Layout:
+        """With the separator that gives the most rows of one width, and then the widest."""
+        quote = self.options.quote.encode() if self.options.quote else None
+        marks = [mark.encode() for mark in self.options.separator or SEPARATORS]
+        layouts = [Layout(m, quote) for m in marks if m == marks[0] or m in self.data]
+        layouts = [replace(each, padded=self._is_padded(each)) for each in layouts]
+        return max(layouts, key=self._merit)
+
+    def _is_padded(self, layout: Layout) -> bool:
+        rows = [row for row in self.rows(layout) if row.filled > 1]
+        later = [cell for row in rows[:2] for cell in row.cells[1:] if not cell.is_empty]
+        return (
+            bool(later)
+            and all(cell.text[0] == " " for cell in later if not cell.quoted)
+            and not any(cell.quoted for cell in later)
+        )
+
+    def _merit(self, layout: Layout) -> tuple[float, ...]:
+        rows = [row for row in self.rows(layout) if row.filled]
+        if not rows:
+            return (0,)
+        if not self.options.has_header:
+            return (len(rows[0].cells) == len(self.options.fields or ()),)
+        width, agreeing = _usual_width(rows)
+        if width == 1 or (len(rows[0].cells) != width and self._title_end(layout) is None):
+            return (0, len(rows[0].cells) > 1)
+        return (1, agreeing / len(rows), width)
+
+    def _title_end(self, layout: Layout) -> int | None:
+        """The index of a header that is plainly below a title or notes."""
+        rows = self.rows(layout)
+        width = _usual_width([row for row in rows if row.filled])[0]
+        for at, row in enumerate(rows):
+            if len(row.cells) == width and row.filled >= max(2, width - 1):
+                above = [other for other in rows[:at] if other.filled]
+                if not above or any(cell.is_value for cell in row.cells):
+                    return None
+                notes = all(
+                    other.filled == 1 or len(other.cells) == width or other.cells[0].text[:1] == "#"
+                    for other in above
+                )
+                set_apart = not rows[at - 1].filled
+                return at if set_apart or (notes and _names_values(row, rows[at + 1 :])) else None
+        return None
+
+    def find_header(self, layout: Layout) -> tuple[Layout, int]:
+        rows, options = self.rows(layout), self.options
+        cells = [cell for row in rows for cell in row.cells]
+        needless = (c.quoted and _PLAIN_WORDS.fullmatch(c.text) and not c.is_value for c in cells)
+        marks_text = not any(needless) and options.decimal != layout.separator.decode()
+        layout = replace(layout, names=options.fields or (), quotes_mark_text=marks_text)
+        first = next((at for at, row in enumerate(rows) if row.filled), None)
+        if not options.has_header:
+            return layout, self.offset
+        if first is None:
+            return layout, self.offset + len(self.data)
+        if b"\0" in self.data[: rows[first].stop - self.offset]:
+            raise RecordError(rows[first].start, undecodable("UTF-8"))
+        titled = self._title_end(layout) if options.skip_lines is None else None
+        header, *below = rows[titled or first :]
+        Lines(self.data[: header.stop - self.offset], self.offset).check_utf8()
+        self._check_header(header, [row for row in below if row.filled])
+        names = [c.text if c.quoted and marks_text else c.text.strip() for c in header.cells]
+        return replace(layout, names=options.fields or _distinct(names)), header.stop
+
+    def _check_header(self, header: _Row, below: Sequence[_Row]) -> None:
+        width, fields = len(header.cells), self.options.fields
+        if fields and len(fields) != width:
+            cause = f"The header has {width} names, but `fields` has {len(fields)}."
+            raise RecordError(header.start, cause)
+        if below and self.options.skip_lines is None:
+            usual = _usual_width(below)[0]
+            if width < usual:
+                raise RecordError(
+                    below[0].start if len(below[0].cells) != width else header.start,
+                    f"The header has {width} of the {usual} fields that the rows have. "
+                    "If it is a title, pass over it with skip_lines=1.",
+                )
+            if width > 2 and header.filled == 1:
+                raise RecordError(
+                    header.start,
+                    "This may be a title or the header. Pass skip_lines=1 or skip_lines=0.",
+                )
+        data = [cell.text for cell in header.cells if cell.is_value and not cell.quoted]
+        is_odd = any(not re.fullmatch(r" *(19|20)\d\d *", text) for text in data)
+        if is_odd and self.options.header is None and not _names_values(header, below):
+            raise RecordError(
+                header.start,
+                "This looks like a row of data, not a header. Name the columns with fields=[...], "
+                "or pass header=True if these are their names.",
+            )
+
+
+def _usual_width(rows: Sequence[_Row]) -> tuple[int, int]:
+    """The commonest width, and how many rows have it."""
+    return Counter(len(row.cells) for row in rows).most_common(1)[0]
+
+
+def _names_values(header: _Row, below: Sequence[_Row]) -> bool:
+    """Whether a word in the row stands over a column of numbers or dates."""
+    columns = zip(*(row.cells for row in below if len(row.cells) == len(header.cells)), strict=True)
+    for name, column in zip(header.cells, columns, strict=False):
+        cells = [cell for cell in column if not cell.is_empty]
+        if cells and not name.is_empty and not name.is_value and all(c.is_value for c in cells):
+            return True
+    return False
+
+
+def _distinct(names: Sequence[str]) -> tuple[str, ...]:
+    """A repeat of `name` becomes `name_2`, then `name_3`."""
+    taken, numbers = set(names), dict[str, Iterator[int]]()
+    distinct = []
+    for name in names:
+        if name in numbers:
+            name = next(new for n in numbers[name] if (new := f"{name}_{n}") not in taken)
+            taken.add(name)
+        numbers[name] = count(2)
+        distinct.append(name)
+    return tuple(distinct)

@@ -1,0 +1,243 @@
+"""A block of delimited records: where its fields are, and Polars' reading of them.
+
+Polars is fast on strict CSV, but it pads short rows, cuts long ones and loses its place at a stray
+quote. So each block is checked with bit masks, and rewritten as strict CSV when it is not that.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from scaldbook.formats.bits import Bits, Positions
+from scaldbook.formats.lines import CR, LF, Lines, RecordError, shielded
+
+_QUOTE_HINT = "If quotes are ordinary characters in this file, pass quote=None."
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How one file is written. `padded` means that spaces follow each separator."""
+
+    separator: bytes
+    quote: bytes | None
+    padded: bool = False
+    names: tuple[str, ...] = ()
+    quotes_mark_text: bool = False
+
+    @property
+    def field_start(self) -> bytes:
+        """A pattern that matches before a field's first character."""
+        return rb"(?<![^%b\r\n])" % re.escape(self.separator) + b" *" * self.padded
+
+    @property
+    def quoted_field(self) -> bytes:
+        """A pattern for a field's quotes and what is between them. It may run off the end."""
+        if self.quote is None:
+            return b"(?!)"
+        return rb'"[^"]*+(?:""[^"]*+)*+"?'.replace(b'"', re.escape(self.quote))
+
+
+class Records(Lines):
+    def __init__(self, data: bytes, offset: int, layout: Layout) -> None:
+        super().__init__(data, offset)
+        self.layout = layout
+
+    @cached_property
+    def _quotes(self) -> Bits | None:
+        quote = self.layout.quote
+        return self.find(quote) if quote and quote in self.data else None
+
+    @cached_property
+    def _strictly_quoted(self) -> Bits | None:
+        """What is inside quotes, if every quote opens a field, closes one or is doubled."""
+        assert self._quotes is not None
+        inside = self._quotes.paired()
+        edges = self._quotes | self.find(self.layout.separator) | self.find(LF) | self.find(CR)
+        opened_late = (self._quotes & inside) - edges.next(first=True)
+        closed_early = (self._quotes - inside).next() - edges
+        return None if opened_late or closed_early else inside
+
+    @property
+    def _is_strict(self) -> bool:
+        return self._quotes is None or self._strictly_quoted is not None
+
+    @cached_property
+    def _quoted(self) -> Bits | None:
+        """What is inside quotes. A quote that does not start its field is just a character."""
+        if self._is_strict:
+            return self._quotes and self._strictly_quoted
+        inside = np.zeros(len(self.data), np.uint8)
+        for match in re.finditer(self.layout.field_start + self.layout.quoted_field, self.data):
+            inside[match.start() : match.end()] = 1
+        return Bits.where(inside, lambda chunk: chunk > 0)
+
+    def _unquoted(self, bits: Bits) -> Bits:
+        return bits if self._quoted is None else bits - self._quoted
+
+    @cached_property
+    def _separators(self) -> Bits:
+        return self._unquoted(self.find(self.layout.separator))
+
+    def ends(self) -> Bits:
+        return self._unquoted(super().ends())
+
+    def whole_length(self) -> int:
+        length = super().whole_length()
+        if self._quoted is None or not length or length - 1 not in self._quoted:
+            return length
+        ends = self.ends().positions()
+        return int(ends[ends < length].max(initial=-1)) + 1
+
+    def first_start(self) -> int | None:
+        """After a line break, the quotes usually pair up in just one way: inside a field or out."""
+        start = super().first_start()
+        if start is None or self.layout.quote is None:
+            return start
+        outside = Records(self.data[start:], 0, self.layout)
+        inside = Records(self.layout.quote + outside.data, 0, self.layout)
+        if outside._is_strict or not inside._is_strict:
+            return start
+        starts = inside.starts()
+        return start - 1 + int(starts[1]) if len(starts) > 1 else None
+
+    def start_of(self, row: int) -> int:
+        """The offset in the file of one of the rows that `read` gives."""
+        return self.offset + int(self.starts()[np.flatnonzero(~self._blank_rows)[row]])
+
+    def read(self, dtypes: Mapping[int, type[pl.DataType]]) -> pl.DataFrame | None:
+        """These columns, in the file's order, or None if one is not of its dtype."""
+        frame = self._tidy._read_strict(dtypes)
+        if frame is not None and self._is_plainly_even(frame, dtypes):
+            return frame
+        if self._blank_rows.any():
+            return self._without_blank_rows.read(dtypes)
+        if frame is None:
+            self.check_utf8()
+        return frame
+
+    def _read_strict(self, dtypes: Mapping[int, type[pl.DataType]]) -> pl.DataFrame | None:
+        schema = {str(at): dtypes.get(at, pl.String) for at in range(len(self.layout.names))}
+        data, added = shielded(self.with_plain_ends())
+        try:
+            return pl.read_csv(
+                data,
+                has_header=False,
+                schema=schema,
+                columns=sorted(dtypes),
+                skip_lines=added,
+                separator=self.layout.separator.decode(),
+                quote_char=self.layout.quote.decode()
+                if self.layout.quote and self._quotes
+                else None,
+            )
+        except pl.exceptions.PolarsError:
+            return None
+
+    def _is_plainly_even(self, frame: pl.DataFrame, dtypes: Mapping[int, object]) -> bool:
+        """No row is short if each has a last value, and then none is long if the total is right."""
+        last = len(self.layout.names) - 1
+        if last not in dtypes or frame.to_series(-1).has_nulls():
+            return False
+        return self._separators.count() == last * frame.height
+
+    @cached_property
+    def _blank_rows(self) -> np.ndarray:
+        """Which records hold nothing. Any other record of the wrong width is a fault."""
+        ends, width = self.ends().positions(), len(self.layout.names)
+        widths = np.diff(self._separators.count_before(ends), prepend=0) + 1
+        if self.data and (not len(ends) or ends[-1] != len(self.data) - 1):
+            start = int(ends.max(initial=-1)) + 1
+            raise RecordError(self.offset + start, f"A quote is never closed. {_QUOTE_HINT}")
+        for row in np.flatnonzero(widths != width):
+            start = int(ends[row - 1]) + 1 if row else 0
+            record = self.data[start : ends[row]]
+            if record.strip(b" \t\r" + self.layout.separator):
+                cause = f"Expected {width} fields, but the row has {widths[row]}."
+                spans_lines = LF in record and self.layout.quote
+                raise RecordError(
+                    self.offset + start, cause + f" {_QUOTE_HINT}" * bool(spans_lines)
+                )
+        blank: np.ndarray = widths != width
+        return blank
+
+    @cached_property
+    def _without_blank_rows(self) -> "Records":
+        if not self._blank_rows.any():
+            return Records(self._tidy.data, self.offset, self._tidy.layout)
+        tidy = self._tidy
+        keep = np.repeat(~self._blank_rows, np.diff(tidy.starts(), append=len(tidy.data)))
+        array = np.frombuffer(tidy.with_plain_ends(), np.uint8)
+        return Records(array[keep].tobytes(), self.offset, tidy.layout)
+
+    @property
+    def _tidy(self) -> "Records":
+        """The same records in strict CSV."""
+        return self if self._is_strict and not self.layout.padded else self._rewritten
+
+    @cached_property
+    def _rewritten(self) -> "Records":
+        layout = self.layout
+        quote, within = layout.quote or b"", rb"[^%b\r\n]*" % re.escape(layout.separator)
+
+        def rewrite(field: re.Match[bytes]) -> bytes:
+            quoted, rest = field.groups()
+            if quoted is None:
+                return (
+                    quote + rest.replace(quote, quote * 2) + quote
+                    if quote and quote in rest
+                    else rest
+                )
+            if rest.strip(b" "):
+                cause = f"Text follows a field's closing quote. {_QUOTE_HINT}"
+                raise RecordError(self.offset + field.start(), cause)
+            return quoted
+
+        has_quote = b"(?=%b%b)" % (within, re.escape(quote)) * (not layout.padded)
+        pattern = b"%b%b(%b)?(%b)" % (layout.field_start, has_quote, layout.quoted_field, within)
+        data = re.sub(pattern, rewrite, self.with_plain_ends())
+        return Records(
+            data, self.offset, Layout(layout.separator, layout.quote, False, layout.names)
+        )
+
+    def _columns_of(self, positions: Positions) -> Positions:
+        """The column of each position, when every record has the right width."""
+        return (self._separators | self.ends()).count_before(positions) % len(self.layout.names)
+
+    def _field_starts(self, first_column: bool) -> Bits:
+        before = self._separators | self.ends() if first_column else self._separators
+        return before.next(first=first_column)
+
+    def count_quoted(self, column: int) -> int:
+        """How many of a column's fields are in quotes."""
+        if self._quotes is None:
+            return 0
+        even = self._without_blank_rows
+        opening = even._field_starts(True) & even.find(self.layout.quote or b"")
+        return int(np.count_nonzero(even._columns_of(opening.positions()) == column))
+
+    def with_odd_numbers(self, columns: set[int]) -> set[int]:
+        """Those columns with a field that starts with a blank, a plus or a zero before a digit.
+
+        Polars reads such a field as a number, though it may be a code.
+        """
+        if self.layout.padded or not self._is_strict:
+            return columns
+        starts = self._field_starts(0 in columns)
+        for prefix in (self.layout.quote, b"-"):
+            if prefix and prefix in self.data:
+                starts |= (starts & self.find(prefix)).next()
+        odd = (starts & self.find(b"0")).next()
+        if odd:
+            odd &= Bits.where(self.array, lambda chunk: chunk - ord("0") < 10)
+        for byte in (b" ", b"\t", b"+"):
+            if byte != self.layout.separator and byte in self.data:
+                odd |= starts & self.find(byte)
+        if not odd:
+            return set()
+        if self._blank_rows.any():
+            return self._without_blank_rows.with_odd_numbers(columns)
+        return columns.intersection(np.flatnonzero(np.bincount(self._columns_of(odd.positions()))))

@@ -1,0 +1,51 @@
+"""Writing one JSON object on each line, as `json.dumps` would."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import polars as pl
+
+from scaldbook.errors import WriteError
+from scaldbook.formats.base import Source
+from scaldbook.formats.blocks import TextFile
+from scaldbook.formats.files import Input
+from scaldbook.formats.json.objects import is_array
+from scaldbook.formats.json.source import JsonSource
+from scaldbook.formats.paths import File
+from scaldbook.formats.spelling import is_native, iso_times, spelled, to_json
+from scaldbook.formats.text_sink import TextFormat, chosen
+from scaldbook.values import dtypes
+
+
+@dataclass(frozen=True)
+class JsonFormat(TextFormat):
+    fields: tuple[str, ...] | None
+
+    def source(self, input: Input) -> Source:
+        return JsonSource(input, self.encoding, self.fields)
+
+    def written(self, fields: tuple[str, ...]) -> tuple[str, ...]:
+        return chosen(self.fields, fields)
+
+    def check_append(self, path: Path, fields: tuple[str, ...]) -> None:
+        if is_array(TextFile(File.at(path), self.encoding)):
+            raise WriteError(f"Cannot append lines to {path}, which is one JSON array.")
+
+    def write_batch(self, batch: pl.DataFrame, stream: BinaryIO) -> None:
+        columns = [iso_times(c) if c.dtype == pl.Datetime else dtypes.widened(c) for c in batch]
+        if all(map(is_native, columns)):
+            pl.DataFrame(dict(zip(batch.columns, columns, strict=True))).write_ndjson(stream)
+            return
+        parts: list[pl.Expr] = []
+        for name, column in zip(batch.columns, columns, strict=True):
+            parts += [pl.lit(("," if parts else "{") + to_json(name) + ":"), pl.lit(_json(column))]
+        lines = pl.select(pl.concat_str(*parts, pl.lit("}")))
+        lines.write_csv(stream, include_header=False, quote_style="never")
+
+
+def _json(column: pl.Series) -> pl.Series:
+    if not is_native(column):
+        return spelled(column, to_json).fill_null("null")
+    objects = column.alias("").to_frame().to_struct().struct.json_encode()
+    return objects.str.strip_prefix('{"":').str.strip_suffix("}")

@@ -1,0 +1,168 @@
+"""Reading JSON lines, or a file that is one JSON array. Values are those of `json.loads`."""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import polars as pl
+
+from scaldbook.errors import ReadError
+from scaldbook.formats.base import Request, RereadError, Sample, Split
+from scaldbook.formats.blocks import Body, TextFile
+from scaldbook.formats.files import MOST_FIELDS, Input, Span
+from scaldbook.formats.frames import BATCH_ROWS, frame_of, select
+from scaldbook.formats.json.objects import Row, is_array, parse_array, parse_lines
+from scaldbook.formats.json.shape import Shape, shape_of_lines
+from scaldbook.formats.lines import Lines, RecordError
+from scaldbook.formats.paths import File
+from scaldbook.formats.text import lines_of
+from scaldbook.formats.text_source import TextSource
+from scaldbook.values.codec import to_column
+from scaldbook.values.merge import concat_frames
+
+SEARCHED_BYTES = 32 * 2**20
+"""An input up to this size is searched whole for keys, and a larger one is sampled."""
+
+_SAMPLED_BYTES = 2**21
+_SHAPE_ROWS = 100
+
+
+class JsonSource(TextSource[Lines]):
+    def __init__(self, input: Input, encoding: str, fields: tuple[str, ...] | None) -> None:
+        self._chosen = fields
+        self._passes_over_keys = fields is not None
+        self._shape: Shape | None = None
+        super().__init__(input, encoding, fields)
+
+    def _body(self, text: TextFile) -> Body[Lines]:
+        return lines_of(text)
+
+    def _open(self, files: Sequence[File]) -> tuple[str, ...]:
+        rows: list[Row] = []
+        for _, block in self._glimpse(files):
+            with contextlib.suppress(RecordError):
+                rows += parse_lines(block, enumerate(block.text().head(_SHAPE_ROWS))).values()
+        self._shape = shape_of_lines(rows)
+        if self._chosen is not None:
+            return self._chosen
+        keys = tuple(dict.fromkeys(self._keys(files, _keys_in(rows))))
+        if len(keys) > MOST_FIELDS:
+            cause = f"The rows have more than the limit of {MOST_FIELDS:,} keys. Pass fields=[...]."
+            raise ReadError(self.label, cause)
+        return keys
+
+    def _keys(self, files: Sequence[File], usual: Sequence[str]) -> Iterator[str]:
+        """In order of first appearance, except that those of the usual shape come first."""
+        yield from usual
+        small = sum(map(self._size, files)) <= SEARCHED_BYTES
+        arrays = set()
+        for text, block in self._glimpse(files, 2 * SEARCHED_BYTES if small else _SAMPLED_BYTES):
+            with text.reporting():
+                if text in arrays:
+                    continue
+                if is_array(text):
+                    arrays.add(text)
+                    yield from _keys_in(parse_array(text))
+                else:
+                    yield from _keys_in(self._sort_lines(block)[2].values())
+
+    def _sort_lines(self, block: Lines) -> tuple[pl.Series, pl.Series, dict[int, Row]]:
+        """The lines, which of them have the usual shape, and the others' objects by index."""
+        lines = block.text()
+        usual = pl.repeat(False, len(lines), eager=True)
+        if self._shape:
+            with contextlib.suppress(pl.exceptions.ComputeError):  # The pattern is too large.
+                usual = lines.str.contains(self._shape.pattern)
+        others = (~usual).arg_true()
+        return lines, usual, parse_lines(block, zip(others, lines.gather(others), strict=True))
+
+    def _parse(self, text: TextFile, block: Lines, fields: Sequence[str]) -> pl.DataFrame:
+        lines, usual, others = self._sort_lines(block)
+        frame = self._read_usual(block, lines.filter(usual), fields)
+        if frame is None:  # A line has the usual shape, but a comma too many or too few.
+            frame, others = frame_of({}, fields, 0), parse_lines(block, enumerate(lines))
+            usual = usual.clear()
+        for index, key in self._late_keys(others.items()):
+            line = text.line_at(block.offset + int(block.starts()[index]))
+            raise self._late_key_error(text, line, key, fields)
+        if not others:
+            return frame
+        if not fields:
+            return frame_of({}, fields, frame.height + len(others))
+        places = pl.concat([usual.arg_true(), pl.Series(list(others), dtype=pl.get_index_type())])
+        return concat_frames([frame, _frame(others.values(), fields)])[places.arg_sort()]
+
+    def _read_usual(
+        self, block: Lines, lines: pl.Series, fields: Sequence[str]
+    ) -> pl.DataFrame | None:
+        if self._shape is None or lines.is_empty():
+            return frame_of({}, fields, 0)
+        assert isinstance(self._shape.dtype, pl.Struct)
+        members = self._shape.dtype.fields
+        wanted = [member for member in members if member.name in fields] or members[:1]
+        try:
+            return select(lines.str.json_decode(pl.Struct(wanted)).struct.unnest(), fields)
+        except pl.exceptions.ComputeError:
+            return None
+
+    def _late_keys(self, rows: Iterable[tuple[int, Row]]) -> Iterator[tuple[int, str]]:
+        known = set(self.own_fields)
+        for index, row in () if self._passes_over_keys else rows:
+            if not known.issuperset(row):
+                yield from ((index, key) for key in row if key not in known)
+
+    def _late_key_error(
+        self, text: TextFile, line: int | None, key: str, fields: Sequence[str]
+    ) -> Exception:
+        """A plan's fields are fixed, so one that takes whole rows would lose the key."""
+        error = ReadError(
+            text.file.path,
+            f"The key `{key}` was not among those that {self.label} found when it was first used. "
+            f"To read it, pass fields={[*self.own_fields, key]!r}.",
+            line,
+        )
+        if len(fields) == len(self.own_fields):
+            return error
+        source = self._changed("passing over keys", _passes_over_keys=True)
+        return RereadError(self.token, source, f"{error} This run passes over such keys.")
+
+    def read(
+        self, text: TextFile, start: int, stop: int | None, fields: Sequence[str]
+    ) -> Iterator[pl.DataFrame]:
+        if start or not is_array(text):
+            yield from super().read(text, start, stop, fields)
+            return
+        rows = self._array(text, fields)
+        for first in range(0, len(rows), BATCH_ROWS):
+            yield _frame(rows[first : first + BATCH_ROWS], fields)
+
+    def _array(self, text: TextFile, fields: Sequence[str]) -> list[Row]:
+        with text.reporting():
+            rows = parse_array(text)
+        for _, key in self._late_keys(enumerate(rows)):
+            raise self._late_key_error(text, None, key, fields)
+        return rows
+
+    def _splits(self, file: File, request: Request, target_bytes: int) -> Sequence[Split]:
+        if (size := self._size(file)) > target_bytes and is_array(self._text(file)):
+            target_bytes = size
+        return super()._splits(file, request, target_bytes)
+
+    def _sample(self, file: File, spans: Sequence[Span]) -> Sample:
+        text = self._text(file)
+        if not is_array(text):
+            return super()._sample(file, spans)
+        rows = self._array(text, self.own_fields)
+        read = min(text.size, sum(stop - start for start, stop in spans))
+        some = rows[:: -(-text.size // max(1, read))]
+        return Sample(_frame(some, self.own_fields), read, text.size, len(some) == len(rows))
+
+
+def _keys_in(rows: Iterable[Row]) -> list[str]:
+    return list(dict.fromkeys(key for keys in dict.fromkeys(map(tuple, rows)) for key in keys))
+
+
+def _frame(rows: Iterable[Row], fields: Sequence[str]) -> pl.DataFrame:
+    rows = list(rows)
+    columns: dict[str, Any] = {f: to_column([row.get(f) for row in rows]) for f in fields}
+    return frame_of(columns, fields, len(rows))

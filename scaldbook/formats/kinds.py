@@ -1,0 +1,242 @@
+"""The ways that text can spell a value. A column's kind is the first that fits all its text."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from decimal import Decimal
+from functools import partial
+
+import polars as pl
+
+from scaldbook.values.codec import to_column
+
+EXACT_IN_FLOAT = 2**53
+_BLANKS = " \t"
+
+
+@dataclass(frozen=True)
+class Kind:
+    """`pattern` is for Python's regex dialect and Polars' alike. `convert` gives None for a misfit.
+
+    Two kinds with different `convention`s can read the same text as different values.
+    """
+
+    name: str
+    type: type
+    pattern: str
+    convert: Callable[[pl.Series], pl.Series] = field(compare=False)
+    convention: str | None = None
+
+    def read(self, text: pl.Series) -> pl.Series | None:
+        """The values, if all of the text fits. Blank text is None, unless the kind is text."""
+        if self.type is str:
+            return None if self == BLANK and _trimmed(text).count() else text
+        if not self._matches(text).all():
+            text = _trimmed(text)
+            if not self._matches(text).all():
+                return None
+        values = self.convert(text)
+        return values if values.null_count() == text.null_count() else None
+
+    def misfits(self, text: pl.Series) -> pl.Series:
+        text = _trimmed(text)
+        fitting = text.set(~self._matches(text).fill_null(True), None)
+        return text.is_not_null() & self.convert(fitting).is_null()
+
+    def _matches(self, text: pl.Series) -> pl.Series:
+        return text.str.contains(f"^(?:{self.pattern})$")
+
+
+def _trimmed(text: pl.Series) -> pl.Series:
+    return text.str.strip_chars(_BLANKS).replace("", None)
+
+
+def fitting(kinds: Iterable[Kind], text: pl.Series) -> tuple[Kind, ...]:
+    """The kinds that fit all of the text. Its first value rules most of them out."""
+    values = _trimmed(text).drop_nulls()
+    if values.is_empty():
+        return tuple(kinds)
+    return tuple(
+        kind
+        for kind in kinds
+        if re.fullmatch(kind.pattern, values[0]) and kind.read(values) is not None
+    )
+
+
+def _same(text: pl.Series) -> pl.Series:
+    return text
+
+
+BLANK = Kind("empty", str, "", _same)
+QUOTED = Kind("text", str, "(?s:.+)", _same)
+"""Text because every value is in quotes. Only the reader of a block can tell that."""
+TEXT = Kind("text", str, "(?s:.*)", _same)
+
+# Numbers
+
+_NOT_FINITE = "(?i:nan|inf|infinity)"
+_SPACES = " \u00a0\u202f"
+_GROUP_MARKS = {".": "," + _SPACES, ",": "." + _SPACES}
+
+
+def _in_python_form(text: pl.Series, decimal: str | None) -> pl.Series:
+    if decimal is None:
+        return text
+    return text.str.replace_all(f"[{_GROUP_MARKS[decimal]}]", "").str.replace(",", ".")
+
+
+def _ints(text: pl.Series, decimal: str | None = None) -> pl.Series:
+    return _in_python_form(text, decimal).cast(pl.Int64, strict=False)
+
+
+def _floats(text: pl.Series, decimal: str | None = None) -> pl.Series:
+    """A float holds neither a long whole number's digits nor a number past its range."""
+    text = _in_python_form(text, decimal)
+    floats = text.cast(pl.Float64, strict=False)
+    if are_small(floats):
+        return floats
+    long = text.str.contains("^[+-]?[0-9]+$") & (floats.abs() >= EXACT_IN_FLOAT)
+    lost = long | (floats.is_infinite() & text.str.contains("[0-9]"))
+    return floats.set(lost.fill_null(False), None)
+
+
+def are_small(floats: pl.Series) -> bool:
+    """Whether no whole number among them can have been rounded."""
+    largest = floats.abs().max()
+    return not (isinstance(largest, float) and largest >= EXACT_IN_FLOAT)
+
+
+def _exact(text: pl.Series, decimal: str, number: Callable[[str], object]) -> pl.Series:
+    return to_column([value and number(value) for value in _in_python_form(text, decimal)])
+
+
+def _any_ints(text: pl.Series, decimal: str) -> pl.Series:
+    ints = _ints(text, decimal)
+    return ints if ints.null_count() == text.null_count() else _exact(text, decimal, int)
+
+
+def _any_floats(text: pl.Series, decimal: str) -> pl.Series:
+    return _in_python_form(text, decimal).cast(pl.Float64, strict=False)
+
+
+# A leading zero marks a code, and a plus before eight digits a telephone number.
+_WHOLE = r"-?(?:0|[1-9][0-9]*)|\+(?:0|[1-9][0-9]{0,6})"
+
+
+def _grouped(whole: str, decimal: str) -> str:
+    return f"{whole}|[+-]?[1-9][0-9]{{0,2}}(?:[{_GROUP_MARKS[decimal]}][0-9]{{3}})+"
+
+
+def _fractional(whole: str, decimal: str) -> str:
+    digits = f"(?:{whole})(?:[{decimal}][0-9]*)?|[+-]?[{decimal}][0-9]+"
+    return f"(?:{digits})(?:[eE][+-]?[0-9]+)?|[+-]?{_NOT_FINITE}"
+
+
+INT = Kind("int", int, _WHOLE, _ints)
+FLOAT = Kind("float", float, _fractional(_WHOLE, "."), _floats, ".")
+
+
+def _local_numbers(decimal: str) -> tuple[Kind, Kind]:
+    """With this decimal mark, and perhaps with marks between the thousands."""
+    whole = _grouped(_WHOLE, decimal)
+    return (
+        Kind("int", int, whole, partial(_ints, decimal=decimal), decimal),
+        Kind(
+            "float", float, _fractional(whole, decimal), partial(_floats, decimal=decimal), decimal
+        ),
+    )
+
+
+def _bools(text: pl.Series) -> pl.Series:
+    return text.str.contains("^[tTyY1]")
+
+
+BOOL = Kind("bool", bool, "true|True|TRUE|false|False|FALSE", _bools)
+
+# Dates and times
+
+_YEAR, _PAIR = "[0-9]{4}", "[0-9]{1,2}"
+_MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+_CLOCK = r"[T ][0-9]{1,2}:[0-9]{2}(?::[0-5][0-9](?:\.[0-9]{1,6}0*)?)?"
+_ZONE = "(?:Z|[+-][0-9]{2}(?::?[0-9]{2})?)"
+
+
+def _formatted(text: pl.Series, layout: str, dtype: type[pl.Date | pl.Datetime]) -> pl.Series:
+    values = text.str.strptime(dtype, layout, strict=False, cache=dtype is pl.Date)
+    return values.set(values.dt.year().is_between(1, 9999).not_().fill_null(False), None)
+
+
+def _dates(text: pl.Series, day: str) -> pl.Series:
+    dashed = text.str.contains("-", literal=True).all() and "%b" not in day
+    return _formatted(text if dashed else text.str.replace_all("[/. ]", "-"), day, pl.Date)
+
+
+def _times(text: pl.Series, day: str, zone: str) -> pl.Series:
+    """Most columns keep to the layout of their first value, and need no rewriting."""
+    first = next(iter(text.drop_nulls().head(1)), "")
+    if re.search(":.*:", first):
+        layout = day + ("T" if "T" in first else " ") + "%H:%M:%S" + "%.f" * ("." in first) + zone
+        times = _formatted(text, layout, pl.Datetime)
+        if times.null_count() == text.null_count():
+            return times
+    parts = "^([^-/. ]+).([^-/. ]+).([0-9]+).([0-9]+:[0-9]+)"
+    uniform = text.str.replace(parts, "${1}-${2}-${3}T${4}")
+    uniform = uniform.str.replace("(T[0-9]+:[0-9]+)($|[Z+-])", "${1}:00${2}")
+    return _formatted(uniform, f"{day}T%H:%M:%S%.f{zone}", pl.Datetime)
+
+
+def _calendar(pattern: str, day: str, convention: str | None = None) -> tuple[Kind, ...]:
+    naive, zoned = partial(_times, day=day, zone=""), partial(_times, day=day, zone="%#z")
+    return (
+        Kind("date", date, pattern, partial(_dates, day=day), convention),
+        Kind("datetime", datetime, f"(?:{pattern}){_CLOCK}", naive, convention),
+        Kind("datetime in UTC", datetime, f"(?:{pattern}){_CLOCK}{_ZONE}", zoned, convention),
+    )
+
+
+DAY_FIRST, MONTH_FIRST = "%d/%m/%Y", "%m/%d/%Y"
+_YEAR_LAST = "|".join(f"{_PAIR}[{mark}]{_PAIR}[{mark}]{_YEAR}" for mark in "/.-")
+_ISO = _calendar(f"{_YEAR}-[0-9]{{2}}-[0-9]{{2}}", "%Y-%m-%d")
+DATE = _ISO[0]
+_CALENDARS = (
+    *_ISO,
+    *_calendar(f"{_YEAR}/{_PAIR}/{_PAIR}", "%Y-%m-%d"),
+    *_calendar(_YEAR_LAST, "%d-%m-%Y", DAY_FIRST),
+    *_calendar(f"{_PAIR}/{_PAIR}/{_YEAR}|{_PAIR}-{_PAIR}-{_YEAR}", "%m-%d-%Y", MONTH_FIRST),
+    *_calendar(f"{_PAIR}[ -]{_MONTH}[ -]{_YEAR}", "%d-%b-%Y"),
+)
+
+
+def inferable(decimals: str) -> tuple[Kind, ...]:
+    """The kinds that a column may turn out to be. `decimals` holds the marks that it may use."""
+    plain = (FLOAT,) if decimals != "," else ()
+    local = [kind for mark in decimals for kind in _local_numbers(mark)]
+    return (BLANK, QUOTED, INT, *plain, *local, BOOL, *_CALENDARS, TEXT)
+
+
+def spelled_values(decimals: str) -> str:
+    """A pattern for all the text that might be read as something other than text."""
+    patterns = "|".join(kind.pattern for kind in inferable(decimals) if kind.type is not str)
+    return f"[{_BLANKS}]*(?:{patterns})[{_BLANKS}]*"
+
+
+def declared(wanted: object, decimal: str) -> tuple[Kind, ...]:
+    """The kinds that give a type, or that follow a `strptime` format. Zeros may lead here."""
+    if isinstance(wanted, str) and "%" in wanted:
+        timed = re.search("%[-_0#]?[HIklTRXcsz+]", wanted)
+        layout = wanted.replace(".%f", "%.f")
+        convert = partial(_formatted, layout=layout, dtype=pl.Datetime if timed else pl.Date)
+        return (Kind(f'"{wanted}"', datetime if timed else date, ".+", convert),)
+    whole = _grouped("[+-]?[0-9]+", decimal)
+    fractional = _fractional(whole, decimal)
+    exact = partial(_exact, decimal=decimal, number=Decimal)
+    kinds = (
+        TEXT,
+        Kind("int", int, whole, partial(_any_ints, decimal=decimal)),
+        Kind("float", float, fractional, partial(_any_floats, decimal=decimal)),
+        Kind("Decimal", Decimal, fractional, exact),
+        Kind("bool", bool, "(?i:true|false|yes|no|[tfyn10])", _bools),
+        *_CALENDARS,
+    )
+    return tuple(kind for kind in kinds if kind.type is wanted)

@@ -1,0 +1,110 @@
+"""Reading Parquet by row groups. Files line up by name, and a field that one lacks is None."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+
+import polars as pl
+
+from scaldbook.errors import ReadError
+from scaldbook.formats.base import Request, Sample, Split
+from scaldbook.formats.files import FileSource, Span
+from scaldbook.formats.frames import batches, frame_of
+from scaldbook.formats.parquet.footer import Group, footer_of, reading
+from scaldbook.formats.paths import File
+from scaldbook.formats.pruning import drops_all
+from scaldbook.values import dtypes
+from scaldbook.values.merge import concat_frames
+
+_DAY = 86_400 * 10**6
+_FIRST_JULIAN_DAY = -2_440_588 * _DAY
+
+
+def scan(path: object, schema: pl.Schema | None = None) -> pl.LazyFrame:
+    return pl.scan_parquet(str(path), glob=False, hive_partitioning=False, schema=schema)
+
+
+class ParquetSource(FileSource):
+    def _open(self, files: Sequence[File]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for file in files for name in footer_of(file).names))
+
+    def _prepare(self, files: Sequence[File], fields: Sequence[str]) -> None:
+        for file in files:
+            if new := [name for name in footer_of(file).names if name not in self.own_fields]:
+                cause = f"`{new[0]}` is new since {self.label} was first used. Make the tap again."
+                raise ReadError(file.path, cause)
+
+    def _size(self, file: File) -> int:
+        return sum(group.size for group in footer_of(file).groups)
+
+    def _splits(self, file: File, request: Request, target_bytes: int) -> Sequence[Split]:
+        footer = footer_of(file)
+        splits: list[_Rows] = []
+        for group in footer.groups:
+            if drops_all(request.conditions, partial(footer.bounds, group)):
+                continue
+            for start, stop, size in _pieces(group, target_bytes):
+                if splits and splits[-1].stop == start and splits[-1].size + size <= target_bytes:
+                    splits[-1].stop, splits[-1].size = stop, splits[-1].size + size
+                else:
+                    splits.append(_Rows(file, start, stop, request.fields, footer.int96, size))
+        return splits or [_Rows(file, 0, 0, request.fields, footer.int96, 0)]
+
+    def _sample(self, file: File, spans: Sequence[Span]) -> Sample:
+        footer, size = footer_of(file), self._size(file)
+        rows = sum(group.rows for group in footer.groups)
+        frames, reached = [], 0
+        for span in spans:
+            start, stop = (min(rows, -(-rows * offset // max(1, size))) for offset in span)
+            length = max(stop - start, span[0] == 0)
+            # Rows near the top of a group are the cheapest to reach.
+            top = max((g.first_row for g in footer.groups if g.first_row <= start), default=0)
+            start = top if top >= reached else reached
+            reached = min(rows, start + length)
+            frames.append(_Rows(file, start, reached, self.own_fields, footer.int96, 0).frame())
+        frame = concat_frames(frames)
+        return Sample(frame, size * frame.height // max(1, rows), size, frame.height == rows)
+
+
+def _pieces(group: Group, target_bytes: int) -> Iterator[tuple[int, int, int]]:
+    """A row group whole, unless it is at least twice the target."""
+    count = max(1, min(group.rows, group.size // target_bytes))
+    cuts = (group.first_row + group.rows * number // count for number in range(count + 1))
+    return ((start, stop, group.size // count) for start, stop in pairwise(cuts))
+
+
+@dataclass
+class _Rows(Split):
+    file: File
+    start: int
+    stop: int
+    fields: tuple[str, ...]
+    int96: Sequence[str]
+    size: int
+
+    def read(self) -> Iterator[pl.DataFrame]:
+        return batches(self.frame())
+
+    def frame(self) -> pl.DataFrame:
+        height = self.stop - self.start
+        with reading(self.file):
+            rows = scan(self.file.path)
+            schema = rows.collect_schema()
+            if self.int96:  # As nanoseconds, the year 9999 would wrap around.
+                schema.update(dict.fromkeys(self.int96, pl.Datetime("us")))
+                rows = scan(self.file.path, schema)
+            places = [at for at, name in enumerate(schema) if name in self.fields]
+            frame = rows.slice(self.start, height).select(pl.nth(places)).collect()
+        return frame_of(
+            {column.name: self._checked(column) for column in frame}, self.fields, height
+        )
+
+    def _checked(self, column: pl.Series) -> pl.Series:
+        if not dtypes.is_plain(column.dtype):  # A file must not pass for pickles or classes.
+            raise ReadError(self.file.path, f"A name inside `{column.name}` is reserved.")
+        if column.name in self.int96:  # Polars takes a negative day for an unsigned one.
+            micros = column.to_physical()
+            signed = micros - (2**32 * _DAY) % 2**64
+            return signed.zip_with(micros < _FIRST_JULIAN_DAY, micros).cast(column.dtype)
+        return column

@@ -1,0 +1,147 @@
+"""What the text formats share: a file is cut between records, and read a block at a time."""
+
+import contextlib
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Generic
+
+import polars as pl
+
+from scaldbook.formats.base import Request, RereadError, Sample, Split
+from scaldbook.formats.blocks import Block, Body, MisplacedCutError, TextFile
+from scaldbook.formats.files import FileSource, Input, Span, spread
+from scaldbook.formats.frames import frame_of
+from scaldbook.formats.lines import RecordError
+from scaldbook.formats.paths import File
+from scaldbook.values.merge import concat_frames
+
+GLIMPSE_BYTES = 2**18
+_GLIMPSE_FILES = 32
+
+
+class TextSource(FileSource, Generic[Block]):
+    _exact_cuts = False
+
+    def __init__(self, input: Input, encoding: str, options: object = None) -> None:
+        self._encoding = encoding
+        super().__init__(input, (encoding, options))
+
+    @abstractmethod
+    def _body(self, text: TextFile) -> Body[Block]:
+        """Where a file's records begin, and how they are told apart."""
+
+    @abstractmethod
+    def _parse(self, text: TextFile, block: Block, fields: Sequence[str]) -> pl.DataFrame: ...
+
+    def _text(self, file: File) -> TextFile:
+        return TextFile(file, self._encoding)
+
+    def _size(self, file: File) -> int:
+        return self._text(file).size
+
+    def _splits(self, file: File, request: Request, target_bytes: int) -> Sequence[Split]:
+        text = self._text(file)
+        if text.size <= target_bytes or not text.can_seek:
+            return [_Stretch(self, text, 0, None, request.fields, text.size)]
+        count = -(-file.size // target_bytes)
+        offsets = [file.size * number // count for number in range(count)]
+        with text.reporting():
+            cuts = dict.fromkeys([*self._body(text).cuts(offsets, self._exact_cuts), file.size])
+        return [_Stretch(self, text, a, b, request.fields, b - a) for a, b in pairwise(cuts)]
+
+    def read(
+        self, text: TextFile, start: int, stop: int | None, fields: Sequence[str]
+    ) -> Iterator[pl.DataFrame]:
+        """The rows between two cuts. Each stretch vouches for the cut at its end."""
+        try:
+            with text.reporting():
+                body = self._body(text)
+                with _doubting_cut(body, start):
+                    for block in body.blocks(start, stop):
+                        yield self._parse(text, block, fields)
+        except MisplacedCutError:
+            note = f"{self.label} has quoted line breaks that take an extra pass to find."
+            raise RereadError(self.token, self._changed("exact", _exact_cuts=True), note) from None
+
+    def _sample(self, file: File, spans: Sequence[Span]) -> Sample:
+        text, frames, read = self._text(file), [], 0
+        with text.reporting():
+            body = self._body(text)
+            windows, whole = _windows(body, spans)
+            for window in windows:
+                try:
+                    with _doubting_cut(body, window.start):
+                        blocks = list(window.blocks)
+                        frames += [self._parse(text, block, self.own_fields) for block in blocks]
+                    read += sum(len(block.data) for block in blocks)
+                except MisplacedCutError:
+                    whole = False
+        frame = concat_frames(frames or [frame_of({}, self.own_fields, 0)])
+        return Sample(frame, read, text.size, whole)
+
+    def _glimpse(
+        self, files: Sequence[File], budget: int | None = None
+    ) -> Iterator[tuple[TextFile, Block]]:
+        """A few blocks from across the files, to guess from. Their faults can wait for the read."""
+        texts, budget = list(map(self._text, files)), budget or GLIMPSE_BYTES
+        spans = list(spread([text.size for text in texts], budget).items())
+        step = 1 + len(spans) * GLIMPSE_BYTES // (budget * _GLIMPSE_FILES)
+        for at, some in spans[::step]:
+            with contextlib.suppress(RecordError, MisplacedCutError):
+                for window in _windows(self._body(texts[at]), some)[0]:
+                    yield from ((texts[at], block) for block in window.blocks)
+
+
+@contextlib.contextmanager
+def _doubting_cut(body: Body[Block], start: int) -> Iterator[None]:
+    """What looks wrong in a stretch may only mean that it starts inside a record."""
+    try:
+        yield
+    except (RecordError, RereadError):
+        body.check_cut(start)
+        raise
+
+
+@dataclass
+class _Window(Generic[Block]):
+    start: int
+    blocks: Iterator[Block]
+
+
+def _windows(body: Body[Block], spans: Sequence[Span]) -> tuple[list[_Window[Block]], bool]:
+    """The records that start in the spans, and whether they are all that the file has."""
+    size = body.text.file.size
+    if not body.text.can_seek:  # Only its start is within reach.
+        budget = max(1, sum(stop - start for start, stop in spans))
+        head: list[Block] = []
+        for block in body.blocks(0, None, max(budget // 4, 2**10)):
+            if block.offset - body.start >= budget:
+                return [_Window(0, iter(head))], False
+            head.append(block)
+        return [_Window(0, iter(head))], True
+    if spans[0][0] == 0 and spans[0][1] >= size:
+        return [_Window(0, body.blocks(0, None))], True
+    offsets = [offset for span in spans for offset in span]
+    if offsets[0] == 0:
+        offsets[1:] = [max(offset, body.start + 1) for offset in offsets[1:]]
+    cuts = body.cuts([min(offset, size) for offset in offsets])
+    pairs = list(zip(cuts[::2], cuts[1::2], strict=True))
+    whole = sum(stop - start for start, stop in pairs) >= size - body.start
+    return [_Window(start, body.blocks(start, stop)) for start, stop in pairs], whole
+
+
+@dataclass
+class _Stretch(Split, Generic[Block]):
+    source: TextSource[Block]
+    text: TextFile
+    start: int
+    stop: int | None
+    fields: tuple[str, ...]
+    size: int
+
+    def read(self) -> Iterator[pl.DataFrame]:
+        batches = self.source.read(self.text, self.start, self.stop, self.fields)
+        yield next(batches, frame_of({}, self.fields, 0))
+        yield from batches
