@@ -50,6 +50,9 @@ class Place:
 class ScaldbookError(Exception):
     """The base of every error that Scaldbook raises."""
 
+    uncertain = False
+    """Whether it came from previewing a sampled step, so that the full run may not raise it."""
+
     def _render_traceback_(self) -> list[str]:
         """What IPython shows in place of a stack."""
         notes = getattr(self, "__notes__", [])
@@ -111,7 +114,10 @@ class StepError(ScaldbookError):
 
     def __init__(self, step: str, place: Place, row: dict[str, Any], cause: BaseException) -> None:
         self.step, self.place, self.row = step, place, row
-        self.__cause__ = cause
+        frames = cause.__traceback__
+        while frames and _is_ours(frames.tb_frame):
+            frames = frames.tb_next
+        self.__cause__ = cause.with_traceback(frames)
         lines = [f"{type(cause).__name__}: {cause}", f"  step  {step}", f"  at    {place}"]
         lines += [f"  in    {inner}" for inner in _users_lines(cause) if inner != place]
         if row:

@@ -1,0 +1,1 @@
+"""Aggregators as monoids: start a state from values, merge states, present the result."""

@@ -1,0 +1,1 @@
+"""What users call. It builds nodes and computes nothing."""

@@ -1,0 +1,1 @@
+"""Runs one stage on one partition. It knows no runner."""

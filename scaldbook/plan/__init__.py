@@ -1,0 +1,1 @@
+"""A closed set of frozen nodes, checked when they are built."""

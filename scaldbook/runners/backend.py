@@ -1,6 +1,6 @@
 """What the scheduler asks of a place that runs tasks."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -12,7 +12,7 @@ Ref = Any
 
 @dataclass(frozen=True)
 class Task:
-    """`work` takes the frames that `inputs` refer to, and gives `outputs` frames and a report."""
+    """`work` takes the frames that `inputs` refer to. It gives `outputs` frames and a report."""
 
     name: str
     work: Callable[[list[pl.DataFrame]], tuple[list[pl.DataFrame], Any]]
@@ -38,10 +38,10 @@ class Backend(Protocol):
         all before it runs a task, since they also bring the classes that columns name.
         """
 
-    def run(self, tasks: Sequence[Task]) -> Iterator[Finished]:
+    def run(self, tasks: Sequence[Task]) -> Generator[Finished]:
         """Yield tasks as they finish, or raise what one raised.
 
-        After an error, or when the iterator is closed, none of the tasks is still running.
+        After an error, or when the generator is closed, none of the tasks is still running.
         """
 
     def fetch(self, refs: Sequence[Ref]) -> list[pl.DataFrame]:

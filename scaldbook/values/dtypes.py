@@ -42,7 +42,7 @@ def shape_of(dtype: pl.DataType) -> Shape:
     first = dtype.fields[0].name if dtype.fields else ""
     if not first.startswith(MARK):
         return Shape.DICT
-    marked = {PICKLE: Shape.OBJECT, INT: Shape.NUMBER, MARK + "0": Shape.TUPLE}
+    marked = {PICKLE: Shape.OBJECT, INT: Shape.NUMBER, place_name(0): Shape.TUPLE}
     return marked.get(first, Shape.RECORD)
 
 
@@ -78,9 +78,14 @@ def parts_of(column: pl.Series) -> list[pl.Series]:
     return column.struct.unnest().get_columns()
 
 
+def place_name(place: int) -> str:
+    """The name of a tuple's place in its struct."""
+    return f"{MARK}{place}"
+
+
 def tuple_of(parts: Sequence[pl.Series], present: pl.Series | None = None) -> pl.Series:
     """A column of tuples with one or more places."""
-    return struct_of([f"{MARK}{place}" for place in range(len(parts))], parts, present)
+    return struct_of(list(map(place_name, range(len(parts)))), parts, present)
 
 
 def record_of(cls: type, parts: Sequence[pl.Series], present: pl.Series | None = None) -> pl.Series:
@@ -161,3 +166,12 @@ def type_name(dtype: pl.DataType) -> str:
             return "object"
         case _:
             return "None" if dtype == pl.Null else dtype.to_python().__name__
+
+
+def exact_floats(column: pl.Series) -> pl.Series | None:
+    """A `NUMBER` column as floats, unless that would round an int or it is another column."""
+    if column.dtype != NUMBER:
+        return None
+    ints, floats = parts_of(column)
+    exact = ints.is_between(-(2**53), 2**53).all()
+    return floats.fill_null(ints.cast(pl.Float64)) if exact else None

@@ -12,8 +12,6 @@ from scaldbook.values.dtypes import Shape
 if TYPE_CHECKING:
     import pandas as pd
 
-_EXACT_IN_FLOAT = 2**53
-
 
 def plain_frame(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame in plain Arrow types, or a `WriteError` that names the field that has none."""
@@ -31,10 +29,9 @@ def plain_column(column: pl.Series, field: str) -> pl.Series:
             items, lengths = dtypes.items_of(column)
             return dtypes.list_of(plain_column(items, field), lengths)
         case Shape.NUMBER:
-            ints, floats = dtypes.parts_of(column)
-            if not ints.is_between(-_EXACT_IN_FLOAT, _EXACT_IN_FLOAT).all():
+            if (floats := dtypes.exact_floats(column)) is None:
                 raise WriteError(f"`{field}` mixes floats with ints that a float would round.")
-            return floats.fill_null(ints.cast(pl.Float64))
+            return floats
         case Shape.OBJECT:
             return _plain_objects(column, field)
         case Shape.TUPLE:
@@ -89,11 +86,8 @@ def _pandas_column(column: pl.Series) -> "pd.Series":
     import pandas as pd
     import pyarrow as pa
 
-    if column.dtype == dtypes.NUMBER:
-        ints = dtypes.parts_of(column)[0]
-        if ints.is_between(-_EXACT_IN_FLOAT, _EXACT_IN_FLOAT).all():
-            column = plain_column(column, column.name)
-    column = dtypes.widened(column)
+    floats = dtypes.exact_floats(column)
+    column = dtypes.widened(column) if floats is None else floats
     nullable = {
         pa.bool_(): pd.BooleanDtype(),
         pa.int64(): pd.Int64Dtype(),

@@ -1,0 +1,76 @@
+"""The parts that an aggregator is made of.
+
+Each has a column form and a Python form with one meaning. A state is an ordinary value, so a
+partition that needed Python merges with one that did not.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import polars as pl
+
+
+@dataclass(frozen=True)
+class Reducer(ABC):
+    """Turns the values of a group, in order, into one."""
+
+    @property
+    def keeps_none(self) -> bool:
+        return False
+
+    python_only: ClassVar[bool] = False
+    """Whether it calls a function of the user's."""
+
+    def expression(self, values: pl.Expr, column: pl.Series) -> pl.Expr | None:
+        """The aggregation of `values`, or None if Polars would not be exact on this column."""
+        return None
+
+    @abstractmethod
+    def reduce(self, values: Iterator[Any]) -> Any:
+        """The same in Python. It is given no None unless it `keeps_none`."""
+
+    def alone(self, column: pl.Series) -> pl.Series | None:
+        """What each row would reduce to by itself, if that is cheap to say."""
+        return None
+
+
+@dataclass(frozen=True)
+class Monoid:
+    """Law: merging the states of consecutive runs of values gives the state of all of them.
+
+    One with no `merge` must see a whole group at once.
+    """
+
+    start: Reducer
+    merge: Reducer | None
+
+    @classmethod
+    def of(cls, reducer: Reducer) -> "Monoid":
+        """For a reducer whose states are values like those that it reduces."""
+        return cls(reducer, reducer)
+
+
+@dataclass(frozen=True)
+class Presenter:
+    """Turns a group's final states into the result. This one gives its single state as it is."""
+
+    def column(self, *states: pl.Series) -> pl.Series | None:
+        """The results, or None to ask for `value` on each group."""
+        return states[0]
+
+    def value(self, *states: Any) -> Any:
+        return states[0]
+
+
+@dataclass(frozen=True)
+class Combiner:
+    """An aggregator of one column."""
+
+    monoids: tuple[Monoid, ...]
+    presenter: Presenter = Presenter()
+
+    @property
+    def combinable(self) -> bool:
+        return all(monoid.merge for monoid in self.monoids)

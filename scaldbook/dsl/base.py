@@ -1,0 +1,136 @@
+"""What field pipes and typed pipes share: looking at them, and running them."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from scaldbook.algebra.numeric import COUNT_ROWS
+from scaldbook.display.plan import Plan
+from scaldbook.display.preview import Preview
+from scaldbook.display.report import Report
+from scaldbook.dsl import arguments, running, unrun
+from scaldbook.dsl.running import Where
+from scaldbook.engine.spread import as_table
+from scaldbook.errors import PlanError
+from scaldbook.plan import nodes
+from scaldbook.plan.nodes import Node
+from scaldbook.plan.origin import Origin
+from scaldbook.plan.steps import Step
+from scaldbook.runners.outline import outline
+from scaldbook.runners.preview import sample_plan
+from scaldbook.runners.ray import JobHandle
+from scaldbook.runners.run import Run
+from scaldbook.values import export
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+    from scaldbook.dsl.tap import Tap
+
+
+class BasePipe(ABC):
+    @property
+    @abstractmethod
+    def node(self) -> Node:
+        """The last node of the pipe's plan."""
+
+    def preview(self) -> Preview:
+        """The first rows on a sample, with their `kind`. It writes nothing and starts no Ray.
+
+        >>> Rows([3, 1], "n").sort_by("n").preview().rows
+        [(1,), (3,)]
+        """
+        sampled = sample_plan([self.node])[self.node]
+        if sampled.error:
+            raise sampled.error.with_traceback(None) from sampled.error.__cause__
+        return Preview(sampled)
+
+    def plan(self) -> Plan:
+        """The steps as a graph: which are compiled, and why the others run as Python.
+
+        >>> plan = Rows([1], "n").map(twice=lambda n: 2 * n).plan()
+        >>> [step.compiled for step in plan.steps]
+        [None, True]
+        """
+        return Plan(outline([self.node]), running.last_progress(self.node))
+
+    def to_pandas(self, on: Where = "local") -> "pd.DataFrame":
+        """All the rows, with nullable types, so that a None rounds no int."""
+        return export.to_pandas(self._table(on))
+
+    def to_polars(self, on: Where = "local") -> pl.DataFrame:
+        """All the rows. Tuples and records become structs."""
+        return export.plain_frame(self._table(on))
+
+    def to_arrow(self, on: Where = "local") -> "pa.Table":
+        """All the rows. Tuples and records become structs."""
+        return self.to_polars(on).to_arrow()
+
+    def count(self, on: Where = "local") -> int:
+        """How many rows there are. None of them is brought here.
+
+        >>> Rows("a b c".split(), "word").count()
+        3
+        """
+        measure = nodes.Measure("n", None, COUNT_ROWS)
+        counted = nodes.Aggregate(arguments.origin("count"), (self.node,), (), (measure,))
+        return int(running.finish(Run.collecting(counted), [self.node], on).collected[0].item())
+
+    def run(self, on: Where = "local") -> Report:
+        """Run every sink at or before this pipe, and wait."""
+        return running.run(self, on=on)
+
+    def submit(self) -> JobHandle:
+        """Start a detached job on Ray that runs the sinks or, with none, keeps the result."""
+        return running.submit(self)
+
+    def _frame(self, on: Where) -> pl.DataFrame:
+        return running.finish(Run.collecting(self.node), [self.node], on).collected[0]
+
+    def _table(self, on: Where) -> pl.DataFrame:
+        return as_table(self._frame(on))
+
+    def _limited(self, n: int) -> Node:
+        return nodes.Limit(arguments.origin("limit", n), (self.node,), arguments.count("limit", n))
+
+    def _debugged(self, label: str | None) -> Node:
+        given = () if label is None else (str(label),)
+        return nodes.Debug(arguments.origin("debug", *given), (self.node,), next(iter(given), None))
+
+    def _written(self, tap: "Tap") -> Node:
+        if not hasattr(tap, "_sink"):
+            raise PlanError(f'`write` takes a tap, as in write(Tsv("out.tsv")), not {tap!r}.')
+        sink = tap._sink()
+        origin = arguments.origin("write", arguments.Verbatim(sink.label))
+        node = nodes.Write(origin, (self.node,), sink)
+        unrun.declared(sink, origin.place)
+        return node
+
+    def _repr_mimebundle_(self, **_: object) -> Any:
+        return self.preview()._repr_mimebundle_()
+
+
+def with_steps(node: Node, *steps: Step) -> Node:
+    """One node for each step. The planner fuses them."""
+    for step in steps:
+        node = nodes.PerRow(step.origin, (node,), (step,))
+    return node
+
+
+def relabelled(node: Node, label: str) -> Node:
+    """The node, with what its verb made under another label."""
+    old = node.origin
+    new = Origin(old.verb, label, old.place)
+
+    def rebuilt(node: Node) -> Node:
+        if node.origin is not old:
+            return node
+        node = replace(node, origin=new, inputs=tuple(map(rebuilt, node.inputs)))
+        if isinstance(node, nodes.PerRow):
+            return replace(node, steps=tuple(replace(step, origin=new) for step in node.steps))
+        return node
+
+    return rebuilt(node)

@@ -1,0 +1,36 @@
+"""The base of every tap."""
+
+from functools import cached_property
+
+from scaldbook.dsl.pipe import Pipe
+from scaldbook.errors import Place, PlanError, ScaldbookError
+from scaldbook.formats.base import Request, Sink, Source
+from scaldbook.plan.nodes import Node, Read
+from scaldbook.plan.origin import Origin
+
+
+class Tap(Pipe):
+    """A pipe when read, and a sink in `write`. It opens nothing until it is used as a pipe."""
+
+    def __init__(self) -> None:
+        self._place = Place.of_caller()
+
+    @cached_property
+    def node(self) -> Node:
+        try:
+            return read_node(self._source(), type(self).__name__, self._place)
+        except ScaldbookError as error:
+            raise error.with_traceback(None) from None
+
+    def _source(self) -> Source:
+        raise PlanError(f"{type(self).__name__} cannot be read.")
+
+    def _sink(self) -> Sink:
+        raise PlanError(f"{type(self).__name__} cannot be written.")
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} tap>"
+
+
+def read_node(source: Source, verb: str, place: Place) -> Read:
+    return Read(Origin(verb, source.label, place), (), source, Request(source.fields))

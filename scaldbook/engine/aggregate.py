@@ -1,0 +1,147 @@
+"""Aggregates: combine each partition to states, then merge and present those of one key range."""
+
+from collections.abc import Iterator, Mapping
+from itertools import starmap
+from operator import length_hint
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from scaldbook.algebra.monoid import Monoid, Reducer
+from scaldbook.engine.batch import Batch, stored
+from scaldbook.engine.calls import each_row
+from scaldbook.engine.context import Batches, Context, buffered, is_small, whole
+from scaldbook.engine.sort import in_order
+from scaldbook.plan.fields import hidden, shown_names
+from scaldbook.plan.nodes import Aggregate, Measure
+from scaldbook.values import dtypes
+from scaldbook.values.codec import to_values
+from scaldbook.values.equality import equality_key
+from scaldbook.values.frames import columns_of, frame_of, numbered, pick
+from scaldbook.values.hashing import row_hashes
+
+_COMBINED_ROWS = 2_000_000
+_PROBED_ROWS = 2**15
+
+
+class _Job(NamedTuple):
+    reducer: Reducer
+    column: pl.Series
+    field: str  # What an error calls the column.
+
+
+def combine(node: Aggregate, batches: Batches, context: Context) -> Batches:
+    """Gives the keys and the states. A key may appear more than once."""
+    for frame in buffered(batches, _COMBINED_ROWS):
+        jobs = _starts(node, frame)
+        if _keys_hardly_repeat(frame, node):
+            alone = {name: job.reducer.alone(job.column) for name, job in jobs.items()}
+            states = {name: state for name, state in alone.items() if state is not None}
+            if len(states) == len(jobs):
+                yield frame_of(pick(frame, node.keys).to_dict() | states, frame.height)
+                continue
+        yield _reduce(node, frame, jobs)
+
+
+def finish(node: Aggregate, batches: Batches, context: Context) -> Batches:
+    """Takes all that `combine` gave for some keys or, if the node cannot combine, their rows."""
+    frame = whole(batches)
+    if node.combinable:
+        jobs = {
+            name: _Job(monoid.merge, dtypes.widened(frame.get_column(name)), measure.name)
+            for name, measure, monoid in _states(node)
+            if monoid.merge
+        }
+    else:
+        frame = in_order(node.origin, frame, node.order)
+        jobs = _starts(node, frame)
+    states = _reduce(node, frame, jobs)
+    results = {measure.name: _present(node, measure, states) for measure in node.measures}
+    yield frame_of(pick(states, node.keys).to_dict() | results, states.height)
+
+
+def _states(node: Aggregate) -> Iterator[tuple[str, Measure, Monoid]]:
+    for measure in node.measures:
+        for name, monoid in zip(_state_names(measure), measure.combiner.monoids, strict=True):
+            yield name, measure, monoid
+
+
+def _state_names(measure: Measure) -> list[str]:
+    return [hidden(f"{measure.name}.{place}") for place in range(len(measure.combiner.monoids))]
+
+
+def _starts(node: Aggregate, frame: pl.DataFrame) -> dict[str, _Job]:
+    def job(reducer: Reducer, field: str | None) -> _Job:
+        if field is None:
+            return _Job(reducer, dtypes.nulls(frame.height), "")
+        name = shown_names([field]).get(field, "value")
+        return _Job(reducer, dtypes.widened(frame.get_column(field)), name)
+
+    return {name: job(monoid.start, measure.input) for name, measure, monoid in _states(node)}
+
+
+def _keys_hardly_repeat(frame: pl.DataFrame, node: Aggregate) -> bool:
+    """Whether combining would keep most rows, judged as in the birthday problem."""
+    if not node.keys or frame.height < 4 * _PROBED_ROWS:
+        return False
+    hashes = row_hashes(columns_of(frame.head(_PROBED_ROWS), node.keys))
+    repeats = _PROBED_ROWS - pl.Series(hashes).n_unique()
+    distinct_keys = _PROBED_ROWS**2 / (2 * repeats + 1)
+    return distinct_keys > frame.height / 3
+
+
+def _reduce(node: Aggregate, frame: pl.DataFrame, jobs: Mapping[str, _Job]) -> pl.DataFrame:
+    """One row for each group: its keys, and what each job's reducer made of it."""
+    originals = columns_of(frame, node.keys)
+    keys = numbered("k", map(equality_key, originals))
+    table, aggregations, names, in_python = dict(keys), [], {}, []
+    for (key, stand_in), original in zip(keys.items(), originals, strict=True):
+        names[original.name] = key
+        if stand_in is not original:
+            names[original.name] = shown = f"{key}_shown"
+            table[shown] = original
+            aggregations.append(pl.col(shown).first())
+    for place, (name, job) in enumerate(jobs.items()):
+        names[name] = slot = f"v{place}"
+        table[slot] = job.column
+        expression = job.reducer.expression(pl.col(slot), job.column)
+        if expression is None:
+            in_python.append(name)
+            values = pl.col(slot) if job.reducer.keeps_none else pl.col(slot).drop_nulls()
+            expression = values.implode()
+        aggregations.append(expression.alias(slot))
+    if not table:
+        return pl.DataFrame(height=1)
+    rows = pl.LazyFrame(table)
+    if keys:
+        query = rows.group_by(*keys, maintain_order=is_small(frame)).agg(aggregations)
+    else:
+        query = rows.select(aggregations)
+    groups = query.collect(engine="streaming")
+    result = {name: groups.get_column(slot) for name, slot in names.items()}
+    for name in in_python:
+        group_keys = Batch.of(frame_of({key: result[key] for key in node.keys}, groups.height))
+        result[name] = _reduce_in_python(node, jobs[name], result[name], group_keys)
+    return frame_of(result, groups.height)
+
+
+def _reduce_in_python(node: Aggregate, job: _Job, lists: pl.Series, keys: Batch) -> pl.Series:
+    groups = to_values(lists)
+    cursors = list(map(iter, groups))
+
+    def row_at(index: int) -> dict[str, Any]:
+        drawn = len(groups[index]) - length_hint(cursors[index])
+        return keys.row(index) | ({job.field: groups[index][drawn - 1]} if drawn else {})
+
+    states = each_row(node.origin, map(job.reducer.reduce, cursors), len(groups), row_at)
+    return stored(states, node.origin)
+
+
+def _present(node: Aggregate, measure: Measure, states: pl.DataFrame) -> pl.Series:
+    presenter, columns = measure.combiner.presenter, columns_of(states, _state_names(measure))
+    column = presenter.column(*columns)
+    if column is not None:
+        return column
+    results = starmap(presenter.value, zip(*map(to_values, columns), strict=True))
+    row_at = Batch.of(pick(states, node.keys)).row
+    return stored(each_row(node.origin, results, states.height, row_at), node.origin)

@@ -1,0 +1,139 @@
+"""Calling a function on a batch: compiled where that is exact, and as Python elsewhere."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import repeat, starmap
+from operator import itemgetter
+from typing import Any
+
+import polars as pl
+
+from scaldbook.engine.batch import Arrow, Batch, Column, Listed, stored
+from scaldbook.engine.context import Context
+from scaldbook.lambdas.compiler import Evaluation, Goal, NotCompilable, evaluate
+from scaldbook.plan.origin import Origin
+from scaldbook.plan.steps import Call
+from scaldbook.values import classes, dtypes
+from scaldbook.values.codec import to_values
+from scaldbook.values.dtypes import Shape
+from scaldbook.values.merge import patched
+
+RowAt = Callable[[int], dict[str, Any]]
+
+
+def apply(
+    origin: Origin,
+    call: Call,
+    batch: Batch,
+    goal: Goal,
+    context: Context,
+    dying: Collection[str] = (),
+) -> Column:
+    """The function's results. No later step reads the `dying` fields."""
+    evaluation = compiled(call, batch, goal, context)
+    if evaluation is None:
+        arguments = [batch.columns[name].values(name in dying) for name in call.inputs]
+        results = _python(origin, call, goal, arguments, batch.height, batch.row)
+        column: Column = Listed(results, origin)
+        slow = batch.height
+    elif evaluation.fallback is None:
+        column, slow = Arrow(evaluation.column), 0
+    else:
+        rows = evaluation.fallback.arg_true()
+        arguments = [to_values(batch.columns[name].series.gather(rows)) for name in call.inputs]
+        results = _python(origin, call, goal, arguments, len(rows), lambda i: batch.row(rows[i]))
+        column = Arrow(patched(evaluation.column, evaluation.fallback, stored(results, origin)))
+        slow = len(rows)
+    if not call.ours:
+        context.tally.count(origin, batch.height - slow, slow)
+    return column
+
+
+def compiled(call: Call, batch: Batch, goal: Goal, context: Context) -> Evaluation | None:
+    if not context.compile or call.function.token in context.refused:
+        return None
+    arguments = [batch.columns[name].series for name in call.inputs]
+    try:
+        return evaluate(call.function, arguments, batch.height, goal)
+    except NotCompilable:
+        context.refused.add(call.function.token)
+        return None
+
+
+def _python(
+    origin: Origin, call: Call, goal: Goal, arguments: list[list[Any]], rows: int, row_at: RowAt
+) -> list[Any]:
+    function = call.function.call
+    results = map(function, *arguments) if arguments else starmap(function, repeat((), rows))
+    if goal is not Goal.VALUE:
+        results = map(bool if goal is Goal.TRUTH else listed, results)
+    return each_row(origin, results, rows, row_at)
+
+
+def each_row(origin: Origin, results: Iterable[Any], rows: int, row_at: RowAt) -> list[Any]:
+    """Draws one lazy result for each row, and names the row whose result raises."""
+    drawn: list[Any] = []
+    try:
+        drawn.extend(results)
+        if len(drawn) < rows:  # The function raised it, and so ended the iteration.
+            raise StopIteration
+    except Exception as error:
+        raise origin.failure(row_at(len(drawn)), error) from error
+    return drawn
+
+
+def listed(result: Any) -> list[Any]:
+    """The items of what a function that makes rows gave."""
+    if isinstance(result, str | bytes):
+        raise TypeError(
+            f"the function gave the text {result[:40]!r}, which would become one row for each "
+            "character; give a list, or use map"
+        )
+    if result is None:
+        raise TypeError("the function gave None; give an empty list for no rows")
+    return list(result)
+
+
+def outputs_of(origin: Origin, call: Call, column: Column, row_at: RowAt) -> dict[str, Column]:
+    """The call's output fields, from the column of its results."""
+    return (
+        unpacked(origin, call.outputs, column, row_at) if call.unpack else {call.outputs[0]: column}
+    )
+
+
+def unpacked(
+    origin: Origin, names: Sequence[str], column: Column, row_at: RowAt
+) -> dict[str, Column]:
+    """The places of a column of tuples, under the names."""
+    if isinstance(column, Arrow) and (parts := _parts(column.series, names)) is not None:
+        return dict(zip(names, map(Arrow, parts), strict=True))
+    values = column.values(last_use=True)
+    if set(map(type, values)) - {tuple} or set(map(len, values)) - {len(names)}:
+        values = each_row(origin, map(_places, values, repeat(names)), len(values), row_at)
+    return {
+        name: Listed(list(map(itemgetter(place), values)), origin)
+        for place, name in enumerate(names)
+    }
+
+
+def _parts(series: pl.Series, names: Sequence[str]) -> list[pl.Series] | None:
+    shape = dtypes.shape_of(series.dtype)
+    if shape not in (Shape.TUPLE, Shape.RECORD) or series.has_nulls():
+        return None
+    parts = dtypes.parts_of(series)
+    if shape is Shape.RECORD:
+        cls = dtypes.record_class(series.dtype)
+        by_name = dict(zip(classes.record_fields(cls), parts, strict=True))
+        if by_name.keys() >= set(names):
+            return [by_name[name] for name in names]
+    return parts if len(parts) == len(names) else None
+
+
+def _places(value: Any, names: Sequence[str]) -> Sequence[Any]:
+    """A record that has every name gives those fields. Anything else goes by position."""
+    if fields := classes.record_fields(type(value)):
+        value = [getattr(value, name) for name in (names if set(fields) >= set(names) else fields)]
+    if not isinstance(value, tuple | list) or len(value) != len(names):
+        raise ValueError(
+            f"expected a tuple of {len(names)}, for {', '.join(names)}, but got {value!r:.200}"
+        )
+    return value

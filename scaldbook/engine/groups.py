@@ -1,0 +1,130 @@
+"""Actions on the rows of each group, in order. A partition holds whole groups."""
+
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from itertools import accumulate, chain, pairwise, starmap
+from operator import length_hint
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from scaldbook.engine.batch import IMMUTABLE, Batch, Listed
+from scaldbook.engine.calls import compiled, each_row, listed, outputs_of
+from scaldbook.engine.context import Batches, Context, is_small, whole
+from scaldbook.engine.sort import ordered_rows
+from scaldbook.lambdas.compiler import Goal
+from scaldbook.plan.actions import Drop, MapStream, Scan, Take, While
+from scaldbook.plan.nodes import Groups
+from scaldbook.values import dtypes
+from scaldbook.values.codec import to_values
+from scaldbook.values.equality import equality_key
+from scaldbook.values.frames import columns_of, numbered, pick
+
+
+def run_action(node: Groups, batches: Batches, context: Context) -> Batches:
+    frame = whole(batches).rechunk()
+    groups, action = _row_numbers(node, frame), node.action
+    if isinstance(action, Take | Drop):
+        kept = (
+            groups.list.head(action.n) if isinstance(action, Take) else groups.list.slice(action.n)
+        )
+        yield frame[dtypes.items_of(kept)[0]]
+        return
+    rows, lengths = dtypes.items_of(groups)
+    frame, sizes = frame[rows], lengths.to_list()
+    if isinstance(action, While):
+        yield frame.filter(_leading(node, action, frame, sizes, context) == action.take)
+        return
+    context.tally.count(node.origin, 0, frame.height)
+    run = (
+        _scan(node, action, frame, sizes)
+        if isinstance(action, Scan)
+        else _stream(node, action, frame, sizes)
+    )
+    yield run.only(node.fields).frame()
+
+
+def _row_numbers(node: Groups, frame: pl.DataFrame) -> pl.Series:
+    """For each group, the list of its rows' numbers in order."""
+    keys = numbered("k", map(equality_key, columns_of(frame, node.keys)))
+    table = pl.DataFrame(keys | {"row": pl.int_range(frame.height, dtype=pl.UInt32, eager=True)})
+    if node.order:
+        table = table[ordered_rows(node.origin, frame, node.order)]
+    if not keys:
+        return table["row"].implode().head(min(1, frame.height))
+    groups = table.lazy().group_by(*keys, maintain_order=is_small(frame)).agg("row")
+    return groups.collect(engine="in-memory")["row"]
+
+
+def _spans(sizes: Sequence[int]) -> Iterator[tuple[int, int]]:
+    return pairwise(accumulate(sizes, initial=0))
+
+
+def _arguments(frame: pl.DataFrame, fields: Sequence[str]) -> list[tuple[Any, ...]]:
+    columns = map(to_values, columns_of(frame, fields))
+    return list(zip(*columns, strict=True)) if fields else [()] * frame.height
+
+
+def _leading(
+    node: Groups, action: While, frame: pl.DataFrame, sizes: list[int], context: Context
+) -> pl.Series:
+    """Whether the call is true of each row and of all before it in its group."""
+    batch = Batch.of(frame)
+    evaluation = compiled(action.call, batch, Goal.TRUTH, context)
+    if evaluation is not None and evaluation.fallback is None:
+        context.tally.count(node.origin, frame.height, 0)
+        failed = ~evaluation.column.to_numpy()
+        failures = failed.cumsum()
+        starts = np.cumsum(sizes, dtype=np.int64) - np.array(sizes, np.int64)
+        return pl.Series(failures == np.repeat((failures - failed)[starts], sizes))
+    context.tally.count(node.origin, 0, frame.height)
+    arguments, test = _arguments(frame, action.call.inputs), action.call.function.call
+
+    def flags(start: int, end: int) -> Iterator[bool]:
+        holds = True
+        for row in range(start, end):
+            yield (holds := holds and bool(test(*arguments[row])))
+
+    results = chain.from_iterable(starmap(flags, _spans(sizes)))
+    return pl.Series(each_row(node.origin, results, frame.height, batch.row), dtype=pl.Boolean)
+
+
+def _scan(node: Groups, action: Scan, frame: pl.DataFrame, sizes: list[int]) -> Batch:
+    batch, step, first = Batch.of(frame), action.call.function.call, action.start.call()
+    arguments = _arguments(frame, action.call.inputs)
+
+    def states(start: int, end: int) -> Iterator[Any]:
+        state = _copied(first)
+        for row in range(start, end):
+            state = step(state, *arguments[row])
+            yield _copied(state)
+
+    results = chain.from_iterable(starmap(states, _spans(sizes)))
+    column = Listed(each_row(node.origin, results, frame.height, batch.row), node.origin)
+    outputs = outputs_of(node.origin, action.call, column, batch.row)
+    return Batch({**batch.columns, **outputs}, frame.height)
+
+
+def _copied(state: Any) -> Any:
+    """A function may change its state in place, and a row keeps the state as it was then."""
+    parts = state if type(state) is tuple else (state,)
+    return state if IMMUTABLE.issuperset(map(type, parts)) else deepcopy(state)
+
+
+def _stream(node: Groups, action: MapStream, frame: pl.DataFrame, sizes: list[int]) -> Batch:
+    call, batch, spans = action.call, Batch.of(frame), list(_spans(sizes))
+    values = _arguments(frame, call.inputs) if action.pack else to_values(frame[call.inputs[0]])
+    cursors = [iter(values[start:end]) for start, end in spans]
+
+    def last_drawn(group: int) -> dict[str, Any]:
+        start, end = spans[group]
+        return batch.row(max(start, end - length_hint(cursors[group]) - 1))
+
+    results = map(listed, map(call.function.call, cursors))
+    lists = each_row(node.origin, results, len(spans), last_drawn)
+    firsts = np.array([start for start, _ in spans], np.uint32)
+    owners = np.repeat(firsts, np.fromiter(map(len, lists), np.int64))
+    keys = Batch.of(pick(frame, node.keys)[pl.Series(owners)])
+    items = Listed(list(chain.from_iterable(lists)), node.origin)
+    return Batch({**keys.columns, **outputs_of(node.origin, call, items, keys.row)}, len(owners))

@@ -1,0 +1,94 @@
+"""Joining a partition with the part of the other side that it can match."""
+
+import polars as pl
+from polars._typing import JoinStrategy
+
+from scaldbook.engine.context import Batches, Context, Tally, is_small, whole
+from scaldbook.errors import PlanError
+from scaldbook.plan.fields import visible
+from scaldbook.plan.nodes import How, Join, Side
+from scaldbook.values.equality import families, shared_equality_keys
+from scaldbook.values.frames import columns_of, frame_of, numbered
+from scaldbook.values.merge import patched
+
+_STRATEGIES: dict[How, JoinStrategy] = {
+    "inner": "inner",
+    "left": "left",
+    "right": "right",
+    "outer": "full",
+    "semi": "semi",
+    "anti": "anti",
+}
+_CROSSED_ROWS = 250_000
+
+
+def join(node: Join, held: Side, slot: int, batches: Batches, context: Context) -> Batches:
+    """The `held` side is `context.sides[slot]`, and the batches are the other."""
+    sides = (whole(batches), context.sides[slot])
+    left, right = sides if held == "right" else sides[::-1]
+    if node.how == "cross":
+        yield from _cross(left, right)
+        return
+    left_keys, right_keys = columns_of(left, node.left_on), columns_of(right, node.right_on)
+    for side, columns in enumerate((left_keys, right_keys)):
+        for place, column in enumerate(columns):
+            context.tally.key_families[node.token, side, place] |= families(column)
+    pairs = [shared_equality_keys(a, b) for a, b in zip(left_keys, right_keys, strict=True)]
+    lefts, rights = numbered("l", left.get_columns()), numbered("r", right.get_columns())
+    if node.how in ("semi", "anti"):
+        rights = {}
+    elif node.how in ("inner", "left"):
+        rights = {slot: c for slot, c in rights.items() if c.name not in node.merged_keys}
+    keys = [numbered("k", map(_typed, columns)) for columns in zip(*pairs, strict=True)]
+    query = pl.LazyFrame(lefts | keys[0]).join(
+        pl.LazyFrame(rights | keys[1]),
+        on=list(keys[0]),
+        how=_STRATEGIES[node.how],
+        coalesce=True,
+        maintain_order="left_right" if is_small(left) and is_small(right) else "none",
+    )
+    # In batches, since a key that repeats on both sides multiplies rows.
+    query, empty = query.select(*lefts, *rights), True
+    for batch in query.collect_batches(maintain_order=is_small(left), engine="streaming"):
+        empty = False
+        yield _named(batch, lefts, rights)
+    if empty:
+        yield _named(pl.DataFrame(schema=query.collect_schema()), lefts, rights)
+
+
+def _typed(keys: pl.Series) -> pl.Series:
+    return keys.cast(pl.Boolean) if keys.dtype == pl.Null else keys
+
+
+def _named(
+    batch: pl.DataFrame, lefts: dict[str, pl.Series], rights: dict[str, pl.Series]
+) -> pl.DataFrame:
+    """Gives the fields their names back. A key on both sides comes from the one that has it."""
+    columns = {source.name: batch[slot] for slot, source in lefts.items()}
+    for slot, source in rights.items():
+        column = batch[slot]
+        if (key := columns.get(source.name)) is not None:
+            column = patched(key, key.is_null(), column.filter(key.is_null()))
+        columns[source.name] = column
+    return frame_of(columns, batch.height)
+
+
+def _cross(left: pl.DataFrame, right: pl.DataFrame) -> Batches:
+    total = left.height * right.height
+    for start in range(0, max(total, 1), _CROSSED_ROWS):
+        pairs = pl.int_range(start, min(start + _CROSSED_ROWS, total), eager=True)
+        columns = left[pairs // right.height].to_dict() | right[pairs % right.height].to_dict()
+        yield frame_of(columns, len(pairs))
+
+
+def check_key_types(node: Join, tally: Tally) -> None:
+    """Refuses a join whose keys could never be equal, such as text and numbers."""
+    for place, names in enumerate(zip(visible(node.left_on), visible(node.right_on), strict=True)):
+        left, right = (tally.key_families[node.token, side, place] for side in (0, 1))
+        if left and right and left.isdisjoint(right) and "objects" not in left | right:
+            raise PlanError(
+                f"This join can match nothing: {names[0]!r} on the left holds "
+                f"{' and '.join(sorted(left))}, and {names[1]!r} on the right holds "
+                f"{' and '.join(sorted(right))}. Convert one of them with map first.",
+                node.origin.place,
+            )

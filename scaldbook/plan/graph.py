@@ -1,0 +1,30 @@
+"""Walks over a plan. None recurses, and each visits a shared node once."""
+
+from collections.abc import Iterable, Sequence
+
+from scaldbook.plan.nodes import Node
+
+
+def walk(roots: Iterable[Node]) -> list[Node]:
+    """Every node, after its inputs."""
+    done: dict[Node, None] = {}
+    stack = [(root, False) for root in reversed(list(roots))]
+    while stack:
+        node, ready = stack.pop()
+        if ready:
+            done[node] = None
+        elif node not in done:
+            stack.append((node, True))
+            stack += [(source, False) for source in reversed(node.inputs)]
+    return list(done)
+
+
+def consumers(roots: Sequence[Node]) -> dict[Node, list[Node | None]]:
+    """What reads each node, once for each time that it does. None stands for the run itself."""
+    readers: dict[Node, list[Node | None]] = {node: [] for node in walk(roots)}
+    for node in readers:
+        for source in node.inputs:
+            readers[source].append(node)
+    for root in roots:
+        readers[root].append(None)
+    return readers

@@ -1,0 +1,204 @@
+"""The nodes of a plan. Every verb lowers to these."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+from scaldbook.algebra.monoid import Combiner
+from scaldbook.errors import PlanError
+from scaldbook.formats.base import Request, Sink, Source
+from scaldbook.plan.actions import Action, MapStream, Scan, While
+from scaldbook.plan.fields import Fields, distinct, extended, require
+from scaldbook.plan.origin import Origin
+from scaldbook.plan.steps import Step
+from scaldbook.plan.tokens import content_of, digest
+
+How = Literal["inner", "left", "right", "outer", "semi", "anti", "cross"]
+Side = Literal["left", "right"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)  # By identity: nothing walks the shared inputs.
+class Node:
+    origin: Origin
+    inputs: tuple["Node", ...]
+    fields: Fields = field(init=False)
+    token: str = field(init=False)
+    """Equal for two nodes only if they do the same to the same sources."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "fields", self._checked_fields())
+        object.__setattr__(self, "token", digest(*content_of(self)))
+
+    def _checked_fields(self) -> Fields:
+        return self.input.fields
+
+    @property
+    def input(self) -> "Node":
+        (only,) = self.inputs
+        return only
+
+    def over(self, *inputs: "Node") -> Self:
+        """The same work on other inputs."""
+        return self if inputs == self.inputs else replace(self, inputs=inputs)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.origin.label}>"
+
+
+@dataclass(frozen=True)
+class Order:
+    fields: Fields = ()
+    reverse: tuple[bool, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.fields)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Read(Node):
+    source: Source
+    request: Request
+
+    def _checked_fields(self) -> Fields:
+        return self.request.fields
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PerRow(Node):
+    """Steps that run in one pass. Each keeps its own origin."""
+
+    steps: tuple[Step, ...]
+
+    def _checked_fields(self) -> Fields:
+        fields = self.input.fields
+        for step in self.steps:
+            fields = step.after(fields)
+        return fields
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Union(Node):
+    """The inputs one after another, matched by field name."""
+
+    def _checked_fields(self) -> Fields:
+        first = self.inputs[0].fields
+        for other in self.inputs[1:]:
+            if odd := set(first) ^ set(other.fields):
+                raise PlanError(
+                    "A union needs the same fields in every pipe, but only some have "
+                    f"{', '.join(map(repr, sorted(odd)))}. Use project, rename or insert first."
+                )
+        return first
+
+
+@dataclass(frozen=True)
+class Measure:
+    """One output of an aggregate. One that only counts rows has no input."""
+
+    name: str
+    input: str | None
+    combiner: Combiner
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Aggregate(Node):
+    keys: Fields
+    measures: tuple[Measure, ...]
+    order: Order = field(default_factory=Order)
+
+    @property
+    def reads(self) -> Fields:
+        inputs = (measure.input for measure in self.measures if measure.input is not None)
+        return extended(self.keys, (*self.order.fields, *inputs))
+
+    @property
+    def combinable(self) -> bool:
+        """Whether partitions can be reduced before the shuffle."""
+        return not self.order and all(measure.combiner.combinable for measure in self.measures)
+
+    def _checked_fields(self) -> Fields:
+        require(self.reads, self.input.fields)
+        return distinct((*self.keys, *(measure.name for measure in self.measures)))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Groups(Node):
+    """Applies an action to each group's rows, sorted by `order`."""
+
+    keys: Fields
+    order: Order
+    action: Action
+
+    @property
+    def reads(self) -> Fields:
+        action = self.action
+        inputs = action.call.inputs if isinstance(action, While | Scan | MapStream) else ()
+        return extended(self.keys, (*self.order.fields, *inputs))
+
+    def _checked_fields(self) -> Fields:
+        require(self.reads, self.input.fields)
+        match self.action:
+            case Scan(call):
+                return extended(self.input.fields, call.outputs)
+            case MapStream(call):
+                return distinct((*self.keys, *call.outputs))
+            case _:
+                return self.input.fields
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Join(Node):
+    """A key with one name on both sides appears once."""
+
+    how: How
+    left_on: Fields
+    right_on: Fields
+    smaller: Side | None = None  # The side that the user expects to be smaller.
+    tiny: bool = False  # Whether that side should be copied to every task, whatever its size.
+
+    @property
+    def merged_keys(self) -> Fields:
+        return tuple(a for a, b in zip(self.left_on, self.right_on, strict=True) if a == b)
+
+    def _checked_fields(self) -> Fields:
+        left, right = (side.fields for side in self.inputs)
+        require(self.left_on, left, " That is on the left of the join.")
+        require(self.right_on, right, " That is on the right of the join.")
+        if self.how in ("semi", "anti"):
+            return left
+        added = (name for name in right if name not in self.merged_keys)
+        return distinct((*left, *added), ' Pass suffix="_right", or rename or discard one.')
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sort(Node):
+    order: Order
+    limit: int | None = None
+
+    def _checked_fields(self) -> Fields:
+        require(self.order.fields, self.input.fields)
+        return self.input.fields
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Limit(Node):
+    n: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sample(Node):
+    """Picks rows by their position in the whole pipe, so that splits make no difference."""
+
+    fraction: float
+    seed: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Debug(Node):
+    label: str | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Write(Node):
+    """Passes its rows on."""
+
+    sink: Sink

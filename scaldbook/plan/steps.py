@@ -1,0 +1,98 @@
+"""The steps that work on a row, or a batch of rows, without regard to the others."""
+
+from dataclasses import dataclass
+
+from scaldbook.lambdas.function import Function
+from scaldbook.plan.fields import Fields, distinct, extended, require
+from scaldbook.plan.origin import Origin
+
+
+@dataclass(frozen=True)
+class Call:
+    """A function and the fields that it takes and gives."""
+
+    function: Function
+    inputs: Fields
+    outputs: Fields = ()
+    unpack: bool = False  # Whether it gives a tuple, with a place for each output.
+    ours: bool = False  # Whether a verb made the function, rather than the user.
+
+
+@dataclass(frozen=True)
+class Map:
+    """Every call sees the step's input."""
+
+    origin: Origin
+    calls: tuple[Call, ...]
+
+    def after(self, fields: Fields) -> Fields:
+        require((name for call in self.calls for name in call.inputs), fields)
+        return extended(fields, distinct(name for call in self.calls for name in call.outputs))
+
+
+@dataclass(frozen=True)
+class FlatMap:
+    origin: Origin
+    call: Call
+
+    def after(self, fields: Fields) -> Fields:
+        require(self.call.inputs, fields)
+        return extended(fields, distinct(self.call.outputs))
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Keeps the rows on which the call's truth is `keep`."""
+
+    origin: Origin
+    call: Call
+    keep: bool = True
+
+    def after(self, fields: Fields) -> Fields:
+        require(self.call.inputs, fields)
+        return fields
+
+
+@dataclass(frozen=True)
+class Select:
+    """Gives `sources` the `names`, and drops the other fields."""
+
+    origin: Origin
+    names: Fields
+    sources: Fields
+
+    @classmethod
+    def only(cls, origin: Origin, fields: Fields) -> "Select":
+        return cls(origin, fields, fields)
+
+    def after(self, fields: Fields) -> Fields:
+        require(self.sources, fields)
+        return distinct(self.names)
+
+
+@dataclass(frozen=True)
+class Unpivot:
+    origin: Origin
+    sources: Fields
+    name: str
+    value: str
+
+    def after(self, fields: Fields) -> Fields:
+        require(distinct(self.sources), fields)
+        others = (field for field in fields if field not in self.sources)
+        return distinct((*others, self.name, self.value))
+
+
+@dataclass(frozen=True)
+class MapBatches:
+    """The call takes and gives a pandas data frame."""
+
+    origin: Origin
+    call: Call
+
+    def after(self, fields: Fields) -> Fields:
+        require(self.call.inputs, fields)
+        return distinct(self.call.outputs)
+
+
+Step = Map | FlatMap | Filter | Select | Unpivot | MapBatches

@@ -1,0 +1,30 @@
+"""Names for work, made from its content."""
+
+import dataclasses
+import hashlib
+
+from scaldbook.plan.origin import Origin
+
+
+def digest(*parts: object) -> str:
+    return hashlib.blake2b(repr(_content(parts)).encode(), digest_size=16).hexdigest()
+
+
+def content_of(instance: object) -> tuple[object, ...]:
+    """A dataclass's type and the arguments that it was made from."""
+    assert dataclasses.is_dataclass(instance)
+    given = (getattr(instance, field.name) for field in dataclasses.fields(instance) if field.init)
+    return type(instance).__name__, *given
+
+
+def _content(value: object) -> object:
+    """Where a step was typed is no part of its content."""
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, tuple):
+        return tuple(map(_content, value))
+    if isinstance(value, Origin):
+        return None
+    if hasattr(value, "token"):
+        return value.token
+    return _content(content_of(value)) if dataclasses.is_dataclass(value) else repr(value)

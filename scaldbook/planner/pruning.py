@@ -1,0 +1,117 @@
+"""Law: a field that nothing reads need not be read, computed or carried."""
+
+from collections import defaultdict
+from collections.abc import Sequence, Set
+from dataclasses import replace
+
+from scaldbook.plan.actions import MapStream, Scan
+from scaldbook.plan.fields import Fields
+from scaldbook.plan.graph import walk
+from scaldbook.plan.nodes import Aggregate, Groups, Join, Node, PerRow, Read, Sort, Write
+from scaldbook.plan.steps import Filter, FlatMap, Map, MapBatches, Select, Step, Unpivot
+
+
+def prune_fields(roots: Sequence[Node]) -> list[Node]:
+    """Each node comes to give just the fields that are wanted of it, in their old order."""
+    nodes = walk(roots)
+    wanted: dict[Node, set[str]] = defaultdict(set, {root: set(root.fields) for root in roots})
+    needs: dict[Node, list[Set[str]]] = {}
+    for node in reversed(nodes):
+        needs[node] = _needs(node, wanted[node])
+        for source, names in zip(node.inputs, needs[node], strict=True):
+            wanted[source] |= names
+    pruned: dict[Node, Node] = {}
+    for node in nodes:
+        inputs = [
+            _narrowed(pruned[source], _among(source.fields, names))
+            for source, names in zip(node.inputs, needs[node], strict=True)
+        ]
+        rebuilt = _rebuilt(node, inputs, wanted[node])
+        kept = _among(node.fields, wanted[node])
+        pruned[node] = rebuilt if isinstance(node, Write) else _narrowed(rebuilt, kept)
+    return [pruned[root] for root in roots]
+
+
+def _among(fields: Fields, names: Set[str]) -> Fields:
+    return tuple(field for field in fields if field in names)
+
+
+def _narrowed(node: Node, fields: Fields) -> Node:
+    if node.fields == fields:
+        return node
+    return PerRow(node.origin, (node,), (Select.only(node.origin, fields),))
+
+
+def _needs(node: Node, wanted: Set[str]) -> list[Set[str]]:
+    """The fields that the node needs of each input in order to give the wanted ones."""
+    match node:
+        case PerRow():
+            return [_pruned_steps(node.steps, wanted)[0]]
+        case Aggregate():
+            inputs = {m.input for m in node.measures if m.name in wanted and m.input is not None}
+            return [{*node.keys, *node.order.fields, *inputs}]
+        case Groups(action=MapStream()):
+            return [set(node.reads)]
+        case Groups(action=Scan(call=call)):
+            return [wanted - set(call.outputs) | set(node.reads)]
+        case Groups():
+            return [wanted | set(node.reads)]
+        case Sort():
+            return [wanted | set(node.order.fields)]
+        case Join(inputs=(left, right)):
+            added = set() if node.how in ("semi", "anti") else wanted & set(right.fields)
+            return [wanted & set(left.fields) | set(node.left_on), added | set(node.right_on)]
+    return [wanted] * len(node.inputs)
+
+
+def _rebuilt(node: Node, inputs: Sequence[Node], wanted: Set[str]) -> Node:
+    match node:
+        case Read():
+            return replace(node, request=replace(node.request, fields=_among(node.fields, wanted)))
+        case Aggregate():
+            measures = tuple(measure for measure in node.measures if measure.name in wanted)
+            return replace(node, inputs=tuple(inputs), measures=measures)
+        case PerRow():
+            steps: list[Step] = []
+            fields = inputs[0].fields
+            for step, live in _pruned_steps(node.steps, wanted)[1]:
+                steps.append(step)
+                fields = step.after(fields)
+                if len(fields) > len(live):
+                    fields = _among(fields, live)
+                    steps.append(Select.only(step.origin, fields))
+            return PerRow(node.origin, tuple(inputs), tuple(steps)) if steps else inputs[0]
+    return node.over(*inputs)
+
+
+def _pruned_steps(
+    steps: Sequence[Step], wanted: Set[str]
+) -> tuple[Set[str], list[tuple[Step, Set[str]]]]:
+    """What the steps need, and those that still matter, each with the fields live after it."""
+    kept = []
+    for step in reversed(steps):
+        step, needed = _pruned_step(step, wanted)
+        if not isinstance(step, Map) or step.calls:
+            kept.append((step, wanted))
+        wanted = needed
+    return wanted, kept[::-1]
+
+
+def _pruned_step(step: Step, wanted: Set[str]) -> tuple[Step, Set[str]]:
+    match step:
+        case Map():
+            calls = tuple(call for call in step.calls if not wanted.isdisjoint(call.outputs))
+            made = {name for call in calls for name in call.outputs}
+            read = {name for call in calls for name in call.inputs}
+            return replace(step, calls=calls), wanted - made | read
+        case FlatMap(call=call) | Filter(call=call):
+            return step, wanted - set(call.outputs) | set(call.inputs)
+        case Select():
+            source_of = dict(zip(step.names, step.sources, strict=True))
+            names = _among(step.names, wanted)
+            sources = tuple(source_of[name] for name in names)
+            return Select(step.origin, names, sources), set(sources)
+        case Unpivot():
+            return step, wanted - {step.name, step.value} | set(step.sources)
+        case MapBatches(call=call):
+            return step, set(call.inputs)

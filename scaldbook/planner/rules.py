@@ -1,0 +1,127 @@
+"""One rewrite to a function, each with its law."""
+
+from dataclasses import replace
+
+from scaldbook.formats.base import Condition
+from scaldbook.lambdas.conditions import leading_comparisons
+from scaldbook.plan.nodes import Debug, Limit, Node, PerRow, Read, Sort, Union, Write
+from scaldbook.plan.steps import Filter, Map, Select, Step
+from scaldbook.planner.rewrite import Readers, is_shared
+
+
+def bypass_marks(node: Node, readers: Readers) -> Node | None:
+    """Law: `debug` and `write` give their input. A `write` that is to run is a root."""
+
+    def unmarked(source: Node) -> Node:
+        while isinstance(source, Debug | Write):
+            source = source.input
+        return source
+
+    return node.over(*map(unmarked, node.inputs))
+
+
+def flatten_unions(node: Node, readers: Readers) -> Node | None:
+    """Law: `(a + b) + c` is one union of `a`, `b` and `c`."""
+    if not isinstance(node, Union) or _only_feeds(node, Union, readers):
+        return None
+    inputs: list[Node] = []
+    pending = list(reversed(node.inputs))
+    while pending:
+        source = pending.pop()
+        if isinstance(source, Union) and not is_shared(source, readers):
+            pending += reversed(source.inputs)
+        else:
+            inputs.append(source)
+    return node.over(*inputs)
+
+
+def read_for_each_consumer(node: Node, readers: Readers) -> Node | None:
+    """Law: a source gives the same rows each time.
+
+    Reading it again holds nothing in memory, and lets each consumer ask for less.
+    """
+    shared = [isinstance(source, Read) and is_shared(source, readers) for source in node.inputs]
+    return node.over(
+        *(replace(s) if again else s for s, again in zip(node.inputs, shared, strict=True))
+    )
+
+
+def limit_before_maps(node: Node, readers: Readers) -> Node | None:
+    """Law: a step that gives one row for each row commutes with `limit`."""
+    if not isinstance(node, Limit):
+        return None
+    passed, source = [], node.input
+    while (
+        isinstance(source, PerRow)
+        and not is_shared(source, readers)
+        and all(isinstance(step, Map | Select) for step in source.steps)
+    ):
+        passed.append(source)
+        source = source.input
+    result: Node = node.over(source)
+    for maps in reversed(passed):
+        result = maps.over(result)
+    return result
+
+
+def limit_into_sort(node: Node, readers: Readers) -> Node | None:
+    """Law: the first `n` of a sort are among the first `n` of each sorted partition."""
+    match node:
+        case Limit(inputs=(Sort() as sort,), n=n) if not is_shared(sort, readers):
+            return replace(sort, limit=n if sort.limit is None else min(n, sort.limit))
+    return None
+
+
+def fuse_steps(node: Node, readers: Readers) -> Node | None:
+    """Law: running steps `a`, then steps `b`, equals running `a + b`.
+
+    A shared node stays apart, so that its functions run once for each row.
+    """
+    if not isinstance(node, PerRow) or _only_feeds(node, PerRow, readers):
+        return None
+    chain = [node]
+    while isinstance(source := chain[-1].input, PerRow) and not is_shared(source, readers):
+        chain.append(source)
+    steps = tuple(step for link in reversed(chain) for step in link.steps)
+    return replace(chain[-1], steps=steps) if len(chain) > 1 else None
+
+
+def filter_before_maps(node: Node, readers: Readers) -> Node | None:
+    """Law: a filter commutes with a map whose outputs it does not read."""
+    if not isinstance(node, PerRow):
+        return None
+    steps: list[Step] = []
+    for step in node.steps:
+        place = len(steps)
+        while place and isinstance(step, Filter) and _commutes(steps[place - 1], step):
+            place -= 1
+        steps.insert(place, step)
+    return replace(node, steps=tuple(steps))
+
+
+def _commutes(before: Step, step: Filter) -> bool:
+    match before:
+        case Map(calls=calls):
+            return not any(name in step.call.inputs for call in calls for name in call.outputs)
+        case Select(names=names, sources=sources):
+            return names == sources
+    return False
+
+
+def filter_in_reader(node: Node, readers: Readers) -> Node | None:
+    """Law: a reader may skip the rows that the filter right after it would drop."""
+    match node:
+        case PerRow(inputs=(Read() as read,), steps=(Filter(call=call, keep=True), *_)) if (
+            not is_shared(read, readers)
+        ):
+            conditions = tuple(
+                Condition(call.inputs[place], op, value)
+                for place, op, value in leading_comparisons(call.function)
+            )
+            return node.over(replace(read, request=replace(read.request, conditions=conditions)))
+    return None
+
+
+def _only_feeds(node: Node, kind: type[Node], readers: Readers) -> bool:
+    """Whether the node is the middle of a chain, which is rewritten once, at its end."""
+    return not is_shared(node, readers) and isinstance(readers[node][0], kind)

@@ -1,0 +1,41 @@
+"""Tasks on this process's threads. Polars works outside the GIL, so they use every core."""
+
+import threading
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+
+import polars as pl
+
+from scaldbook.engine.task import stop_signal
+from scaldbook.runners.backend import Finished, Ref, Task
+
+
+class LocalBackend:
+    """A reference is the frame itself."""
+
+    def __init__(self, slots: int | None = None) -> None:
+        self.slots = slots or pl.thread_pool_size()
+
+    def share(self, objects: Sequence[object]) -> None:
+        """Threads see them already."""
+
+    def run(self, tasks: Sequence[Task]) -> Generator[Finished]:
+        if len(tasks) == 1 or self.slots == 1:
+            yield from map(_finished, range(len(tasks)), tasks)
+            return
+        stop = threading.Event()
+        with ThreadPoolExecutor(self.slots, "scaldbook", stop_signal.set, (stop,)) as pool:
+            try:
+                futures = [pool.submit(_finished, *numbered) for numbered in enumerate(tasks)]
+                for future in as_completed(futures):
+                    yield future.result()
+            finally:
+                stop.set()
+                pool.shutdown(cancel_futures=True)
+
+    def fetch(self, refs: Sequence[Ref]) -> list[pl.DataFrame]:
+        return list(refs)
+
+
+def _finished(index: int, task: Task) -> Finished:
+    return Finished(index, *task.work(list(task.inputs)))

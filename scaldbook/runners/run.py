@@ -1,0 +1,75 @@
+"""What a runner is asked to do."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from itertools import combinations, product
+from typing import Any
+
+from scaldbook.errors import PlanError
+from scaldbook.formats.base import Sink
+from scaldbook.formats.paths import overlaps
+from scaldbook.plan.graph import walk
+from scaldbook.plan.nodes import Debug, Node, Read, Write
+from scaldbook.settings import Settings, current
+
+
+@dataclass(frozen=True)
+class Run:
+    """A root that is a `Write` is written. Any other is collected."""
+
+    roots: tuple[Node, ...]
+    settings: Settings = field(default_factory=current)
+
+    @classmethod
+    def collecting(cls, node: Node) -> "Run":
+        """A run for the node's rows, which writes nothing."""
+        while isinstance(node, Write | Debug):
+            node = node.input
+        return cls((node,))
+
+    @classmethod
+    def writing(cls, nodes: Iterable[Node]) -> "Run":
+        """A run of every sink at or before the nodes."""
+        everything = walk(nodes)
+        writes = [node for node in everything if isinstance(node, Write)]
+        _refuse_overlaps(writes, [node for node in everything if isinstance(node, Read)])
+        return cls(tuple(writes))
+
+    @property
+    def sinks(self) -> tuple[Sink, ...]:
+        return tuple(root.sink for root in self.roots if isinstance(root, Write))
+
+    def into(self, sink: Sink) -> "Run":
+        """The run with its one collected root written to `sink` instead."""
+        (root,) = self.roots
+        return replace(self, roots=(Write(root.origin, (root,), sink),))
+
+    @property
+    def label(self) -> str:
+        sources = (node.source.label for node in walk(self.roots) if isinstance(node, Read))
+        results = [sink.label for sink in self.sinks] or [self.roots[-1].origin.verb]
+        return f"{', '.join(dict.fromkeys(sources))} → {', '.join(results)}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Inputs go first, so that pickle never recurses down a long plan.
+        return _unpickled, (walk(self.roots), self.roots, self.settings)
+
+
+def _unpickled(_: object, roots: tuple[Node, ...], settings: Settings) -> Run:
+    return Run(roots, settings)
+
+
+def _refuse_overlaps(writes: list[Write], reads: list[Read]) -> None:
+    for write, read in product(writes, reads):
+        path = write.sink.path
+        if path and any(overlaps(path, other) for other in read.source.paths):
+            raise PlanError(
+                f"{write.sink.label} would write over the job's input, {read.source.label}.",
+                write.origin.place,
+            )
+    for first, second in combinations(writes, 2):
+        if first.sink.path and second.sink.path and overlaps(first.sink.path, second.sink.path):
+            raise PlanError(
+                f"{second.sink.label} would write over another sink, {first.sink.label}.",
+                second.origin.place,
+            )

@@ -1,0 +1,22 @@
+"""Frames by field name. Polars' own `select` would read the names `*` and `^...$` as patterns."""
+
+from collections.abc import Iterable, Mapping
+
+import polars as pl
+
+
+def frame_of(columns: Mapping[str, pl.Series], height: int) -> pl.DataFrame:
+    return pl.DataFrame(dict(columns)) if columns else pl.DataFrame(height=height)
+
+
+def columns_of(frame: pl.DataFrame, fields: Iterable[str]) -> list[pl.Series]:
+    return [frame.get_column(field) for field in fields]
+
+
+def pick(frame: pl.DataFrame, fields: Iterable[str]) -> pl.DataFrame:
+    return frame_of({field: frame.get_column(field) for field in fields}, frame.height)
+
+
+def numbered(prefix: str, columns: Iterable[pl.Series]) -> dict[str, pl.Series]:
+    """The columns under names that are safe in a query: `k0`, `k1` and so on."""
+    return {f"{prefix}{place}": column for place, column in enumerate(columns)}
