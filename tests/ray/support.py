@@ -1,5 +1,6 @@
 """What the Ray tests share. Workers import this module too."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -37,6 +38,20 @@ def is_running(pid):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def until_ended(pids):
+    until(lambda: not any(map(is_running, pids)))
+
+
+def find(cluster, *texts):
+    """The cluster's processes with all of these in their command lines."""
+    found = []
+    for process in cluster.processes():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if all(text in " ".join(process.cmdline()) for text in texts):
+                found.append(process)
+    return found
 
 
 def start_script(code, *arguments, **options):

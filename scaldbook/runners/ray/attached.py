@@ -14,7 +14,7 @@ import threading
 
 from scaldbook.errors import ClusterError
 from scaldbook.runners.outcome import Outcome
-from scaldbook.runners.ray import environment, pickling
+from scaldbook.runners.ray import environment, files, pickling
 from scaldbook.runners.ray.caller import Caller
 from scaldbook.runners.ray.channel import Channel
 from scaldbook.runners.ray.cluster import Cluster
@@ -40,7 +40,9 @@ class _Helper:
         self._reaper.start()
 
     def start(self, request: tuple[Caller, bytes]) -> bool:
-        """False means that the helper had ended, and nothing ran."""
+        """False means that nothing ran: the helper had ended, or serves another home folder."""
+        if self.cluster.folder.parent != files.home("clusters"):
+            return False
         try:
             self._channel.send(request)
             self._channel.receive()

@@ -3,7 +3,6 @@
 import contextlib
 import importlib
 import os
-import site
 import sys
 import sysconfig
 import time
@@ -58,9 +57,6 @@ class _LocalModules:
     _CLOCK_SLACK_SECONDS = 2  # File times are coarse.
 
     def __init__(self) -> None:
-        installed = [sysconfig.get_path("stdlib"), site.getusersitepackages()]
-        installed += [*site.getsitepackages(), str(Path(environment.PACKAGE_ROOT, "scaldbook"))]
-        self._installed = tuple(folder + os.sep for folder in installed)
         self._seen: set[str] | None = None
         self._files: dict[str, Path] = {}
         self._search: list[str | None] = []
@@ -72,7 +68,7 @@ class _LocalModules:
         self._find_new()
         if search != self._search or any(map(self._has_changed, self._files.values())):
             for name in self._files:
-                sys.modules.pop(name, None)
+                _forget(name)
             self._seen, self._files = set(sys.modules), {}
         self._search, self._fresh_at = search, now
         importlib.invalidate_caches()
@@ -82,7 +78,7 @@ class _LocalModules:
         # What was imported before the first run is this process's own.
         for name in () if self._seen is None else names - self._seen:
             file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__") or ""
-            if file.endswith(".py") and not file.startswith(self._installed):
+            if file.endswith(".py") and not _is_installed(Path(file)):
                 self._files[name] = Path(file)
         self._seen = names
 
@@ -93,5 +89,19 @@ class _LocalModules:
             return True
 
 
+def _is_installed(file: Path) -> bool:
+    """A library may not survive a second import."""
+    in_site = not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
+    return in_site or any(map(file.is_relative_to, _LIBRARIES))
+
+
+def _forget(module: str) -> None:
+    sys.modules.pop(module, None)
+    package, _, name = module.rpartition(".")
+    if package in sys.modules:  # Or `from package import name` would still find it.
+        vars(sys.modules[package]).pop(name, None)
+
+
+_LIBRARIES = (sysconfig.get_path("stdlib"), Path(environment.PACKAGE_ROOT, "scaldbook"))
 _FIRST_PATH = list(sys.path)
 _local_modules = _LocalModules()

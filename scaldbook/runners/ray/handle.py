@@ -90,7 +90,8 @@ class JobHandle:
         elif self.waiting_for_cluster:
             state += ", waiting for the cluster to start"
         elif error := self.error:
-            state += f" ({str(error).splitlines()[0]})"
+            first_line, _, _ = str(error).partition("\n")
+            state += f" ({first_line})"
         return f"<Job {self.id} {state}: {self.label}>"
 
     def _has_ended(self) -> bool:

@@ -16,7 +16,7 @@ from scaldbook.runners.ray.cluster import Cluster
 from scaldbook.runners.ray.record import Record
 
 _ANY_PORT = 0
-# A Unix socket's path has at most 103 bytes, of which Ray takes about 75 and our folder 19.
+# A Unix socket's path has at most 103 bytes, of which Ray takes about 70 and our folders 23.
 _LONGEST_TEMPORARY_ROOT = 8
 
 
@@ -24,8 +24,9 @@ class Head:
     """Ray's processes, which die with this one."""
 
     def __init__(self, cluster: Cluster) -> None:
-        temporary = _temporary_folder()
-        cluster.link_temporary(Path(temporary))
+        private = _temporary_folder()
+        cluster.link_temporary(private)
+        temporary = str(private / "ray")  # Ray opens the folder that it is given to every user.
         options: dict[str, Any] = {
             "temp_dir": temporary,
             "object_spilling_directory": str(cluster.folder / "spill"),  # /tmp is often in memory.
@@ -62,7 +63,7 @@ class Head:
         return (info.message or str(info.status)) if info.status.is_terminal() else None
 
 
-def _temporary_folder() -> str:
+def _temporary_folder() -> Path:
     root = tempfile.gettempdir()
     fits = len(root.encode()) <= _LONGEST_TEMPORARY_ROOT
-    return tempfile.mkdtemp(prefix="scaldbook-", dir=root if fits else "/tmp")
+    return Path(tempfile.mkdtemp(prefix="scaldbook-", dir=root if fits else "/tmp"))

@@ -131,6 +131,7 @@ class Record:
     def status(self) -> Status:
         """The status now. A job that nothing is left to end is ended here."""
         if not self.has_ended():
+            cluster = self.cluster
             # A driver takes its lock before it looks for `cancel` or reports progress, and ends
             # the job before it lets go. So the lock must be tested after those two.
             cancelled, started = self.is_cancelled(), (self.folder / "progress.json").exists()
@@ -138,8 +139,8 @@ class Record:
                 return "running" if started else "pending"
             if cancelled:
                 self.end("cancelled")
-            elif not self.cluster.is_serving():
-                self.end("failed", self.cluster.stopped_error())
+            elif not cluster.is_serving():
+                self.end("failed", cluster.stopped_error())
             elif started:
                 reason = f"The job's driver died. Memory may have run out.\n{log_tail(self.log)}"
                 self.end("failed", ClusterError(reason.strip()))
