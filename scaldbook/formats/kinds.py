@@ -1,7 +1,7 @@
 """The ways that text can spell a value. A column's kind is the first that fits all its text."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
@@ -221,22 +221,27 @@ def spelled_values(decimals: str) -> str:
     return f"[{_BLANKS}]*(?:{patterns})[{_BLANKS}]*"
 
 
-def declared(wanted: object, decimal: str) -> tuple[Kind, ...]:
-    """The kinds that give a type, or that follow a `strptime` format. Zeros may lead here."""
+def declared(wanted: object, decimals: str) -> tuple[Kind, ...]:
+    """The kinds that give a type, or that follow a `strptime` format."""
     if isinstance(wanted, str) and "%" in wanted:
         timed = re.search("%[-_0#]?[HIklTRXcsz+]", wanted)
         layout = wanted.replace(".%f", "%.f")
         convert = partial(_formatted, layout=layout, dtype=pl.Datetime if timed else pl.Date)
         return (Kind(f'"{wanted}"', datetime if timed else date, ".+", convert),)
-    whole = _grouped("[+-]?[0-9]+", decimal)
+    numbers = [kind for mark in decimals or "." for kind in _any_numbers(mark)]
+    bools = Kind("bool", bool, "(?i:true|false|yes|no|[tfyn10])", _bools)
+    return tuple(kind for kind in (TEXT, *numbers, bools, *_CALENDARS) if kind.type is wanted)
+
+
+def _any_numbers(decimal: str) -> Iterator[Kind]:
+    """A declared number may have leading zeros and any length. Bare digits need no convention."""
+    digits = "[+-]?[0-9]+"
+    whole = _grouped(digits, decimal)
     fractional = _fractional(whole, decimal)
-    exact = partial(_exact, decimal=decimal, number=Decimal)
-    kinds = (
-        TEXT,
-        Kind("int", int, whole, partial(_any_ints, decimal=decimal)),
-        Kind("float", float, fractional, partial(_any_floats, decimal=decimal)),
-        Kind("Decimal", Decimal, fractional, exact),
-        Kind("bool", bool, "(?i:true|false|yes|no|[tfyn10])", _bools),
-        *_CALENDARS,
-    )
-    return tuple(kind for kind in kinds if kind.type is wanted)
+    for number, pattern, convert in (
+        (int, whole, partial(_any_ints, decimal=decimal)),
+        (float, fractional, partial(_any_floats, decimal=decimal)),
+        (Decimal, fractional, partial(_exact, decimal=decimal, number=Decimal)),
+    ):
+        yield Kind(number.__name__, number, digits, convert)
+        yield Kind(number.__name__, number, pattern, convert, decimal)

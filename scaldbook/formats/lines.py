@@ -8,6 +8,7 @@ import polars as pl
 from scaldbook.formats.bits import Bits, Bytes, Positions
 
 LF, CR = b"\n", b"\r"
+_MAGIC = (b"x", b"\x1f", b"(", b"\xef")
 
 
 class RecordError(Exception):
@@ -25,12 +26,12 @@ def undecodable(encoding: str) -> str:
     )
 
 
-def shielded(data: bytes) -> tuple[bytes, int]:
-    """The data as Polars can take it, and the number of empty lines put before it.
+def shielded(data: bytes, empty_row: bytes = LF) -> tuple[bytes, int]:
+    """The data as Polars can take it, and the number of empty rows put before it.
 
     Polars takes text that starts like a compressed stream for one, and drops a leading BOM.
     """
-    return (LF + data, 1) if data.startswith((b"x", b"\x1f", b"(", b"\xef")) else (data, 0)
+    return (empty_row + data, 1) if data.startswith(_MAGIC) else (data, 0)
 
 
 class Lines:

@@ -155,7 +155,8 @@ def overlaps(sink_path: str, other: str) -> bool:
     real_root = Path(os.path.realpath(root))
     if real_root.is_relative_to(sink):
         return True
-    if sink.is_relative_to(real_root) and _may_match(sink.relative_to(real_root).parts, pattern):
+    below = sink.relative_to(real_root).parts if sink.is_relative_to(real_root) else ()
+    if below and _may_match(below, pattern, is_folder=not sink.suffix):
         return True
     try:  # Links below the root lead anywhere.
         return any(Path(file.path).resolve().is_relative_to(sink) for file in _list(other))
@@ -163,13 +164,15 @@ def overlaps(sink_path: str, other: str) -> bool:
         return False  # Reading will report it.
 
 
-def _may_match(names: Sequence[str], pattern: Sequence[str]) -> bool:
+def _may_match(names: Sequence[str], pattern: Sequence[str], is_folder: bool) -> bool:
     """Whether a glob matches the path, or a folder above it, or could match something in it."""
     if not names or not pattern:
-        return bool(names) or not pattern or _names_a_part(pattern)
+        return not pattern or (is_folder and _names_a_part(pattern))
     if pattern[0] == "**":
-        return _may_match(names, pattern[1:]) or _may_match(names[1:], pattern)
-    return fnmatchcase(names[0], pattern[0]) and _may_match(names[1:], pattern[1:])
+        return _may_match(names, pattern[1:], is_folder) or _may_match(
+            names[1:], pattern, is_folder
+        )
+    return fnmatchcase(names[0], pattern[0]) and _may_match(names[1:], pattern[1:], is_folder)
 
 
 def _names_a_part(pattern: Sequence[str]) -> bool:

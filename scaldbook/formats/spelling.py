@@ -63,16 +63,24 @@ def spell(value: object) -> str:
     return str.__str__(simple) if isinstance(simple, str) else _JSON.encode(simple)
 
 
+def each_field(batch: pl.DataFrame, render: Callable[[pl.Series], pl.Series]) -> list[pl.Series]:
+    """`render` of each column, or a `WriteError` that names the field that has no text."""
+    rendered = []
+    for column in batch:
+        try:
+            rendered.append(render(dtypes.widened(column.alias(""))))
+        except (TypeError, ValueError, RecursionError) as error:
+            raise WriteError(
+                f"`{column.name}` cannot be written: {error}. "
+                f"Convert it first, as in map({column.name!r}, {column.name!r}, repr)."
+            ) from None
+    return rendered
+
+
 def spelled(column: pl.Series, speller: Callable[[Any], str]) -> pl.Series:
     """Each value's text, by way of Python. None stays None."""
-    try:
-        texts = [None if value is None else speller(value) for value in to_values(column)]
-        return pl.Series(column.name, texts, dtype=pl.String)
-    except (TypeError, ValueError, RecursionError) as error:
-        raise WriteError(
-            f"`{column.name}` cannot be written: {error}. "
-            f"Convert it first, as in map({column.name!r}, {column.name!r}, repr)."
-        ) from None
+    texts = [None if value is None else speller(value) for value in to_values(column)]
+    return pl.Series(values=texts, dtype=pl.String)
 
 
 def is_native(column: pl.Series) -> bool:
@@ -82,7 +90,7 @@ def is_native(column: pl.Series) -> bool:
         case Shape.LIST:
             return is_native(dtypes.items_of(column)[0])
         case Shape.DICT:
-            return all(map(is_native, dtypes.parts_of(column)))
+            return all(is_native(part.alias("")) for part in dtypes.parts_of(column))
     if dtype == pl.Float64:  # They differ in NaN, and in how they write an exponent.
         sizes = column.abs()
         return (sizes.is_between(1e-4, 1e16, closed="left") | (sizes == 0)).all()
@@ -101,9 +109,8 @@ def iso_times(column: pl.Series) -> pl.Series:
 
 def as_text(column: pl.Series) -> pl.Series:
     """`spell` of each value."""
-    column = dtypes.widened(column)
     if column.dtype == dtypes.NUMBER:
-        ints, floats = (as_text(part.alias(column.name)) for part in dtypes.parts_of(column))
+        ints, floats = map(as_text, dtypes.parts_of(column))
         return ints.fill_null(floats)
     if column.dtype == pl.Datetime:
         return iso_times(column)

@@ -13,7 +13,7 @@ from scaldbook.formats.files import Input
 from scaldbook.formats.frames import frame_of
 from scaldbook.formats.lines import Lines
 from scaldbook.formats.paths import File
-from scaldbook.formats.spelling import as_text
+from scaldbook.formats.spelling import as_text, each_field
 from scaldbook.formats.text_sink import TextFormat
 from scaldbook.formats.text_source import TextSource
 
@@ -52,7 +52,7 @@ class LineFormat(TextFormat):
         return fields[-1:]
 
     def write_batch(self, batch: pl.DataFrame, stream: BinaryIO) -> None:
-        lines = as_text(batch.to_series())
+        [lines] = each_field(batch, as_text)
         if lines.has_nulls() or lines.str.contains(r"[\r\n]").any():
             raise WriteError(
                 f"`{batch.columns[0]}` holds {'None' if lines.has_nulls() else 'a line break'}, "

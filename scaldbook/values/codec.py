@@ -162,6 +162,7 @@ def _objects(values: Sequence[Any]) -> pl.Series:
 
 def to_values(column: pl.Series) -> list[Any]:
     """The column's values as Python objects, made anew at each call."""
+    column = column.alias("")  # A Series method takes a name such as "^a$" for a pattern.
     shape = dtypes.shape_of(column.dtype)
     if shape is Shape.SCALAR:
         if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone == "UTC":

@@ -120,20 +120,18 @@ class Records(Lines):
         return frame
 
     def _read_strict(self, dtypes: Mapping[int, type[pl.DataType]]) -> pl.DataFrame | None:
-        schema = {str(at): dtypes.get(at, pl.String) for at in range(len(self.layout.names))}
-        data, added = shielded(self.with_plain_ends())
+        width, separator = len(self.layout.names), self.layout.separator
+        data, added = shielded(self.with_plain_ends(), separator * (width - 1) + LF)
+        quote = self.layout.quote if self._quotes else None
         try:
             return pl.read_csv(
                 data,
                 has_header=False,
-                schema=schema,
+                schema={str(at): dtypes.get(at, pl.String) for at in range(width)},
                 columns=sorted(dtypes),
-                skip_lines=added,
-                separator=self.layout.separator.decode(),
-                quote_char=self.layout.quote.decode()
-                if self.layout.quote and self._quotes
-                else None,
-            )
+                separator=separator.decode(),
+                quote_char=quote.decode() if quote else None,
+            ).slice(added)
         except pl.exceptions.PolarsError:
             return None
 

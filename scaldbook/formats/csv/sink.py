@@ -5,6 +5,7 @@ it would otherwise read back as a number, a date or a bool.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,7 +20,7 @@ from scaldbook.formats.csv.options import SEPARATORS, Options
 from scaldbook.formats.csv.source import CsvSource
 from scaldbook.formats.files import Input
 from scaldbook.formats.paths import File
-from scaldbook.formats.spelling import as_text, is_native
+from scaldbook.formats.spelling import as_text, each_field, is_native
 from scaldbook.formats.text_sink import TextFormat, chosen
 from scaldbook.values import dtypes
 from scaldbook.values.codec import to_values
@@ -60,7 +61,7 @@ class CsvFormat(TextFormat):
             )
 
     def write_batch(self, batch: pl.DataFrame, stream: BinaryIO) -> None:
-        columns = [self._field(dtypes.widened(column), batch.width == 1) for column in batch]
+        columns = each_field(batch, partial(self._field, alone=batch.width == 1))
         frame = pl.DataFrame({str(at): column for at, column in enumerate(columns)})
         frame.write_csv(
             stream, include_header=False, separator=self._separator, quote_style="never"

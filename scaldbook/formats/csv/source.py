@@ -88,16 +88,13 @@ class CsvSource(TextSource[Records]):
         for name in self.own_fields:
             text = pl.concat(texts[name] or [pl.Series(dtype=pl.String)])
             if name in types:
-                allowed = kinds.declared(types[name], self._decimal_mark())
-                guesses[name] = kinds.fitting(allowed, text) or allowed[:1]
+                allowed = kinds.declared(types[name], self._decimals)
+                guesses[name] = kinds.fitting(allowed, text) or allowed[-1:]
             else:
                 guesses[name] = _narrowed(
                     kinds.inferable(self._decimals), text, name not in unquoted
                 )
         return guesses
-
-    def _decimal_mark(self) -> str:
-        return self._options.decimal or "."
 
     def _settle(self, field: str, files: Sequence[File]) -> None:
         """Where a field could follow two conventions, follow the other fields', or else ask."""

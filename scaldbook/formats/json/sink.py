@@ -13,9 +13,8 @@ from scaldbook.formats.files import Input
 from scaldbook.formats.json.objects import is_array
 from scaldbook.formats.json.source import JsonSource
 from scaldbook.formats.paths import File
-from scaldbook.formats.spelling import is_native, iso_times, spelled, to_json
+from scaldbook.formats.spelling import each_field, is_native, iso_times, spelled, to_json
 from scaldbook.formats.text_sink import TextFormat, chosen
-from scaldbook.values import dtypes
 
 
 @dataclass(frozen=True)
@@ -33,13 +32,14 @@ class JsonFormat(TextFormat):
             raise WriteError(f"Cannot append lines to {path}, which is one JSON array.")
 
     def write_batch(self, batch: pl.DataFrame, stream: BinaryIO) -> None:
-        columns = [iso_times(c) if c.dtype == pl.Datetime else dtypes.widened(c) for c in batch]
+        columns = each_field(batch, lambda c: iso_times(c) if c.dtype == pl.Datetime else c)
+        batch = pl.DataFrame(dict(zip(batch.columns, columns, strict=True)))
         if all(map(is_native, columns)):
-            pl.DataFrame(dict(zip(batch.columns, columns, strict=True))).write_ndjson(stream)
+            batch.write_ndjson(stream)
             return
         parts: list[pl.Expr] = []
-        for name, column in zip(batch.columns, columns, strict=True):
-            parts += [pl.lit(("," if parts else "{") + to_json(name) + ":"), pl.lit(_json(column))]
+        for name, values in zip(batch.columns, each_field(batch, _json), strict=True):
+            parts += [pl.lit(("," if parts else "{") + to_json(name) + ":"), pl.lit(values)]
         lines = pl.select(pl.concat_str(*parts, pl.lit("}")))
         lines.write_csv(stream, include_header=False, quote_style="never")
 
@@ -47,5 +47,5 @@ class JsonFormat(TextFormat):
 def _json(column: pl.Series) -> pl.Series:
     if not is_native(column):
         return spelled(column, to_json).fill_null("null")
-    objects = column.alias("").to_frame().to_struct().struct.json_encode()
-    return objects.str.strip_prefix('{"":').str.strip_suffix("}")
+    objects = column.to_frame("v").to_struct().struct.json_encode()
+    return objects.str.strip_prefix('{"v":').str.strip_suffix("}")

@@ -48,6 +48,7 @@ def conformed(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
 def _conformed(column: pl.Series, dtype: pl.DataType, field: str) -> pl.Series:
     if column.dtype == dtype:
         return column
+    column = column.alias("")  # A name such as "^a$" would be taken for a pattern.
     if column.null_count() == len(column):
         return pl.Series(dtype=dtype).clear(len(column))
     if isinstance(dtype, pl.List):

@@ -60,7 +60,7 @@ class ParquetSource(FileSource):
             length = max(stop - start, span[0] == 0)
             # Rows near the top of a group are the cheapest to reach.
             top = max((g.first_row for g in footer.groups if g.first_row <= start), default=0)
-            start = top if top >= reached else reached
+            start = top if top >= reached else max(start, reached)
             reached = min(rows, start + length)
             frames.append(_Rows(file, start, reached, self.own_fields, footer.int96, 0).frame())
         frame = concat_frames(frames)
