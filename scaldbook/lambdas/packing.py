@@ -28,38 +28,34 @@ _CachedFunction = type(functools.cache(len))
 class _Unshippable(Exception):  # noqa: N818
     """Its arguments are the variable's name, its value and the reason."""
 
+    def explained(self) -> PlanError:
+        name, value, reason = self.args
+        return PlanError(
+            f"`{name}` (of type {type(value).__name__}) cannot be sent to workers: {reason}. "
+            "Let each worker make its own: `thing = per_worker(lambda: ...)`, "
+            "then call `thing()` in the function."
+        )
+
 
 def pack(value: object, name: str) -> tuple[Parcel, Parcel | None]:
     """The value, and the definitions of the classes in it that cannot be imported."""
-    with _explained():
-        packing = _Packing()
-        pickler = _Pickler(packing)
+    packing = _Packing()
+    pickler, definitions = _Pickler(packing), _Pickler(packing, defines_classes=True)
+    try:
         packed = pickler.pack(name, pickler.variable(name, value))
-        if not pickler.classes:
-            return packed, None
-        definitions = _Pickler(packing, defines_classes=True)
-        return packed, definitions.pack(name, list(pickler.classes))
+        return packed, definitions.pack(name, list(pickler.classes)) if pickler.classes else None
+    except _Unshippable as error:
+        raise error.explained() from None
 
 
 def classes_in(value: object, name: str) -> list[type]:
     """The classes in a value that cannot be imported."""
-    with _explained():
-        pickler = _Pickler(_Packing())
-        pickler.pack(name, value)
-        return list(pickler.classes)
-
-
-@contextlib.contextmanager
-def _explained() -> Iterator[None]:
+    pickler = _Pickler(_Packing())
     try:
-        yield
+        pickler.pack(name, value)
     except _Unshippable as error:
-        name, value, reason = error.args
-        raise PlanError(
-            f"`{name}` (of type {type(value).__name__}) cannot be sent to workers: {reason}. "
-            "Let each worker make its own: `thing = per_worker(lambda: ...)`, "
-            "then call `thing()` in the function."
-        ) from None
+        raise error.explained() from None
+    return list(pickler.classes)
 
 
 @dataclass(frozen=True)

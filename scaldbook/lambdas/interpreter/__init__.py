@@ -1,0 +1,1 @@
+"""Walks the tree of a function once for a whole batch."""

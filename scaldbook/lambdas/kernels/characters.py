@@ -1,0 +1,79 @@
+"""Which characters a column holds.
+
+Rust and Python follow different versions of Unicode and different rules. So rather than trust
+either's tables, kernels ask Python about just the characters that occur in the batch.
+"""
+
+import functools
+from collections.abc import Callable, Iterable
+from itertools import groupby
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from scaldbook.lambdas.vectors.operands import Ints
+
+_ASCII = "".join(map(chr, range(128)))
+
+
+def utf8(text: pl.Series) -> tuple[NDArray[np.uint8], Ints]:
+    """The bytes of all rows end to end, and the offsets between rows."""
+    strings = text.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
+    _, offsets, data = strings.buffers()
+    bounds = np.frombuffer(offsets, np.int64)[strings.offset :][: len(strings) + 1]
+    return np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]], bounds - bounds[0]
+
+
+def unusual_characters(text: pl.Series) -> str:
+    """The control characters and those beyond ASCII that occur, in order."""
+    signed = utf8(text)[0].view(np.int8)
+    if signed.min(initial=32) >= 32:
+        return ""
+    found = signed[signed < 32].tobytes().decode()
+    codes = np.frombuffer(found.encode("utf-32-le"), np.uint32)
+    return "".join(map(chr, np.flatnonzero(np.bincount(codes))))
+
+
+def foreign_characters(text: pl.Series) -> str:
+    """The characters beyond ASCII that occur, in order."""
+    return unusual_characters(text).lstrip(_ASCII)
+
+
+def alphabet(foreign: str) -> str:
+    return _ASCII + foreign
+
+
+def escaped(character: str) -> str:
+    """The character in Rust's regular expressions."""
+    return (
+        character if character.isascii() and character.isalnum() else rf"\x{{{ord(character):x}}}"
+    )
+
+
+def one_of(characters: Iterable[str]) -> str:
+    return f"[{''.join(map(escaped, characters))}]"
+
+
+def class_of(belongs: Callable[[str], object], foreign: str) -> str:
+    """A Rust class that agrees with the test on ASCII and on the `foreign` characters."""
+    spans = [list(run) for wanted, run in groupby(alphabet(foreign), _flag(belongs)) if wanted]
+    ranges = "".join(f"{escaped(span[0])}-{escaped(span[-1])}" for span in spans)
+    return f"[{ranges}]" if ranges else r"[^\x00-\x{10ffff}]"
+
+
+def _flag(test: Callable[[str], object]) -> Callable[[str], bool]:
+    return lambda character: bool(test(character))
+
+
+@functools.lru_cache(maxsize=256)
+def recased_differently(foreign: str, upper: bool) -> str:
+    """The characters whose other case Rust and Python disagree on."""
+    # The lower case of a capital sigma depends on the letters around it.
+    contexts = ["{}", "AΣ{}", "AΣ{}a", "{}Σ", "A{}Σ"] if "Σ" in foreign and not upper else ["{}"]
+    probes = [(c, context.format(c)) for c in foreign for context in contexts]
+    strings = pl.Series([probe for _, probe in probes]).str
+    in_rust = strings.to_uppercase() if upper else strings.to_lowercase()
+    recase = str.upper if upper else str.lower
+    pairs = zip(probes, in_rust.to_list(), strict=True)
+    return "".join(dict.fromkeys(c for (c, probe), result in pairs if recase(probe) != result))

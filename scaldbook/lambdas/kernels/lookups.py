@@ -1,0 +1,180 @@
+"""`in`, and look-ups in captured sets, dicts and lists."""
+
+import operator
+from collections import Counter
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from scaldbook.lambdas.kernels.base import (
+    WHOLE,
+    Kernel,
+    array,
+    column,
+    is_none,
+    series,
+    unsupported,
+)
+from scaldbook.lambdas.kernels.comparisons import same_item
+from scaldbook.lambdas.kernels.iteration import (
+    COLLECTIONS,
+    MAPPINGS,
+    is_tuple,
+    items_of,
+    parts_of,
+    table_of,
+)
+from scaldbook.lambdas.kernels.text import text_of
+from scaldbook.lambdas.refusal import UnsupportedError
+from scaldbook.lambdas.vectors.columns import opened, write
+from scaldbook.lambdas.vectors.merging import choose
+from scaldbook.lambdas.vectors.operands import (
+    NONE,
+    SCALARS,
+    ZERO,
+    Aware,
+    Bundle,
+    Column,
+    Constant,
+    Ints,
+    Mixed,
+    Operand,
+)
+from scaldbook.lambdas.vectors.rows import Rows
+from scaldbook.values.codec import to_column, to_values
+
+_ALWAYS_IN_POLARS = 1000  # Keys. Polars hashes a table anew for each batch, so size matters.
+
+
+@dataclass(frozen=True)
+class _Keys:
+    """The place of each key; and the keys as a column, if they are all of one simple type."""
+
+    places: dict[Any, int]
+    column: pl.Series | None
+
+    @staticmethod
+    def of(keys: Any) -> "_Keys":
+        try:
+            places = {key: place for place, key in enumerate(keys)}
+        except TypeError:
+            raise UnsupportedError("searches among values that cannot be hashed") from None
+        simple = set(map(type, places)) in ({str}, {int}, {date})
+        return _Keys(places, to_column(list(places)) if simple else None)
+
+    def column_for(self, key: Operand) -> pl.Series | None:
+        if self.column is None or not isinstance(key, Column):
+            return None
+        small = len(self.column) <= max(len(key.series), _ALWAYS_IN_POLARS)
+        return self.column.clone() if small and self.column.dtype == key.series.dtype else None
+
+
+def _check_key(rows: Rows, key: Operand) -> None:
+    """Keys must be hashable. NaN is found by identity, so it trips."""
+    if isinstance(key, Mixed):
+        for mask, case in key.cases:
+            _check_key(rows.where(mask), case)
+    elif is_tuple(key.kind) and (parts := parts_of(rows, key)) is not None:
+        for part in parts:
+            _check_key(rows, part)
+    elif key.kind is float:
+        rows.trip(write(key, rows.count).is_nan())
+    elif key.kind not in (*SCALARS, Decimal, Aware) and not is_none(key):
+        raise unsupported(key)
+
+
+def _places(rows: Rows, table: Any, key: Operand) -> Ints:
+    """Where each key is in the table, or -1."""
+    _check_key(rows, key)
+    keys = rows.run.remember(_Keys.of, table)
+    wanted = write(key, rows.count)
+    if (known := keys.column_for(key)) is not None:
+        places = pl.int_range(len(known), eager=True)
+        found = wanted.replace_strict(known, places, default=-1, return_dtype=pl.Int64)
+        return found.to_numpy()
+    return np.fromiter(map(keys.places.get, to_values(wanted), repeat(-1)), np.int64, rows.count)
+
+
+def contains(rows: Rows, container: Operand, item: Operand) -> Operand:
+    """`item in container`"""
+    if container.kind is str:
+        part = series(rows, item, str, length=1)
+        return Column(text_of(rows, container).str.contains(part, literal=True))
+    if isinstance(container, Constant):
+        return _in_constant(rows, container, item)
+    if container.kind in (set, frozenset, dict):
+        _check_key(rows, item)
+    if (parts := parts_of(rows, container, any_order=True)) is not None:
+        return column(rows, np.any([same_item(rows, part, item) for part in parts], axis=0))
+    items = items_of(rows, container, any_order=True)
+    wanted = item if isinstance(item, Constant) else item.take(items.owners)
+    return column(rows, items.counts(same_item(rows.inside(items), items.flat, wanted)) > 0)
+
+
+def _in_constant(rows: Rows, container: Constant, item: Operand) -> Operand:
+    table = container.value
+    if container.kind is range:
+        if item.kind not in WHOLE or max(map(abs, (table.start, table.stop, table.step))) > 2**61:
+            raise unsupported(item, container)
+        steps, rest = np.divmod(
+            array(rows, item, *WHOLE).clip(-(2**62), 2**62) - table.start, table.step
+        )
+        return column(rows, (rest == 0) & (steps >= 0) & (steps < len(table)))
+    if container.kind not in COLLECTIONS and not is_tuple(container.kind):
+        raise unsupported(container)
+    known = rows.run.remember(_Keys.of, table).column_for(item)
+    if known is not None and isinstance(item, Column):
+        return Column(item.series.is_in(known.implode(), nulls_equal=True))
+    return column(rows, _places(rows, table, item) >= 0)
+
+
+def _values_at(rows: Rows, table: Any, places: Ints) -> Operand:
+    return table_of(rows, rows.run.remember(_values, table)).take(places)
+
+
+_values = operator.methodcaller("values")
+
+
+def item_of_mapping(rows: Rows, mapping: Operand, key: Operand) -> Operand:
+    """`mapping[key]`"""
+    if mapping.kind is Counter:
+        return get(rows, mapping, key, ZERO)
+    if isinstance(mapping, Constant):
+        places = _places(rows, mapping.value, key)
+        found = _values_at(rows, mapping.value, places)
+        rows.trip(places < 0)
+        return found
+    return _field(rows, mapping, key, None)
+
+
+def get(rows: Rows, mapping: Operand, key: Operand, default: Operand = NONE, /) -> Operand:
+    if not isinstance(mapping, Constant):
+        return _field(rows, mapping, key, default)
+    places = _places(rows, mapping.value, key)
+    return choose(places >= 0, _values_at(rows, mapping.value, places), default)
+
+
+def _field(rows: Rows, mapping: Operand, key: Operand, default: Operand | None) -> Operand:
+    """One field of dicts that have the same keys on every row."""
+    fields = opened(rows, mapping)
+    if not isinstance(fields, Bundle):
+        raise unsupported(mapping)
+    _check_key(rows, key)
+    if isinstance(key, Constant) and key.value in fields.names:
+        return fields.parts[fields.names.index(key.value)]
+    result, missing = default or NONE, np.ones(rows.count, bool)
+    if not isinstance(key, Constant):
+        for name, part in zip(fields.names, fields.parts, strict=True):
+            found = same_item(rows, key, Constant(name))
+            result, missing = choose(found, part, result), missing & ~found
+    if default is None:
+        rows.trip(missing)
+    return result
+
+
+METHODS: dict[tuple[type, str], Kernel] = {(kind, "get"): get for kind in MAPPINGS}

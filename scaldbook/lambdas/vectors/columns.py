@@ -1,0 +1,152 @@
+"""Series to operands, and back."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timezone
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from scaldbook.lambdas.refusal import UnsupportedError
+from scaldbook.lambdas.vectors.merging import listed
+from scaldbook.lambdas.vectors.operands import (
+    ABSENT,
+    Aware,
+    Bundle,
+    Column,
+    Constant,
+    Items,
+    Mask,
+    Mixed,
+    Operand,
+    SetDisplay,
+    type_name,
+)
+from scaldbook.lambdas.vectors.rows import Rows, to_mask
+from scaldbook.values import classes, dtypes
+from scaldbook.values.codec import to_column, to_values
+from scaldbook.values.merge import concat_columns
+
+
+def read(rows: Rows, series: pl.Series) -> Operand:
+    """A column from outside, in the one type that kernels know for its values."""
+    series = dtypes.widened(series.rechunk() if series.n_chunks() > 1 else series)
+    dtype = series.dtype
+    if dtype == pl.Null:
+        return ABSENT
+    if dtype == dtypes.NUMBER:
+        ints, floats = dtypes.parts_of(series)
+        is_float = to_mask(floats.is_not_null())
+        return Mixed(((~is_float, Column(ints)), (is_float, Column(floats))))
+    if dtype.is_integer() and dtype != pl.Int64:
+        narrow = series.cast(pl.Int64, strict=False)
+        rows.trip(narrow.is_null() & series.is_not_null())
+        return Column(narrow)
+    if isinstance(dtype, pl.Datetime | pl.Duration) and dtype.time_unit != "us":
+        return Column(series.dt.cast_time_unit("us"))
+    if isinstance(dtype, pl.Decimal):
+        return Column(series.cast(pl.Decimal(38, dtype.scale)))
+    if dtype == pl.Time:
+        return Column((series.to_physical() // 1000 * 1000).cast(pl.Time))
+    return Column(series)
+
+
+def opened(rows: Rows, operand: Operand) -> Operand:
+    """A column of lists as `Items`, and one of structs as a `Bundle`. Rows with None trip."""
+    if not isinstance(operand, Column) or operand.kind is object:
+        return operand
+    series, kind = operand.series, operand.kind
+    if kind is list:
+        rows.need(operand)
+        flat, sizes = dtypes.items_of(series)
+        lengths = (sizes.fill_null(0) if sizes.has_nulls() else sizes).to_numpy().astype(np.int64)
+        inner = rows.inside(Items(list, lengths, ABSENT))
+        return Items(list, lengths, read(inner, flat))
+    if isinstance(series.dtype, pl.Struct):
+        rows.need(operand)
+        names = series.struct.fields if kind is dict else classes.record_fields(kind)
+        parts = [read(rows, part) for part in dtypes.parts_of(series)]
+        return Bundle(kind, tuple(parts), tuple(names))
+    return operand
+
+
+def blanked(series: pl.Series, keep: Mask | None) -> pl.Series:
+    """The series with None outside the mask."""
+    return series if keep is None else dtypes.keep_where(pl.Series(keep), series)
+
+
+def write(operand: Operand, count: int) -> pl.Series:
+    """The column that `to_values` reads as these values."""
+    match operand:
+        case Column(series):
+            return series
+        case Constant(value) if _is_data(operand):
+            return to_column([value]).new_from_index(0, count)
+        case Mixed(cases):
+            return _write_mixed(cases, count)
+        case Items(cls, lengths, flat) if cls is list:
+            return dtypes.list_of(write(flat, operand.total), pl.Series(lengths))
+        case Items(cls) if cls is tuple:
+            return _write_tuples(operand, count)
+        case Bundle(cls, parts) if cls is list:
+            return write(listed(list, parts, count), count)
+        case Bundle(cls, parts, names):
+            return _write_bundle(cls, [write(part, count) for part in parts], names, count)
+    raise _no_column(type_name(operand))
+
+
+def _no_column(name: str) -> UnsupportedError:
+    return UnsupportedError(f"gives a value of type {name}, which has no column form")
+
+
+def _is_data(constant: Constant) -> bool:
+    return not isinstance(constant, SetDisplay) and not isinstance(constant.value, Iterator)
+
+
+def _write_bundle(cls: type, parts: list[pl.Series], names: Sequence[Any], count: int) -> pl.Series:
+    if cls in (tuple, dict) and not parts:
+        return write(Constant(cls()), count)
+    if cls is tuple:
+        return dtypes.tuple_of(parts)
+    if cls is dict:
+        if all(name.isprintable() for name in names):
+            return dtypes.struct_of(names, parts)
+        raise UnsupportedError("gives a dict with a key that cannot name a field")
+    if cls is Aware:
+        return _write_aware(*parts)
+    if names and classes.id_of(cls):
+        return dtypes.record_of(cls, parts)
+    raise _no_column(cls.__name__)
+
+
+def _write_aware(local: pl.Series, offsets: pl.Series) -> pl.Series:
+    if not offsets.to_physical().cast(pl.Boolean).any():
+        return local.to_physical().cast(pl.Datetime("us", "UTC"))
+    pairs: Iterator[tuple[datetime | None, Any]] = zip(local, offsets, strict=True)
+    return to_column(
+        [None if t is None or by is None else t.replace(tzinfo=timezone(by)) for t, by in pairs]
+    )
+
+
+def _write_tuples(items: Items, count: int) -> pl.Series:
+    flat = write(items.flat, items.total)
+    width = int(items.lengths[0]) if count else 0
+    if width and (items.lengths == width).all():
+        return dtypes.tuple_of([flat.gather_every(width, place) for place in range(width)])
+    return to_column(list(map(tuple, to_values(dtypes.list_of(flat, pl.Series(items.lengths))))))
+
+
+def _write_mixed(cases: Sequence[tuple[Mask, Operand]], count: int) -> pl.Series:
+    written = [(mask, write(case, count)) for mask, case in cases]
+    filled = [(mask, column) for mask, column in written if column.dtype != pl.Null and mask.any()]
+    if len(filled) <= 1:
+        mask, column = (filled or written)[0]
+        return blanked(column, mask)
+    by_type = {column.dtype: (column, mask) for mask, column in filled}
+    if len(filled) == 2 and by_type.keys() == {pl.Int64(), pl.Float64()}:
+        return dtypes.number_of(blanked(*by_type[pl.Int64()]), blanked(*by_type[pl.Float64()]))
+    pieces = [column.filter(pl.Series(mask)) for mask, column in filled]
+    places = np.concatenate([np.flatnonzero(mask) for mask, _ in filled])
+    order = np.full(count, len(places))
+    order[places] = np.arange(len(places))
+    return concat_columns([*pieces, pieces[0].clear(1)]).gather(order)
