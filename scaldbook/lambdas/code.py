@@ -4,35 +4,31 @@ import ast
 import dis
 import hashlib
 import marshal
-import site
-import sys
+import os
 import sysconfig
 from functools import cached_property
 from pathlib import Path
-from types import CodeType, FunctionType
+from types import CodeType
 from typing import Any
 from weakref import WeakValueDictionary
 
 from scaldbook.lambdas.source import Source, find_source, fingerprint, nested_code
 
-_LIBRARIES = (
-    "<frozen ",
-    *(
-        str(Path(folder) / "_")[:-1]  # With a trailing separator.
-        for folder in (
-            sysconfig.get_path("stdlib"),
-            *site.getsitepackages([sys.prefix, sys.base_prefix]),
-            site.getusersitepackages(),
-            Path(__file__).parents[1],
-        )
-    ),
-)
+_STANDARD = ("<frozen ", sysconfig.get_path("stdlib") + os.sep)
+_OURS = f"{Path(__file__).parents[1]}{os.sep}"
 
 
-def is_users(function: FunctionType) -> bool:
-    """Whether the function is from a cell or the user's own files, rather than a library."""
-    filename = function.__code__.co_filename
-    return not filename.startswith(_LIBRARIES) and "site-packages" not in filename
+def _is_installed(filename: str) -> bool:
+    return "site-packages" in filename or "dist-packages" in filename
+
+
+def is_standard(filename: str) -> bool:
+    return filename.startswith(_STANDARD) and not _is_installed(filename)
+
+
+def is_users(filename: str) -> bool:
+    """Whether it is a cell or one of the user's own files, rather than part of a library."""
+    return not (_is_installed(filename) or filename.startswith((*_STANDARD, _OURS)))
 
 
 def digest(*parts: bytes | str) -> str:

@@ -16,7 +16,7 @@ from scaldbook.lambdas.kernels.iteration import items_of
 from scaldbook.lambdas.kernels.truth import truth
 from scaldbook.lambdas.refusal import NotCompilable, UnsupportedError
 from scaldbook.lambdas.vectors.columns import read, write
-from scaldbook.lambdas.vectors.operands import Constant, Operand, type_name
+from scaldbook.lambdas.vectors.operands import ABSENT, Constant, Operand, type_name
 from scaldbook.lambdas.vectors.rows import Rows, Run
 
 __all__ = ["Evaluation", "Goal", "NotCompilable", "evaluate"]
@@ -56,8 +56,8 @@ def evaluate(
     except (Exception, pl.exceptions.PanicException):
         # Polars has limits of its own, such as on the size of a pattern. Python is always right.
         _log.debug("Columns failed on a batch of %s", function.text, exc_info=True)
-        dtype = {Goal.VALUE: pl.Null, Goal.TRUTH: pl.Boolean, Goal.ITEMS: pl.List(pl.Null)}[goal]
-        return Evaluation(pl.Series(dtype=dtype).clear(rows), pl.Series(np.ones(rows, bool)))
+        batch = Rows(Run(Caller(inline), {}), rows, np.ones(rows, bool))
+        return Evaluation(_column_for(goal, batch, ABSENT), pl.Series(batch.tripped))
 
 
 def interpret(
@@ -78,7 +78,8 @@ def interpret(
 
 def _column_for(goal: Goal, rows: Rows, result: Operand) -> pl.Series:
     if goal is Goal.TRUTH:
-        return write(truth(rows, result), rows.count).cast(pl.Boolean).fill_null(False)
+        flags = write(truth(rows, result), rows.count)
+        return flags.fill_null(False) if flags.has_nulls() else flags
     if goal is Goal.ITEMS:
         result = items_of(rows, apply(rows, _flattenable, result)).of_kind(list)
     return write(result, rows.count)

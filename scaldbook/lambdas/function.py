@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import FunctionType
 from typing import Any
 
@@ -25,6 +25,10 @@ class Function:
     _classes: Parcel | None = field(repr=False)
     cache: dict[Any, Any] = field(default_factory=dict, repr=False)
     """What the compiler has derived from the captured values, in this process."""
+
+    def renewed(self) -> "Function":
+        """The function as it was captured, without what its calls have stored in small values."""
+        return replace(self, call=self._parcel.open(), cache={})
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _arrive, (self.token, self.text, self._parcel, self._classes)

@@ -122,9 +122,15 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def reducer_override(self, obj: Any) -> Any:
         match obj:
-            case _Part():
-                self._parts.append(obj.held)
+            case _Part(held):
+                return getattr, (held, "value")
+            case Parcel() | Code():
+                self._parts.append(obj)
                 return parcel.part, (len(self._parts) - 1,)
+            case ModuleType() if _is_users_module(obj):
+                return parcel.new_module, (obj.__name__,)
+            case MethodType() | BuiltinMethodType() if module := _exporter(obj):
+                return getattr, (module, obj.__name__)
             case FunctionType():
                 return self._function(obj)
             case type():
@@ -166,7 +172,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         """The user's functions go by value, so that they keep what they see now."""
         if not _is_importable(function):
             return self._function_by_value(function)
-        if is_users(function):
+        if is_users(function.__code__.co_filename):
             # One that leans on its module's locks or sentinels is imported along with them.
             with contextlib.suppress(_Unshippable):
                 reduction = self._function_by_value(function)
@@ -181,17 +187,27 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         for index, cell in enumerate(function.__closure__ or ()):
             with contextlib.suppress(ValueError):  # The variable has no value yet.
                 cells[index] = self.variable(code.value.co_freevars[index], cell.cell_contents)
-        submodules = {
-            module.__name__: module
+        names = sorted({name for each in nested_code(code.value) for name in each.co_names})
+        modules = {
+            module: self._members(module, names)
             for value in (*used.values(), *cells.values())
-            for module in _submodules(value, function)
+            for module in _with_submodules(value, names)
         }
         namespace = self._namespaces.setdefault(
             id(scope), {name: scope[name] for name in ("__name__", "__package__") if name in scope}
         )
-        state = (self._variables(used), cells, self._attributes(function), submodules)
+        state = (self._variables(used), cells, self._attributes(function), modules)
         creation = (_Part(code), namespace, function.__closure__)
         return parcel.new_function, creation, state, None, None, parcel.fill_function
+
+    def _members(self, module: ModuleType, names: list[str]) -> dict[str, object]:
+        """What a function may use of one of the user's modules. The rest is imported with it."""
+        members = {}
+        for name in names if _is_users_module(module) else ():
+            if name in vars(module) and type(value := vars(module)[name]) is not object:
+                with contextlib.suppress(_Unshippable):
+                    members[name] = self.variable(name, value)
+        return members
 
     def _attributes(self, function: FunctionType) -> dict[str, Any]:
         code = function.__code__
@@ -209,7 +225,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 @dataclass(frozen=True)
 class _Part:
-    """Marks what is kept beside the pickle rather than in it."""
+    """Stands for the value of what is kept beside the pickle."""
 
     held: Parcel | Code
 
@@ -222,11 +238,23 @@ def _is_importable(function: Any) -> bool:
     return found is function and function.__module__ != "__main__"
 
 
-def _submodules(value: object, function: FunctionType) -> Iterator[ModuleType]:
+def _is_users_module(module: ModuleType) -> bool:
+    filename = vars(module).get("__file__") or ""
+    return parcel.is_stand_in(module) or (filename.endswith(".py") and is_users(filename))
+
+
+def _exporter(method: Any) -> ModuleType | None:
+    """The library that offers a method as a function. `random.random` must not copy its state."""
+    module = sys.modules.get(type(method.__self__).__module__)
+    if module is None or module.__name__ in ("__main__", "builtins") or _is_users_module(module):
+        return None
+    return module if vars(module).get(getattr(method, "__name__", "")) is method else None
+
+
+def _with_submodules(value: object, names: list[str]) -> Iterator[ModuleType]:
     """After `import a.b`, a function reaches `a.b` through `a`; a worker must import both."""
     if isinstance(value, ModuleType):
-        names = {name for code in nested_code(function.__code__) for name in code.co_names}
-        for name in sorted(names):
-            if (module := sys.modules.get(f"{value.__name__}.{name}")) and module is not value:
-                yield module
-                yield from _submodules(module, function)
+        yield value
+        for name in names:
+            if (module := sys.modules.get(f"{value.__name__}.{name}")) is not value:
+                yield from _with_submodules(module, names)

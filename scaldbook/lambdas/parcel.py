@@ -1,11 +1,12 @@
 """A pickled value whose large parts and code are kept beside it, so that parcels share them."""
 
 import builtins
+import importlib
 import io
 import pickle
 from collections.abc import Callable
-from functools import cached_property, lru_cache
-from types import CellType, CodeType, FunctionType
+from functools import cached_property, lru_cache, partial
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 from weakref import WeakSet, WeakValueDictionary
 
@@ -52,8 +53,7 @@ class _Unpickler(pickle.Unpickler):
 
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) == (__name__, part.__name__):
-            parts = self._parts
-            return lambda index: parts[index].value
+            return self._parts.__getitem__
         return super().find_class(module, name)
 
 
@@ -78,12 +78,29 @@ def new_function(
 
 def fill_function(function: FunctionType, state: tuple[dict[Any, Any], ...]) -> None:
     """A function is made empty and filled afterwards, since what it uses may refer back to it."""
-    global_values, cell_values, attributes, _submodules = state
+    global_values, cell_values, attributes, modules = state
     function.__globals__.update(global_values)
+    for module, members in modules.items():
+        vars(module).update(members)
     for index, value in cell_values.items():
         (function.__closure__ or ())[index].cell_contents = value
     for name, value in attributes.items():
         setattr(function, name, value)
+
+
+def new_module(name: str) -> ModuleType:
+    """A stand-in for one of the user's modules. It imports the real one only for what it lacks."""
+    module = ModuleType(name)
+    vars(module)["__getattr__"] = partial(_member_of, name)
+    return module
+
+
+def is_stand_in(module: ModuleType) -> bool:
+    return getattr(vars(module).get("__getattr__"), "func", None) is _member_of
+
+
+def _member_of(module: str, name: str) -> Any:
+    return getattr(importlib.import_module(module), name)
 
 
 def new_cached_function(function: Callable[..., Any], options: dict[str, Any]) -> Any:

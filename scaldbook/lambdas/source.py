@@ -7,6 +7,7 @@ import copy
 import functools
 import inspect
 import linecache
+import threading
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from typing import Any
 
 Definition = ast.Lambda | ast.FunctionDef
 
+_QUIET = threading.Lock()  # Warning filters are shared by all threads.
 _KIND_FLAGS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS | inspect.CO_GENERATOR
 
 
@@ -52,9 +54,10 @@ class Source:
 
 def find_source(code: CodeType) -> Source | None:
     """The source of a lambda or a `def`, or None if it is gone or has changed."""
-    if (source := _find(code)) is None:
-        linecache.checkcache(code.co_filename)  # A module may have been edited and reloaded.
-        source = _find(code)
+    with _QUIET, warnings.catch_warnings(action="ignore"):  # The user has seen these once.
+        if (source := _find(code)) is None:
+            linecache.checkcache(code.co_filename)  # A module may have been edited and reloaded.
+            source = _find(code)
     return source
 
 
@@ -119,8 +122,7 @@ def _fingerprint_of(tree: Definition, like: CodeType, modules: frozenset[str]) -
         renamed.name = "<function>"  # Its own name stays global or free, as it was.
     flags = like.co_flags & __future__.annotations.compiler_flag
     try:
-        with warnings.catch_warnings(action="ignore"):  # The user has seen them once already.
-            code = compile(module, "", "exec", flags, dont_inherit=True)
+        code = compile(module, "", "exec", flags, dont_inherit=True)
     except (SyntaxError, RecursionError):
         return None
     for _ in range(2):
@@ -150,8 +152,7 @@ class _Lines:
 @functools.lru_cache(maxsize=16)
 def _parse(key: _Lines) -> _File:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            module = ast.parse("".join(key.lines))
+        module = ast.parse("".join(key.lines))
     except (SyntaxError, ValueError, RecursionError):
         return _File({}, frozenset())
     definitions = defaultdict(list)

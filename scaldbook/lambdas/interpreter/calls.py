@@ -10,7 +10,7 @@ from itertools import chain, combinations, pairwise
 from types import BuiltinMethodType, FunctionType, MethodDescriptorType, MethodType
 from typing import Any
 
-from scaldbook.lambdas.code import Code, is_users
+from scaldbook.lambdas.code import Code, is_standard, is_users
 from scaldbook.lambdas.interpreter.attributes import Method, attribute
 from scaldbook.lambdas.interpreter.scopes import Captured, Names, Taken, Variables
 from scaldbook.lambdas.kernels import library, records
@@ -18,7 +18,7 @@ from scaldbook.lambdas.kernels.base import Kernel, apply
 from scaldbook.lambdas.kernels.containers import dict_of
 from scaldbook.lambdas.kernels.folding import IMMUTABLE, fold
 from scaldbook.lambdas.kernels.operators import operate
-from scaldbook.lambdas.refusal import UnsupportedError
+from scaldbook.lambdas.refusal import NotCompilable, UnsupportedError
 from scaldbook.lambdas.source import Definition, Source
 from scaldbook.lambdas.vectors.merging import merge
 from scaldbook.lambdas.vectors.operands import (
@@ -31,12 +31,12 @@ from scaldbook.lambdas.vectors.operands import (
     Operand,
     python_type,
     type_name,
+    within,
 )
 from scaldbook.lambdas.vectors.rows import Rows
 from scaldbook.values import classes
 
 _GIVE_ITERATORS = (iter, zip, map, filter, enumerate, reversed, chain, pairwise, combinations)
-_NOT_FOLDED = {"now", "today", "utcnow", "finditer", "scanner"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,8 +140,12 @@ class Caller:
         if is_routine and (result := _call_library(rows, function, given, named)):
             return result
         match function:
-            case FunctionType() if is_users(function):
-                return self(rows, rows.run.remember(Closure.of, function), *given, **named)
+            case FunctionType() if not is_standard(function.__code__.co_filename):
+                try:
+                    return self(rows, rows.run.remember(Closure.of, function), *given, **named)
+                except NotCompilable:  # Point at the call, rather than into a library.
+                    if is_users(function.__code__.co_filename) or not rows.run.stack:
+                        raise
             case functools.partial() if type(function) is functools.partial:
                 fixed = {name: Constant(value) for name, value in function.keywords.items()}
                 given = (*map(Constant, function.args), *given)
@@ -167,17 +171,16 @@ class Caller:
                 )
                 return parts[0] if len(parts) == 1 else Bundle(tuple, parts)
             case operator.methodcaller() if len(given) == 1 and function.__reduce__()[1]:
-                name, *arguments = function.__reduce__()[1]
+                name, *arguments = tuple(function.__reduce__()[1])
                 return self(
                     rows, attribute(rows, given[0], name), *map(Constant, arguments), **named
                 )
             case type() if classes.record_fields(function):
                 return records.construct(rows, function, list(given), named)
         call = inspect.getattr_static(type(function), "__call__", None)
-        if isinstance(call, FunctionType) and is_users(call):
+        if isinstance(call, FunctionType) and is_users(call.__code__.co_filename):
             return self(rows, Constant(call), Constant(function), *given, **named)
-        name = getattr(function, "__name__", type(function).__name__)
-        raise UnsupportedError(f"calls `{name}`, which has no column form")
+        raise UnsupportedError("calls a function that has no column form")
 
 
 def _get(rows: Rows, getter: object, owner: Operand, key: Any) -> Operand:
@@ -208,9 +211,8 @@ def _call_method(
 ) -> Operand:
     cls = python_type(owner)
     kernel = library.METHODS.get((owner.kind, name)) or records.TUPLE_METHODS.get(name)
-    pure = getattr(cls, name) if kernel or (cls in IMMUTABLE and name not in _NOT_FOLDED) else None
-    if not isinstance(pure, MethodDescriptorType):
-        pure = None
+    method = getattr(cls, name) if kernel or cls in IMMUTABLE else None
+    pure = method if isinstance(method, MethodDescriptorType) else None
     if kernel:
         return _run(rows, kernel, pure, (owner, *given), named)
     if pure and (result := fold(rows, pure, (owner, *given), named)):
@@ -240,7 +242,6 @@ def _run(
 
 def check_storable(operand: Operand) -> Operand:
     """An iterator is used up by reading it, so it may only be passed straight to its reader."""
-    cases = [case for _, case in operand.cases] if isinstance(operand, Mixed) else [operand]
-    if any(case.kind is Iterator for case in cases):
+    if any(part.kind is Iterator for part in within(operand)):
         raise UnsupportedError("keeps an iterator for later")
     return operand

@@ -22,11 +22,12 @@ from scaldbook.lambdas.vectors.merging import choose
 from scaldbook.lambdas.vectors.operands import (
     ABSENT,
     NONE,
+    Absent,
     Bundle,
     Constant,
-    Mixed,
     Operand,
     SetDisplay,
+    cases_of,
 )
 from scaldbook.lambdas.vectors.rows import Rows
 
@@ -126,10 +127,10 @@ class Evaluator:
                     *(self.value(v, rows) for v in values),
                 )
             case ast.FormattedValue(value, conversion, spec):
-                operand = self.value(value, rows)
+                shown = self.value(value, rows)
                 form = self.value(spec, rows) if spec else formatting.EMPTY
                 return formatting.field(
-                    rows, operand, chr(conversion) if conversion > 0 else None, form
+                    rows, shown, chr(conversion) if conversion > 0 else None, form
                 )
             case ast.Tuple(elements) | ast.List(elements) | ast.Set(elements):
                 return self._display(
@@ -156,12 +157,8 @@ class Evaluator:
             return value
 
         value = self.scope[name]
-        cases = [case for _, case in value.cases] if isinstance(value, Mixed) else [value]
-        return (
-            apply(rows, check, value)
-            if any(isinstance(c, Unbound | Unreadable) for c in cases)
-            else value
-        )
+        unset = any(isinstance(case, Unbound | Unreadable) for case in cases_of(value))
+        return apply(rows, check, value) if unset else value
 
     def assign(self, target: ast.expr, value: Operand, rows: Rows) -> None:
         match target:
@@ -286,7 +283,7 @@ class Evaluator:
         for key, node in zip(keys, nodes, strict=True):
             if key:
                 entries += [self.value(key, rows), self.stored(node, rows)]
-            elif isinstance(mapping := self.value(node, rows), type(ABSENT)):
+            elif isinstance(mapping := self.value(node, rows), Absent):
                 rows.trip()
             else:
                 for name, value in containers.fields_of(rows, mapping).items():

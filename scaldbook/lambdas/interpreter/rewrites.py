@@ -28,7 +28,7 @@ def appendable(function: ast.FunctionDef) -> tuple[str, ...]:
     harmless: set[ast.AST] = set()
     other_uses: dict[str, list[tuple[int, bool]]] = defaultdict(list)
     for place, statement in enumerate(function.body):
-        for node in [statement, *own_nodes(statement)]:
+        for node in own_nodes(ast.Module([statement], [])):
             match node:
                 case ast.Expr(
                     ast.Call(ast.Attribute(ast.Name(name) as use, "append" | "extend"), [_], [])

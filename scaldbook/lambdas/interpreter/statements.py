@@ -29,7 +29,15 @@ from scaldbook.lambdas.kernels.operators import operate
 from scaldbook.lambdas.kernels.truth import holds, truth
 from scaldbook.lambdas.refusal import UnsupportedError
 from scaldbook.lambdas.vectors.merging import Case, merge
-from scaldbook.lambdas.vectors.operands import ABSENT, NONE, Bundle, Constant, Mixed, Operand
+from scaldbook.lambdas.vectors.operands import (
+    ABSENT,
+    NONE,
+    Bundle,
+    Constant,
+    Operand,
+    cases_of,
+    within,
+)
 from scaldbook.lambdas.vectors.rows import Rows
 
 State = tuple[Rows, Variables]
@@ -54,13 +62,9 @@ def inline(rows: Rows, closure: Closure, arguments: Variables) -> Operand:
             result = _Body(evaluator, tree).result(rows)
     finally:
         rows.run.stack.pop()
-    if any(isinstance(case, Closure) for case in _cases(result)):
+    if any(isinstance(part, Closure) for part in within(result)):
         raise UnsupportedError("returns a function")
     return result
-
-
-def _cases(operand: Operand) -> list[Operand]:
-    return [case for _, case in operand.cases] if isinstance(operand, Mixed) else [operand]
 
 
 @dataclass
@@ -126,7 +130,7 @@ class _Body:
                 self.evaluator.assign(target, value(result), rows)
             case ast.AugAssign(ast.Name(name) as target, op, result) if type(op) in OPERATORS:
                 old = self.evaluator.read(name, rows)
-                if any(case.kind in (list, set, dict) for case in _cases(old)):
+                if any(case.kind in (list, set, dict) for case in cases_of(old)):
                     raise UnsupportedError("changes an object in place")
                 self.evaluator.assign(
                     target, operate(rows, OPERATORS[type(op)], old, value(result)), rows
@@ -250,7 +254,7 @@ class _Body:
     def _import(self, statement: ast.Import | ast.ImportFrom, rows: Rows) -> None:
         for alias in statement.names:
             source = statement.module if isinstance(statement, ast.ImportFrom) else alias.name
-            if source not in _IMPORTABLE or getattr(statement, "level", 0):
+            if source not in _IMPORTABLE or getattr(statement, "level", False):
                 raise UnsupportedError("imports a module that has no column form")
             value: Operand = Constant(importlib.import_module(source))
             if isinstance(statement, ast.ImportFrom):

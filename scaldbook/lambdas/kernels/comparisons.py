@@ -23,6 +23,7 @@ from scaldbook.lambdas.kernels.base import (
 )
 from scaldbook.lambdas.kernels.iteration import is_sequence, is_tuple, items_of, parts_of
 from scaldbook.lambdas.kernels.truth import holds, is_missing, negation
+from scaldbook.lambdas.vectors.columns import write
 from scaldbook.lambdas.vectors.merging import choose
 from scaldbook.lambdas.vectors.operands import (
     FALSE,
@@ -57,14 +58,10 @@ def same_item(rows: Rows, left: Operand, right: Operand) -> Mask:
 
     def kernel(rows: Rows, a: Operand, b: Operand) -> Operand:
         if a.kind is float and b.kind is float:
-            rows.where(~(_missing(rows, a) | _missing(rows, b))).trip(_is_nan(a) & _is_nan(b))
+            rows.trip(write(a, rows.count).is_nan() & write(b, rows.count).is_nan())
         return _compare(rows, operator.eq, a, b)
 
     return holds(rows, apply(rows, kernel, left, right))
-
-
-def _is_nan(operand: Operand) -> Any:
-    return np.isnan(operand.series.to_numpy() if isinstance(operand, Column) else operand.value)  # type: ignore[attr-defined]
 
 
 def _missing(rows: Rows, operand: Operand) -> Mask:

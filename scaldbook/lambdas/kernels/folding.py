@@ -7,7 +7,7 @@ from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from enum import Enum
 from types import NoneType
-from typing import Any, NamedTuple
+from typing import Any
 
 from scaldbook.lambdas.kernels.iteration import COLLECTIONS
 from scaldbook.lambdas.vectors.operands import ABSENT, Absent, Constant, Operand, SetDisplay
@@ -15,6 +15,7 @@ from scaldbook.lambdas.vectors.rows import Rows
 
 IMMUTABLE = {
     *(NoneType, bool, int, float, str, bytes, Decimal, range, slice, tuple, frozenset),
+    type(date.min.isocalendar()),
     *(date, datetime, time, timedelta, timezone, re.Pattern, re.Match, re.RegexFlag),
 }
 _PLAIN = {*IMMUTABLE, *COLLECTIONS} - {defaultdict}  # Reading one may change it.
@@ -39,7 +40,7 @@ def fold(
         return None
     values = [operand.value for operand in operands if isinstance(operand, Constant)]
     try:
-        result = rows.run.remember(_Call(function, tuple(named or ())), *values)
+        result = rows.run.remember(_call, function, ",".join(named or ()), *values)
     except Exception:
         rows.trip()
         return ABSENT
@@ -47,12 +48,8 @@ def fold(
     return ABSENT if from_data else Constant(result)
 
 
-class _Call(NamedTuple):
-    """A function whose last arguments go by name. Equal calls share their remembered results."""
-
-    function: Callable[..., Any]
-    names: tuple[str, ...]
-
-    def __call__(self, *values: Any) -> Any:
-        split = len(values) - len(self.names)
-        return self.function(*values[:split], **dict(zip(self.names, values[split:], strict=True)))
+def _call(function: Callable[..., Any], keywords: str, *values: Any) -> Any:
+    """The last values go by the names in `keywords`."""
+    names = keywords.split(",") if keywords else []
+    split = len(values) - len(names)
+    return function(*values[:split], **dict(zip(names, values[split:], strict=True)))

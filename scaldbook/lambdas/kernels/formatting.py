@@ -30,6 +30,7 @@ from scaldbook.lambdas.vectors.operands import (
     Aware,
     Column,
     Constant,
+    Mixed,
     Operand,
     within,
 )
@@ -46,7 +47,7 @@ def _check_printable(operand: Operand) -> None:
     for part in within(operand):
         if isinstance(part, Column) and not _prints_plainly(part.series.dtype):
             raise unsupported(operand)
-        if part.kind not in _PRINTABLE and not hasattr(part, "cases"):
+        if part.kind not in _PRINTABLE and not isinstance(part, Mixed):
             raise unsupported(operand)
 
 

@@ -25,7 +25,9 @@ from scaldbook.lambdas.vectors.operands import (
 from scaldbook.lambdas.vectors.rows import Rows
 from scaldbook.values.codec import to_column
 
-KEYS, VALUES, PAIRS = (type(view) for view in ({}.keys(), {}.values(), {}.items()))
+KEYS: type = type({}.keys())
+VALUES: type = type({}.values())
+PAIRS: type = type({}.items())
 SETS = (set, frozenset)
 MAPPINGS = (dict, Counter, OrderedDict, defaultdict)
 COLLECTIONS = (list, tuple, range, *SETS, *MAPPINGS, KEYS, VALUES, PAIRS)

@@ -6,9 +6,10 @@ import os.path
 import re
 import unicodedata
 import urllib.parse
+from collections.abc import Iterator
 from datetime import timezone
 from decimal import Decimal
-from types import NoneType, UnionType
+from types import MethodType, NoneType, UnionType
 from typing import Any, get_args
 
 import numpy as np
@@ -41,6 +42,7 @@ from scaldbook.lambdas.kernels.base import (
     mask_of,
     unsupported,
 )
+from scaldbook.lambdas.kernels.iteration import KEYS
 from scaldbook.lambdas.vectors.merging import choose
 from scaldbook.lambdas.vectors.operands import (
     NONE,
@@ -85,10 +87,8 @@ def _divmod(rows: Rows, left: Operand, right: Operand, /) -> Operand:
 
 
 def _type(rows: Rows, value: Operand, /) -> Operand:
-    if value.kind is object or (
-        not isinstance(value, Constant) and value.kind.__module__ == "collections.abc"
-    ):
-        raise unsupported(value)
+    if not isinstance(value, Constant) and value.kind in (object, Iterator, KEYS, MethodType):
+        raise unsupported(value)  # These kinds each stand for several types.
     if not isinstance(value, Column | matches.Matches):
         return Constant(python_type(value))
     missing = mask_of(rows, truth.is_missing(rows, value))

@@ -23,6 +23,7 @@ from scaldbook.lambdas.kernels.base import (
 from scaldbook.lambdas.kernels.comparisons import same_item
 from scaldbook.lambdas.kernels.iteration import (
     COLLECTIONS,
+    KEYS,
     MAPPINGS,
     is_tuple,
     items_of,
@@ -47,6 +48,7 @@ from scaldbook.lambdas.vectors.operands import (
 )
 from scaldbook.lambdas.vectors.rows import Rows
 from scaldbook.values.codec import to_column, to_values
+from scaldbook.values.dtypes import OBJECT
 
 _ALWAYS_IN_POLARS = 1000  # Keys. Polars hashes a table anew for each batch, so size matters.
 
@@ -64,8 +66,10 @@ class _Keys:
             places = {key: place for place, key in enumerate(keys)}
         except TypeError:
             raise UnsupportedError("searches among values that cannot be hashed") from None
-        simple = set(map(type, places)) in ({str}, {int}, {date})
-        return _Keys(places, to_column(list(places)) if simple else None)
+        if set(map(type, places)) not in ({str}, {int}, {date}):
+            return _Keys(places, None)
+        keys = to_column(list(places))
+        return _Keys(places, None if keys.dtype == OBJECT else keys)
 
     def column_for(self, key: Operand) -> pl.Series | None:
         if self.column is None or not isinstance(key, Column):
@@ -103,11 +107,11 @@ def _places(rows: Rows, table: Any, key: Operand) -> Ints:
 def contains(rows: Rows, container: Operand, item: Operand) -> Operand:
     """`item in container`"""
     if container.kind is str:
-        part = series(rows, item, str, length=1)
+        part = pl.lit(series(rows, item, str, length=1))
         return Column(text_of(rows, container).str.contains(part, literal=True))
     if isinstance(container, Constant):
         return _in_constant(rows, container, item)
-    if container.kind in (set, frozenset, dict):
+    if container.kind in (set, dict, KEYS):
         _check_key(rows, item)
     if (parts := parts_of(rows, container, any_order=True)) is not None:
         return column(rows, np.any([same_item(rows, part, item) for part in parts], axis=0))

@@ -113,7 +113,7 @@ def rounding(by: Callable[[Any], Any]) -> Callable[[Rows, Operand], Operand]:
 
 
 def round_to(rows: Rows, number: Operand, digits: Operand) -> Operand:
-    if number.kind in WHOLE and constant(digits, int) >= 0:
+    if number.kind in WHOLE and isinstance(digits, Constant) and constant(digits, int) >= 0:
         return column(rows, array(rows, number, *WHOLE))
     if number.kind is float and isinstance(digits, Constant) and 0 <= constant(digits, int) <= 15:
         return column(rows, scaled(rows, floats(rows, number), digits.value) / 10.0**digits.value)

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable
 from datetime import timedelta
 from decimal import Decimal
+from types import NoneType, UnionType
 from typing import Any
 
 from scaldbook.lambdas.kernels import (
@@ -24,11 +25,12 @@ from scaldbook.lambdas.kernels.base import (
     AlwaysRaisesError,
     Kernel,
     apply,
+    constant,
     unsupported,
 )
 from scaldbook.lambdas.kernels.folding import fold
 from scaldbook.lambdas.kernels.iteration import SETS, is_sequence, is_tuple
-from scaldbook.lambdas.vectors.operands import Operand
+from scaldbook.lambdas.vectors.operands import Constant, Operand
 from scaldbook.lambdas.vectors.rows import Rows
 
 
@@ -75,6 +77,8 @@ def _on_collections(rows: Rows, op: numbers.Operator, left: Operand, right: Oper
         and right.kind in SETS
     ):
         return containers.set_operation(rows, op, left, right)
+    if op is operator.or_ and kinds <= {type, UnionType, NoneType}:  # As in `isinstance`.
+        return Constant(op(constant(left, type, UnionType), constant(right, object)))
     if op is operator.or_ and kinds == {dict}:
         return containers.dict_of(
             containers.fields_of(rows, left) | containers.fields_of(rows, right)

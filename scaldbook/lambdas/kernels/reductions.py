@@ -193,7 +193,7 @@ def _best_places(items: Items, keyed: pl.DataFrame, largest: bool) -> Ints:
     """Where the first of each row's best items is."""
     if not items.total:
         return items.starts
-    if keyed.dtypes[1:] not in ([pl.Int64], [pl.Float64]):
+    if keyed.dtypes[1:] not in ([pl.Int64()], [pl.Float64()]):
         return _order(keyed, largest).take(items.starts, mode="clip")
     keys, filled = keyed.to_series(1).fill_null(0).to_numpy(), items.lengths > 0
     best = (np.fmax if largest else np.fmin).reduceat(keys, items.starts[filled])

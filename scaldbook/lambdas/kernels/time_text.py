@@ -77,7 +77,9 @@ class _Reader:
             longer = np.array([place < len(name) for name in spelled])
             wanted = np.array([name[place] for name in spelled if place < len(name)], np.uint8)
             matching[longer] &= wanted[:, None] == self._next
-            self._advance(matching[longer].any(axis=0))
+            goes_on = matching[longer].any(axis=0)
+            matching[~longer] &= ~goes_on
+            self._advance(goes_on)
         self._rows.trip(matching.sum(axis=0) != 1)
         return matching.argmax(axis=0)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
+from types import FunctionType
 
 import numpy as np
 import polars as pl
@@ -38,9 +39,11 @@ def holds(rows: Rows, operand: Operand) -> Mask:
 
 
 def _truth(rows: Rows, operand: Operand) -> Operand:
-    for name in ("__bool__", "__len__"):
-        if hasattr(getattr(operand.kind, name, None), "__code__"):  # Written in Python.
-            raise unsupported(operand)
+    tests = (
+        vars(cls).get(name) for cls in operand.kind.__mro__ for name in ("__bool__", "__len__")
+    )
+    if any(isinstance(test, FunctionType) for test in tests):
+        raise unsupported(operand)
     match operand:
         case Constant(value) if not isinstance(value, np.ndarray):
             return Constant(bool(value))

@@ -30,7 +30,7 @@ from scaldbook.values.merge import concat_columns
 
 def read(rows: Rows, series: pl.Series) -> Operand:
     """A column from outside, in the one type that kernels know for its values."""
-    series = dtypes.widened(series.rechunk() if series.n_chunks() > 1 else series)
+    series = dtypes.widened(series.alias("").rechunk())  # Polars reads some names as patterns.
     dtype = series.dtype
     if dtype == pl.Null:
         return ABSENT

@@ -135,7 +135,7 @@ class Items(Operand):
 
     @cached_property
     def starts(self) -> Ints:
-        return self.lengths.cumsum() - self.lengths
+        return _starts(self.lengths)
 
     @cached_property
     def total(self) -> int:
@@ -197,10 +197,19 @@ class Mixed(Operand):
 
 def runs(starts: Ints, lengths: Ints, step: Ints | int = 1) -> Ints:
     """`start, start + step, ...` for each start and length, end to end."""
-    places = np.arange(lengths.sum()) - (lengths.cumsum() - lengths).repeat(lengths)
-    return starts.repeat(lengths) + places * (
-        step if isinstance(step, int) else step.repeat(lengths)
-    )
+    result: Ints = np.arange(lengths.sum())
+    result *= step if isinstance(step, int) else step.repeat(lengths)
+    result += (starts - _starts(lengths) * step).repeat(lengths)
+    return result
+
+
+def _starts(lengths: Ints) -> Ints:
+    starts: Ints = lengths.cumsum() - lengths
+    return starts
+
+
+def cases_of(operand: Operand) -> list[Operand]:
+    return [case for _, case in operand.cases] if isinstance(operand, Mixed) else [operand]
 
 
 def within(operand: Operand) -> Iterator[Operand]:

@@ -1,7 +1,8 @@
 """The rows that reach a point in a function, and those that must go to the real call."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from types import BuiltinMethodType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -42,11 +43,11 @@ class Run:
         return result
 
 
-def _identity(constant: Any) -> Hashable:
+def _identity(constant: Any) -> object:
     kind = type(constant)
     if kind is float:
         return kind, constant.hex()
-    return (kind, constant) if kind is int or kind is str else id(constant)
+    return (kind, constant) if kind in (int, str, BuiltinMethodType) else id(constant)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +106,7 @@ class Rows:
         excess = lengths > _MOST_ITEMS
         excess |= (lengths * ~excess).cumsum() > _MOST_ITEMS
         self.trip(excess)
-        return lengths * ~excess
+        return np.where(excess, 0, lengths)
 
 
 def to_mask(series: pl.Series) -> Mask:
