@@ -1,0 +1,1 @@
+"""Scaldbook beside other engines, on the same files and cores. See docs/benchmarks.md."""
