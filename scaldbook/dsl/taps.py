@@ -127,7 +127,6 @@ class Csv(_FileTap):
         super().__init__(format, path, mode, missing_ok, path_field)
 
     def _source(self) -> Source:
-        self._options.check_readable()
         return CsvSource(self._input, self._options)
 
     def _sink(self) -> Sink:
@@ -138,8 +137,7 @@ class Csv(_FileTap):
 class Tsv(Csv):
     """Tab-separated values, with the arguments of `Csv`. A sink path with `.tsv` is one file.
 
-    >>> pipe = Rows([("rabbit", 2)], ["word", "n"]).write(Tsv("out/counts.tsv"))
-    >>> _ = pipe.run()  # doctest: +SKIP
+    >>> Rows([("rabbit", 2)], ["word", "n"]).write(Tsv("out/counts.tsv")).run()  # doctest: +SKIP
     """
 
     _extension = ".tsv"

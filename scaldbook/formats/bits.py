@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 Bytes = NDArray[np.uint8]
 Positions = NDArray[np.intp]
 
-_CHUNK = 2**18  # Keeps NumPy's temporaries in the processor's cache.
+_CHUNK = 2**19  # Keeps NumPy's temporaries in the processor's cache.
 _WORD = np.dtype("<u8")
 _ONE = np.uint64(1)
 
@@ -77,7 +77,14 @@ class Bits:
         return unpacked.view(np.bool_)
 
     def positions(self) -> Positions:
-        return np.flatnonzero(self.mask())
+        packed = self.words.view(np.uint8)
+        places = np.flatnonzero(packed != 0)
+        octets = packed.take(places)
+        if not (octets & (octets - 1)).any():  # They are far apart, as line ends mostly are.
+            lone: Positions = (places << 3) + np.bitwise_count(octets - 1)
+            return lone
+        within = np.flatnonzero(np.unpackbits(octets, bitorder="little").view(np.bool_))
+        return (places.take(within >> 3) << 3) + (within & 7)
 
     def count_before(self, positions: Positions) -> Positions:
         """For each position, how many of these lie before it."""

@@ -64,6 +64,10 @@ class TextFile:
                 start = max(0, start - len(chunk))
 
     def _stretch(self, start: int, stop: int, size: int) -> Iterator[bytes]:
+        if stop - start > BLOCK_BYTES:
+            # Once glibc has freed a buffer this large, it reuses a block's memory for the next
+            # one. Until then each block faults its pages in afresh, which doubles a read's cost.
+            np.empty(6 * BLOCK_BYTES, np.uint8)
         with Path(self.file.path).open("rb") as stream:
             while start < stop:
                 end = stop
@@ -127,7 +131,8 @@ class Body(Generic[Block]):
                 raise RecordError(offset, cause)
         if rest:
             block = self.block(rest + LF, offset)
-            if stop is not None and stop < self.text.file.size and not block.whole_length():
+            at_end = stop is None or stop == self.text.file.size
+            if not at_end and block.whole_length() < len(block.data):
                 raise MisplacedCutError
             yield block
 

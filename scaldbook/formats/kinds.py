@@ -76,7 +76,7 @@ TEXT = Kind("text", str, "(?s:.*)", _same)
 # Numbers
 
 _NOT_FINITE = "(?i:nan|inf|infinity)"
-_SPACES = " \u00a0\u202f"
+_SPACES = "\u00a0\u202f"  # A plain space would make a number of "555 123 456".
 _GROUP_MARKS = {".": "," + _SPACES, ",": "." + _SPACES}
 
 

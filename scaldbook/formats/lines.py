@@ -66,6 +66,10 @@ class Lines:
     def starts(self) -> Positions:
         return self.ends().next(first=True).positions()
 
+    def start_of(self, row: int) -> int:
+        """The offset in the file of one of the block's rows."""
+        return self.offset + int(self.starts()[row])
+
     def whole_length(self) -> int:
         """How much is whole records, whatever follows. A last CR may be half of a CRLF."""
         return self.data.rfind(LF) + 1 or self.data.rfind(CR, 0, -1) + 1

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from scaldbook.errors import WriteError
+from scaldbook.errors import ReadError, WriteError
 from scaldbook.formats.base import Sink, Source, Write
 from scaldbook.formats.files import Input, digest
 from scaldbook.formats.frames import select
@@ -60,9 +60,16 @@ class Format(ABC):
     def join(self, parts: Sequence[Part], fields: tuple[str, ...], path: Path) -> None:
         """Write one file from its pieces, which may follow a file to append to."""
 
-    def align(self, parts: Sequence[Part]) -> None:
+    def align(self, paths: Sequence[Path]) -> None:
         """Make a folder's parts agree with each other, by replacing files and not editing them."""
         return
+
+
+def check_same_fields(path: Path, present: Sequence[str], added: Sequence[str]) -> None:
+    if present != added:
+        raise WriteError(
+            f"Cannot append {', '.join(added)} to {path}, which has {', '.join(present)}."
+        )
 
 
 class FileSink(Sink):
@@ -117,7 +124,10 @@ class _Write(Write):
             raise WriteError(f'{self.named} exists. Pass mode="replace" or mode="append".')
         kept = [path for path in present if self.mode == "append" and path.stat().st_size]
         for path in kept[:1]:
-            self.format.check_append(path, self.fields)
+            try:
+                self.format.check_append(path, self.fields)
+            except ReadError as error:
+                raise WriteError(f"Cannot append to {error}") from None
         return list(map(Part, kept))
 
     def write_part(self, index: int, batches: Iterable[pl.DataFrame]) -> Part:
@@ -199,6 +209,6 @@ class _FolderWrite(_Write):
                 os.link(part.path, path / name)
             except OSError:  # This file system has no links.
                 shutil.copyfile(part.path, path / name)
-        self.format.align([Part(path / name) for name in names])
+        self.format.align([path / name for name in names])
         manifest = {"scaldbook": _MANIFEST_VERSION, "fields": self.fields, "parts": names}
         (path / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="ascii")

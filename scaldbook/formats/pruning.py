@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Sequence
 from datetime import date, datetime
 from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
 
 from scaldbook.formats.base import Condition
 
@@ -24,6 +25,8 @@ def drops_all(conditions: Sequence[Condition], bounds_of: Callable[[str], Bounds
         bounds = bounds_of(field)
         if bounds is None or _family(bounds.low) != _family(value) or _family(value) is None:
             return False
+        if isinstance(getattr(value, "tzinfo", None), ZoneInfo):
+            return False  # Times in one zone compare by its clock, which runs back once a year.
         if op == "==":  # None equals nothing, and NaN fails every test.
             if value < bounds.low or value > bounds.high:
                 return True
@@ -37,5 +40,5 @@ def drops_all(conditions: Sequence[Condition], bounds_of: Callable[[str], Bounds
 def _family(value: object) -> str | None:
     """Values of one family compare with each other."""
     if type(value) is datetime:
-        return "naive" if value.utcoffset() is None else "aware"
+        return "naive" if value.tzinfo is None else "aware"
     return {int: "number", float: "number", str: "text", date: "date"}.get(type(value))

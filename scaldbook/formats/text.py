@@ -31,7 +31,7 @@ class LineSource(TextSource[Lines]):
     def _body(self, text: TextFile) -> Body[Lines]:
         return lines_of(text)
 
-    def _parse(self, text: TextFile, block: Lines, fields: Sequence[str]) -> pl.DataFrame:
+    def _parse(self, block: Lines, fields: Sequence[str]) -> pl.DataFrame:
         columns = {"line": block.text()}
         if "offset" in fields:
             columns["offset"] = pl.Series(block.starts() + block.offset)

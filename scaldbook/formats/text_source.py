@@ -9,7 +9,7 @@ from typing import Generic
 
 import polars as pl
 
-from scaldbook.formats.base import Request, RereadError, Sample, Split
+from scaldbook.formats.base import Request, RereadError, Sample, Source, Split
 from scaldbook.formats.blocks import Block, Body, MisplacedCutError, TextFile
 from scaldbook.formats.files import FileSource, Input, Span, spread
 from scaldbook.formats.frames import frame_of
@@ -19,6 +19,14 @@ from scaldbook.values.merge import concat_frames
 
 GLIMPSE_BYTES = 2**18
 _GLIMPSE_FILES = 32
+
+
+class SurpriseError(Exception):
+    """The record at `offset` does not fit what a source assumed, but fits `source`."""
+
+    def __init__(self, offset: int, cause: str, source: Source) -> None:
+        super().__init__(cause)
+        self.offset, self.cause, self.source = offset, cause, source
 
 
 class TextSource(FileSource, Generic[Block]):
@@ -33,7 +41,7 @@ class TextSource(FileSource, Generic[Block]):
         """Where a file's records begin, and how they are told apart."""
 
     @abstractmethod
-    def _parse(self, text: TextFile, block: Block, fields: Sequence[str]) -> pl.DataFrame: ...
+    def _parse(self, block: Block, fields: Sequence[str]) -> pl.DataFrame: ...
 
     def _text(self, file: File) -> TextFile:
         return TextFile(file, self._encoding)
@@ -57,13 +65,21 @@ class TextSource(FileSource, Generic[Block]):
         """The rows between two cuts. Each stretch vouches for the cut at its end."""
         try:
             with text.reporting():
-                body = self._body(text)
-                with _doubting_cut(body, start):
-                    for block in body.blocks(start, stop):
-                        yield self._parse(text, block, fields)
+                yield from self._batches(text, start, stop, fields)
+        except SurpriseError as error:
+            note = f"{text.file.path}, line {text.line_at(error.offset)}: {error.cause}"
+            raise RereadError(self.token, error.source, note) from None
         except MisplacedCutError:
             note = f"{self.label} has quoted line breaks that take an extra pass to find."
             raise RereadError(self.token, self._changed("exact", _exact_cuts=True), note) from None
+
+    def _batches(
+        self, text: TextFile, start: int, stop: int | None, fields: Sequence[str]
+    ) -> Iterator[pl.DataFrame]:
+        body = self._body(text)
+        with _doubting_cut(body, start, RecordError, SurpriseError):
+            for block in body.blocks(start, stop):
+                yield self._parse(block, fields)
 
     def _sample(self, file: File, spans: Sequence[Span]) -> Sample:
         text, frames, read = self._text(file), [], 0
@@ -72,9 +88,9 @@ class TextSource(FileSource, Generic[Block]):
             windows, whole = _windows(body, spans)
             for window in windows:
                 try:
-                    with _doubting_cut(body, window.start):
+                    with _doubting_cut(body, window.start, RecordError):
                         blocks = list(window.blocks)
-                        frames += [self._parse(text, block, self.own_fields) for block in blocks]
+                        frames += [self._parse(block, self.own_fields) for block in blocks]
                     read += sum(len(block.data) for block in blocks)
                 except MisplacedCutError:
                     whole = False
@@ -95,11 +111,11 @@ class TextSource(FileSource, Generic[Block]):
 
 
 @contextlib.contextmanager
-def _doubting_cut(body: Body[Block], start: int) -> Iterator[None]:
+def _doubting_cut(body: Body[Block], start: int, *errors: type[Exception]) -> Iterator[None]:
     """What looks wrong in a stretch may only mean that it starts inside a record."""
     try:
         yield
-    except (RecordError, RereadError):
+    except errors:
         body.check_cut(start)
         raise
 

@@ -1,13 +1,18 @@
 import random
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from itertools import product
 from math import inf, nan
 
 import duckdb
+import polars as pl
 import pytest
 
 from scaldbook.dsl.taps import Csv
 from scaldbook.errors import PlanError, ReadError
+from scaldbook.formats import kinds
+from scaldbook.formats.base import Request, RereadError
+from scaldbook.formats.csv.records import Layout, Records
 from scaldbook.values.codec import to_rows
 from tests.formats.support import assert_same, read, read_every_way
 
@@ -96,7 +101,9 @@ def test_the_note_names_the_value_and_its_line(save, small_scale):
     path = save("a,b\n\n" + "1,2\n" * 99 + "1,2.5\n" + "1,2\n" * 99)
     notes = []
     read(Csv(path), notes=notes)
-    assert notes == [f"`b` is float, not int as its sample suggested: {path}, line 102 has '2.5'."]
+    assert notes == [
+        f"{path}, line 102: `b` is '2.5', so the field is float, not int as in its sample."
+    ]
 
 
 def test_a_field_that_is_not_read_costs_no_restart(save, small_scale):
@@ -108,6 +115,17 @@ def test_a_field_that_is_not_read_costs_no_restart(save, small_scale):
 def test_a_sample_settles_its_own_types(save, small_scale):
     source = Csv(save("a,b\n" + "1,2\n" * 99 + "1,2.5\n" + "1,2\n" * 99))._source()
     assert_same(to_rows(source.sample(10**6).frame)[98:100], [(1, 2.0), (1, 2.5)])
+
+
+def test_a_file_that_keeps_growing_restarts_the_run_once(save, small_scale):
+    path = save("a,b\n" + "1,2\n" * 99 + "1,2.5\n" + "1,2\n" * 99)
+    [split] = Csv(path)._source().splits(Request(("b",)), 10**6)
+    with path.open("a") as log:
+        log.write("1,2\n")
+    with pytest.raises(RereadError) as caught:
+        list(split.read())
+    notes = []
+    assert (len(read(caught.value.source, notes=notes)), notes) == (200, [])
 
 
 def test_types_follow_a_file_that_is_rewritten(save):
@@ -192,6 +210,23 @@ def test_a_value_that_is_not_of_its_declared_type(save):
 def test_types_for_an_unknown_field(save):
     with pytest.raises(PlanError, match="`zip`"):
         column(save, ["1"], types={"zip": str})
+
+
+def test_marks_between_thousands_need_a_decimal_mark(save):
+    assert column(save, ['"100,200"']) == ["100,200"]
+    assert column(save, ['"100,200"'], decimal=".") == [100200]
+    assert column(save, ['"100,200"'], decimal=",") == [100.2]
+
+
+@pytest.mark.parametrize(("usual", "kind"), [("1", kinds.INT), ("1.5", kinds.FLOAT)])
+def test_polars_reads_no_number_that_its_kind_would_not(usual, kind):
+    layout = Layout(b",", b'"', names=("a", "b"))
+    for cell in map("".join, product(["", "0", "7", "-", "+", ".", "e", " ", "inf"], repeat=3)):
+        block = Records(f"x,{usual}\nx,{cell}\n".encode(), 0, layout)
+        expected = kind.read(pl.Series([usual, cell or None]))
+        if not block.with_odd_numbers({1}):
+            frame = block.read({1: pl.Int64 if kind.type is int else pl.Float64})
+            assert frame is None or frame.to_series().equals(expected), cell
 
 
 def test_null_values(save):

@@ -121,7 +121,7 @@ def test_the_output_has_one_schema(tmp_path, name, part_rows):
 @pytest.mark.parametrize("name", ["out.parquet", "out"])
 @pytest.mark.parametrize("part_rows", [1, 2])
 @pytest.mark.parametrize(
-    "values", [(1, "a"), (2**53 + 1, 0.5), (True, 1), ([1], ["a"]), (object(), object())]
+    "values", [(1, "a"), (2**53 + 1, 0.5), (True, 1), ([1], ["a"]), (object(), object()), ({}, {})]
 )
 def test_what_no_type_fits_names_its_field(tmp_path, name, part_rows, values):
     with pytest.raises(WriteError, match="`odd`"):

@@ -1,8 +1,8 @@
 import pytest
 
 from scaldbook.dsl.taps import Csv, JsonLine, Parquet, Rows, TextLine
-from scaldbook.formats.blocks import TextFile
 from scaldbook.formats.base import Request
+from scaldbook.formats.blocks import TextFile
 from scaldbook.values.codec import to_rows
 from tests.formats.support import read, write
 
@@ -52,7 +52,8 @@ def test_a_compressed_file_is_sampled_from_its_start(tmp_path):
 
 
 def test_opening_planning_and_sampling_read_little(save, monkeypatch):
-    path = save("n,text\n" + '1,"two\nlines"\n' * 1_500_000)
+    row = '1,"two\nlines"\n'
+    path = save("n,text\n" + row * 1_498_000 + "0.5,late\n" + row * 2000)
     sizes, chunks = [], TextFile.chunks
 
     def counted(*arguments):
@@ -63,5 +64,5 @@ def test_opening_planning_and_sampling_read_little(save, monkeypatch):
     monkeypatch.setattr(TextFile, "chunks", counted)
     source = Csv(path)._source()
     assert len(source.splits(Request(source.fields), 2**22)) == 6
-    assert set(to_rows(source.sample(2**16).frame)) == {(1, "two\nlines")}
-    assert sum(sizes) < path.stat().st_size / 5
+    assert set(to_rows(source.sample(2**19).frame)) == {(1, "two\nlines"), (0.5, "late")}
+    assert sum(sizes) < path.stat().st_size / 3

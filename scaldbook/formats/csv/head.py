@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from itertools import count, islice
 from typing import NamedTuple
 
@@ -43,12 +43,10 @@ class _Row(NamedTuple):
     cells: list[_Cell]
     start: int
     stop: int
-
-    @property
-    def filled(self) -> int:
-        return sum(not cell.is_empty for cell in self.cells)
+    filled: int
 
 
+@lru_cache(maxsize=64)
 def read_head(text: TextFile, options: Options) -> tuple[Layout, int]:
     """A file's layout, and the offset of its first row. A file with no header has no names."""
     size = _HEAD_BYTES
@@ -92,7 +90,8 @@ class _Head:
                 cause = f"The row has more than the limit of {MOST_FIELDS:,} fields."
                 raise RecordError(self.offset + start, cause)
             if end != layout.separator:
-                yield _Row(cells, self.offset + start, self.offset + match.end())
+                filled = sum(not cell.is_empty for cell in cells)
+                yield _Row(cells, self.offset + start, self.offset + match.end(), filled)
                 cells, start = [], match.end()
 
     def layout(self) -> Layout:
@@ -144,7 +143,7 @@ class _Head:
         rows, options = self.rows(layout), self.options
         cells = [cell for row in rows for cell in row.cells]
         needless = (c.quoted and _PLAIN_WORDS.fullmatch(c.text) and not c.is_value for c in cells)
-        marks_text = not any(needless) and options.decimal != layout.separator.decode()
+        marks_text = not any(needless) and options.decimal is None
         layout = replace(layout, names=options.fields or (), quotes_mark_text=marks_text)
         first = next((at for at, row in enumerate(rows) if row.filled), None)
         if not options.has_header:

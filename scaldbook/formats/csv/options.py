@@ -43,12 +43,8 @@ class Options:
                     f'or a format such as "%d/%m/%Y", not {wanted!r}.'
                 )
 
-    def check_readable(self) -> None:
-        if not self.has_header and not self.fields:
-            raise PlanError("A file with no header needs names for its columns: fields=[...].")
-
     def check_writable(self) -> None:
-        if self.decimal == "," or self.quote != '"' or self.skip_lines or self.null_values:
+        if self.decimal or self.quote != '"' or self.skip_lines or self.null_values:
             raise PlanError("`decimal`, `quote`, `skip_lines` and `null_values` are for reading.")
 
     @property

@@ -105,8 +105,7 @@ class Records(Lines):
         return start - 1 + int(starts[1]) if len(starts) > 1 else None
 
     def start_of(self, row: int) -> int:
-        """The offset in the file of one of the rows that `read` gives."""
-        return self.offset + int(self.starts()[np.flatnonzero(~self._blank_rows)[row]])
+        return super().start_of(int(np.flatnonzero(~self._blank_rows)[row]))
 
     def read(self, dtypes: Mapping[int, type[pl.DataType]]) -> pl.DataFrame | None:
         """These columns, in the file's order, or None if one is not of its dtype."""
@@ -228,14 +227,14 @@ class Records(Lines):
         for prefix in (self.layout.quote, b"-"):
             if prefix and prefix in self.data:
                 starts |= (starts & self.find(prefix)).next()
-        odd = (starts & self.find(b"0")).next()
-        if odd:
-            odd &= Bits.where(self.array, lambda chunk: chunk - ord("0") < 10)
+        zeros = (starts & self.find(b"0")).positions()
+        odd = [zeros[self.array.take(zeros + 1) - ord("0") < 10]]
         for byte in (b" ", b"\t", b"+"):
             if byte != self.layout.separator and byte in self.data:
-                odd |= starts & self.find(byte)
-        if not odd:
+                odd.append((starts & self.find(byte)).positions())
+        if not any(map(len, odd)):
             return set()
         if self._blank_rows.any():
             return self._without_blank_rows.with_odd_numbers(columns)
-        return columns.intersection(np.flatnonzero(np.bincount(self._columns_of(odd.positions()))))
+        counts = np.bincount(self._columns_of(np.concatenate(odd)))
+        return columns.intersection(np.flatnonzero(counts).tolist())

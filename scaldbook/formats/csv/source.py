@@ -6,37 +6,40 @@ every field as the first kind that fits all of its text.
 """
 
 import contextlib
+import reprlib
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
-from typing import cast
+from typing import Self, cast
 
 import polars as pl
 
 from scaldbook.errors import PlanError, ReadError
 from scaldbook.formats import kinds
-from scaldbook.formats.base import RereadError, Sample
+from scaldbook.formats.base import Sample
 from scaldbook.formats.blocks import Body, TextFile
 from scaldbook.formats.csv.head import read_head
 from scaldbook.formats.csv.options import Options
 from scaldbook.formats.csv.records import Records
-from scaldbook.formats.files import Input, digest
+from scaldbook.formats.files import FileSource, Input, digest
 from scaldbook.formats.frames import frame_of
 from scaldbook.formats.kinds import Kind
 from scaldbook.formats.lines import RecordError
 from scaldbook.formats.paths import File
-from scaldbook.formats.text_source import TextSource
+from scaldbook.formats.text_source import SurpriseError, TextSource
 
 _NATIVE: dict[Kind, type[pl.DataType]] = {kinds.INT: pl.Int64, kinds.FLOAT: pl.Float64}
 
 
 class CsvSource(TextSource[Records]):
     def __init__(self, input: Input, options: Options) -> None:
+        if not options.has_header and not options.fields:
+            raise PlanError("A file with no header needs names for its columns: fields=[...].")
         self._options = options
         self._decimals = ""
         self._first_path: str | None = None
         self._kinds: dict[str, tuple[Kind, ...]] = {}
-        self._guessed_from = ""
+        self._guessed_from: str | None = ""
         super().__init__(input, options.encoding, options)
         if self.own_fields and (unknown := dict(options.types).keys() - {*self.own_fields}):
             raise PlanError(
@@ -70,7 +73,7 @@ class CsvSource(TextSource[Records]):
         return Body(text, start, partial(Records, layout=layout))
 
     def _prepare(self, files: Sequence[File], fields: Sequence[str]) -> None:
-        if (version := digest(files)) != self._guessed_from:
+        if self._guessed_from not in (version := digest(files), None):
             self._kinds, self._guessed_from = self._guess(files), version
         for field in fields:
             self._settle(field, files)
@@ -122,13 +125,15 @@ class CsvSource(TextSource[Records]):
         raise ReadError(files[0].path if len(files) == 1 else self.label, cause)
 
     def sample(self, budget_bytes: int) -> Sample:
+        source = self
         while True:
             try:
-                return super().sample(budget_bytes)
-            except RereadError as reread:
-                self._kinds = cast(CsvSource, reread.source)._kinds
+                return FileSource.sample(source, budget_bytes)
+            except SurpriseError as surprise:
+                source = cast(Self, surprise.source)
+                self._kinds = source._kinds
 
-    def _parse(self, text: TextFile, block: Records, fields: Sequence[str]) -> pl.DataFrame:
+    def _parse(self, block: Records, fields: Sequence[str]) -> pl.DataFrame:
         columns, height = self._columns(block, fields, as_numbers=True)
         misfits = {}
         for name, column in columns.items():
@@ -140,7 +145,7 @@ class CsvSource(TextSource[Records]):
                 else:
                     misfits[name] = column
         if misfits:
-            raise self._widened(text, block, misfits)
+            raise self._widened(block, misfits)
         return frame_of(columns, fields, height)
 
     def _columns(
@@ -165,21 +170,25 @@ class CsvSource(TextSource[Records]):
             columns = {name: text.replace(list(nulls), None) for name, text in columns.items()}
         return columns, frame.height
 
-    def _widened(self, text: TextFile, block: Records, misfits: dict[str, pl.Series]) -> Exception:
-        wider, notes = {}, []
+    def _widened(self, block: Records, misfits: dict[str, pl.Series]) -> Exception:
+        wider, causes = {}, []
         for name, column in misfits.items():
             kind, *others = self._kinds[name]
             row = kind.misfits(column).arg_max() or 0
+            found, offset = f"`{name}` is {reprlib.repr(column[row])}", block.start_of(row)
             wider[name] = _narrowed(others, column, _is_quoted(block, name, column))
             if not wider[name]:
-                cause = f"`{name}` is {column[row]!r}, which cannot be read as {kind.name}."
-                return RecordError(block.start_of(row), cause)
-            notes.append(
-                f"`{name}` is {wider[name][0].name}, not {kind.name} as its sample suggested: "
-                f"{text.file.path}, line {text.line_at(block.start_of(row))} has {column[row]!r}."
+                return RecordError(offset, f"{found}, which cannot be read as {kind.name}.")
+            cause = (
+                f"{found}, so the field is {wider[name][0].name}, not {kind.name} as in its sample."
             )
-        source = self._changed(wider, _kinds=self._kinds | wider)
-        return RereadError(self.token, source, " ".join(notes))
+            causes.append((offset, cause))
+        offset, cause = min(causes)
+        if len(wider) > 1:
+            cause += f" In all, {', '.join(f'`{name}`' for name in wider)} are wider."
+        # It keeps its kinds even if the files grow, or else a busy log would restart for ever.
+        source = self._changed(wider, _kinds=self._kinds | wider, _guessed_from=None)
+        return SurpriseError(offset, cause, source)
 
 
 def _is_quoted(block: Records, name: str, text: pl.Series) -> bool:

@@ -21,9 +21,7 @@ def parse_lines(block: Lines, lines: Iterable[tuple[int, str]]) -> dict[int, Row
             try:
                 rows[index] = _checked(json.loads(line), line.count("[") + line.count("{"))
             except (ValueError, RecursionError) as error:
-                raise RecordError(
-                    block.offset + int(block.starts()[index]), _cause(error)
-                ) from None
+                raise RecordError(block.start_of(index), _cause(error)) from None
     return rows
 
 

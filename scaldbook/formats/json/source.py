@@ -2,12 +2,12 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import cast
 
 import polars as pl
 
 from scaldbook.errors import ReadError
-from scaldbook.formats.base import Request, RereadError, Sample, Split
+from scaldbook.formats.base import Request, Sample, Split
 from scaldbook.formats.blocks import Body, TextFile
 from scaldbook.formats.files import MOST_FIELDS, Input, Span
 from scaldbook.formats.frames import BATCH_ROWS, frame_of, select
@@ -16,7 +16,7 @@ from scaldbook.formats.json.shape import Shape, shape_of_lines
 from scaldbook.formats.lines import Lines, RecordError
 from scaldbook.formats.paths import File
 from scaldbook.formats.text import lines_of
-from scaldbook.formats.text_source import TextSource
+from scaldbook.formats.text_source import SurpriseError, TextSource
 from scaldbook.values.codec import to_column
 from scaldbook.values.merge import concat_frames
 
@@ -55,15 +55,12 @@ class JsonSource(TextSource[Lines]):
         """In order of first appearance, except that those of the usual shape come first."""
         yield from usual
         small = sum(map(self._size, files)) <= SEARCHED_BYTES
-        arrays = set()
-        for text, block in self._glimpse(files, 2 * SEARCHED_BYTES if small else _SAMPLED_BYTES):
+        for text in filter(is_array, map(self._text, files if small else files[:1])):
             with text.reporting():
-                if text in arrays:
-                    continue
-                if is_array(text):
-                    arrays.add(text)
-                    yield from _keys_in(parse_array(text))
-                else:
+                yield from _keys_in(parse_array(text))
+        for text, block in self._glimpse(files, 2 * SEARCHED_BYTES if small else _SAMPLED_BYTES):
+            if not is_array(text):
+                with text.reporting():
                     yield from _keys_in(self._sort_lines(block)[2].values())
 
     def _sort_lines(self, block: Lines) -> tuple[pl.Series, pl.Series, dict[int, Row]]:
@@ -76,15 +73,14 @@ class JsonSource(TextSource[Lines]):
         others = (~usual).arg_true()
         return lines, usual, parse_lines(block, zip(others, lines.gather(others), strict=True))
 
-    def _parse(self, text: TextFile, block: Lines, fields: Sequence[str]) -> pl.DataFrame:
+    def _parse(self, block: Lines, fields: Sequence[str]) -> pl.DataFrame:
         lines, usual, others = self._sort_lines(block)
-        frame = self._read_usual(block, lines.filter(usual), fields)
+        frame = self._read_usual(block, lines, usual, fields)
         if frame is None:  # A line has the usual shape, but a comma too many or too few.
             frame, others = frame_of({}, fields, 0), parse_lines(block, enumerate(lines))
             usual = usual.clear()
         for index, key in self._late_keys(others.items()):
-            line = text.line_at(block.offset + int(block.starts()[index]))
-            raise self._late_key_error(text, line, key, fields)
+            raise self._late_key_error(block.start_of(index), key, fields)
         if not others:
             return frame
         if not fields:
@@ -93,15 +89,15 @@ class JsonSource(TextSource[Lines]):
         return concat_frames([frame, _frame(others.values(), fields)])[places.arg_sort()]
 
     def _read_usual(
-        self, block: Lines, lines: pl.Series, fields: Sequence[str]
+        self, block: Lines, lines: pl.Series, usual: pl.Series, fields: Sequence[str]
     ) -> pl.DataFrame | None:
-        if self._shape is None or lines.is_empty():
+        if self._shape is None or not usual.any():
             return frame_of({}, fields, 0)
-        assert isinstance(self._shape.dtype, pl.Struct)
-        members = self._shape.dtype.fields
-        wanted = [member for member in members if member.name in fields] or members[:1]
+        data = block.with_plain_ends() if usual.all() else "\n".join(lines.filter(usual)).encode()
+        members = pl.Schema(cast(pl.Struct, self._shape.dtype)).items()
+        wanted = [member for member in members if member[0] in fields] or [*members][:1]
         try:
-            return select(lines.str.json_decode(pl.Struct(wanted)).struct.unnest(), fields)
+            return select(pl.read_ndjson(data, schema=dict(wanted)), fields)
         except pl.exceptions.ComputeError:
             return None
 
@@ -111,26 +107,22 @@ class JsonSource(TextSource[Lines]):
             if not known.issuperset(row):
                 yield from ((index, key) for key in row if key not in known)
 
-    def _late_key_error(
-        self, text: TextFile, line: int | None, key: str, fields: Sequence[str]
-    ) -> Exception:
+    def _late_key_error(self, offset: int, key: str, fields: Sequence[str]) -> Exception:
         """A plan's fields are fixed, so one that takes whole rows would lose the key."""
-        error = ReadError(
-            text.file.path,
+        cause = (
             f"The key `{key}` was not among those that {self.label} found when it was first used. "
-            f"To read it, pass fields={[*self.own_fields, key]!r}.",
-            line,
+            f"To read it, pass fields={[*self.own_fields, key]!r}."
         )
         if len(fields) == len(self.own_fields):
-            return error
+            return RecordError(offset, cause)
         source = self._changed("passing over keys", _passes_over_keys=True)
-        return RereadError(self.token, source, f"{error} This run passes over such keys.")
+        return SurpriseError(offset, f"{cause} This run passes over such keys.", source)
 
-    def read(
+    def _batches(
         self, text: TextFile, start: int, stop: int | None, fields: Sequence[str]
     ) -> Iterator[pl.DataFrame]:
         if start or not is_array(text):
-            yield from super().read(text, start, stop, fields)
+            yield from super()._batches(text, start, stop, fields)
             return
         rows = self._array(text, fields)
         for first in range(0, len(rows), BATCH_ROWS):
@@ -139,8 +131,8 @@ class JsonSource(TextSource[Lines]):
     def _array(self, text: TextFile, fields: Sequence[str]) -> list[Row]:
         with text.reporting():
             rows = parse_array(text)
-        for _, key in self._late_keys(enumerate(rows)):
-            raise self._late_key_error(text, None, key, fields)
+            for _, key in self._late_keys(enumerate(rows)):
+                raise self._late_key_error(0, key, fields)
         return rows
 
     def _splits(self, file: File, request: Request, target_bytes: int) -> Sequence[Split]:
@@ -164,5 +156,5 @@ def _keys_in(rows: Iterable[Row]) -> list[str]:
 
 def _frame(rows: Iterable[Row], fields: Sequence[str]) -> pl.DataFrame:
     rows = list(rows)
-    columns: dict[str, Any] = {f: to_column([row.get(f) for row in rows]) for f in fields}
+    columns = {f: to_column([row.get(f) for row in rows]) for f in fields}
     return frame_of(columns, fields, len(rows))

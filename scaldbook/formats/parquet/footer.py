@@ -13,7 +13,7 @@ from scaldbook.formats.paths import File
 from scaldbook.formats.pruning import Bounds
 
 _LEAST_VALUE_BYTES = 4  # A dictionary-encoded column is far larger in memory than in the file.
-_ORDERED = ("NONE", "INT", "STRING", "DATE", "TIMESTAMP")
+_BOUNDED_TYPES = ("int", "uint", "float", "double", "string", "large_string", "date32", "timestamp")
 
 
 @contextlib.contextmanager
@@ -35,47 +35,51 @@ class Group:
 
 class Footer:
     def __init__(self, file: File) -> None:
-        import pyarrow.parquet as pq
-
+        self._file = file
+        metadata = _metadata(file)
         with reading(file):
-            self._metadata = pq.read_metadata(file.path)
-            self.names: list[str] = self._metadata.schema.to_arrow_schema().names
-        leaves = list(self._metadata.schema)
-        self._flat = {leaf.name: at for at, leaf in enumerate(leaves) if leaf.path == leaf.name}
-        self.int96 = [
-            name for name, at in self._flat.items() if leaves[at].physical_type == "INT96"
-        ]
+            schema = metadata.schema.to_arrow_schema()
+        leaves = list(metadata.schema)
+        self.names: list[str] = schema.names
+        flat = {leaf.name: at for at, leaf in enumerate(leaves) if leaf.path == leaf.name}
+        self.int96 = [name for name, at in flat.items() if leaves[at].physical_type == "INT96"]
+        self._bounded = {f.name: flat[f.name] for f in schema if f.name in flat and _has_bounds(f)}
         self.groups: list[Group] = []
         first = 0
-        for index in range(self._metadata.num_row_groups):
-            group = self._metadata.row_group(index)
+        for index in range(metadata.num_row_groups):
+            group = metadata.row_group(index)
             size = max(group.total_byte_size, group.num_rows * len(leaves) * _LEAST_VALUE_BYTES, 1)
             if group.num_rows:
                 self.groups.append(Group(index, first, group.num_rows, size))
             first += group.num_rows
 
     def bounds(self, group: Group, field: str) -> Bounds | None:
-        if field not in self._flat:
+        if field not in self._bounded or field in self.int96:
             return None
-        statistics: Any = self._metadata.row_group(group.index).column(self._flat[field]).statistics
+        statistics = (
+            _metadata(self._file).row_group(group.index).column(self._bounded[field]).statistics
+        )
         if statistics is None or not statistics.has_min_max:
             return None
         try:
             low, high = statistics.min, statistics.max
         except (OverflowError, ValueError):  # A date that Python lacks; text cut mid-character.
             return None
-        if statistics.logical_type.type not in _ORDERED or not low <= high:
-            return None
-        if statistics.logical_type.type == "NONE" and self._is_arrow_typed(field):
-            return None
-        return Bounds(low, high, not statistics.has_null_count or statistics.null_count > 0)
-
-    def _is_arrow_typed(self, field: str) -> bool:
-        """Whether plain numbers stand for something else, such as durations."""
-        import pyarrow as pa
-
-        dtype = self._metadata.schema.to_arrow_schema().field(field).type
-        return not (pa.types.is_integer(dtype) or pa.types.is_floating(dtype))
+        has_none = not statistics.has_null_count or statistics.null_count > 0
+        return Bounds(low, high, has_none) if low <= high else None  # One may be NaN.
 
 
-footer_of = lru_cache(maxsize=1024)(Footer)
+def _has_bounds(field: Any) -> bool:
+    """Whether the footer's bounds are values of the field's own type. A duration's are ints."""
+    return str(field.type).startswith(_BOUNDED_TYPES)
+
+
+@lru_cache(maxsize=1)
+def _metadata(file: File) -> Any:
+    import pyarrow.parquet as pq
+
+    with reading(file):
+        return pq.read_metadata(file.path)
+
+
+footer_of = lru_cache(maxsize=2**15)(Footer)

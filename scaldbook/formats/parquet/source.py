@@ -15,7 +15,6 @@ from scaldbook.formats.parquet.footer import Group, footer_of, reading
 from scaldbook.formats.paths import File
 from scaldbook.formats.pruning import drops_all
 from scaldbook.values import dtypes
-from scaldbook.values.merge import concat_frames
 
 _DAY = 86_400 * 10**6
 _FIRST_JULIAN_DAY = -2_440_588 * _DAY
@@ -54,7 +53,7 @@ class ParquetSource(FileSource):
     def _sample(self, file: File, spans: Sequence[Span]) -> Sample:
         footer, size = footer_of(file), self._size(file)
         rows = sum(group.rows for group in footer.groups)
-        frames, reached = [], 0
+        ranges, reached = [], 0
         for span in spans:
             start, stop = (min(rows, -(-rows * offset // max(1, size))) for offset in span)
             length = max(stop - start, span[0] == 0)
@@ -62,8 +61,8 @@ class ParquetSource(FileSource):
             top = max((g.first_row for g in footer.groups if g.first_row <= start), default=0)
             start = top if top >= reached else max(start, reached)
             reached = min(rows, start + length)
-            frames.append(_Rows(file, start, reached, self.own_fields, footer.int96, 0).frame())
-        frame = concat_frames(frames)
+            ranges.append((start, reached))
+        frame = _read(file, ranges, self.own_fields, footer.int96)
         return Sample(frame, size * frame.height // max(1, rows), size, frame.height == rows)
 
 
@@ -84,27 +83,30 @@ class _Rows(Split):
     size: int
 
     def read(self) -> Iterator[pl.DataFrame]:
-        return batches(self.frame())
+        return batches(_read(self.file, [(self.start, self.stop)], self.fields, self.int96))
 
-    def frame(self) -> pl.DataFrame:
-        height = self.stop - self.start
-        with reading(self.file):
-            rows = scan(self.file.path)
-            schema = rows.collect_schema()
-            if self.int96:  # As nanoseconds, the year 9999 would wrap around.
-                schema.update(dict.fromkeys(self.int96, pl.Datetime("us")))
-                rows = scan(self.file.path, schema)
-            places = [at for at, name in enumerate(schema) if name in self.fields]
-            frame = rows.slice(self.start, height).select(pl.nth(places)).collect()
-        return frame_of(
-            {column.name: self._checked(column) for column in frame}, self.fields, height
-        )
 
-    def _checked(self, column: pl.Series) -> pl.Series:
+def _read(
+    file: File, ranges: Sequence[tuple[int, int]], fields: Sequence[str], int96: Sequence[str]
+) -> pl.DataFrame:
+    with reading(file):
+        rows = scan(file.path)
+        schema = rows.collect_schema()
+        if int96:  # As nanoseconds, the year 9999 would wrap around.
+            schema.update(dict.fromkeys(int96, pl.Datetime("us")))
+            rows = scan(file.path, schema)
+        wanted = pl.nth([at for at, name in enumerate(schema) if name in fields])
+        frame = pl.concat(rows.slice(a, b - a).select(wanted).collect() for a, b in ranges)
+    columns = {}
+    for column in frame:
         if not dtypes.is_plain(column.dtype):  # A file must not pass for pickles or classes.
-            raise ReadError(self.file.path, f"A name inside `{column.name}` is reserved.")
-        if column.name in self.int96:  # Polars takes a negative day for an unsigned one.
-            micros = column.to_physical()
-            signed = micros - (2**32 * _DAY) % 2**64
-            return signed.zip_with(micros < _FIRST_JULIAN_DAY, micros).cast(column.dtype)
-        return column
+            raise ReadError(file.path, f"A name inside `{column.name}` is reserved.")
+        columns[column.name] = _with_signed_days(column) if column.name in int96 else column
+    return frame_of(columns, fields, sum(stop - start for start, stop in ranges))
+
+
+def _with_signed_days(times: pl.Series) -> pl.Series:
+    """Polars takes the day of an INT96 for unsigned, where Spark writes it signed."""
+    micros = times.alias("").to_physical()
+    signed = micros - (2**32 * _DAY) % 2**64
+    return signed.zip_with(micros < _FIRST_JULIAN_DAY, micros).cast(times.dtype)
