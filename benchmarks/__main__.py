@@ -37,7 +37,7 @@ def run(args: Namespace) -> None:
 
     results = Results(args.scale, machine())
     if args.update:
-        results, fresh = Results.load(args.results), results
+        results, fresh = _saved(args.results), results
         if (results.scale, results.machine) != (fresh.scale, fresh.machine):
             sys.exit(f"{args.results} is from another scale or machine.")
     harness = Harness(DATA, results, args.repeats, args.limit)
@@ -50,9 +50,15 @@ def run(args: Namespace) -> None:
 
 
 def publish(args: Namespace) -> None:
-    results = Results.load(args.results)
+    results = _saved(args.results)
     _exit_if_failed(results)
     report(results, PAGE)
+
+
+def _saved(path: Path) -> Results:
+    if not path.exists():
+        sys.exit(f"There are no results in {path}. Run `python -m benchmarks run` first.")
+    return Results.load(path)
 
 
 def _exit_if_failed(results: Results) -> None:

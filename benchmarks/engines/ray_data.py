@@ -1,5 +1,6 @@
 """Ray Data with the same functions as Scaldbook, a row at a time, and its own aggregators."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -15,6 +16,8 @@ from benchmarks.engines.ray_cluster import ray_cluster
 
 @contextmanager
 def started() -> Iterator[Finish]:
+    # By default each Parquet read starts eight processes to fetch footers, which takes seconds.
+    os.environ["RAY_DATA_PARQUET_FOOTER_NUM_ACTORS"] = "1"
     with ray_cluster():
         context = ray.data.DataContext.get_current()
         context.enable_progress_bars = False
