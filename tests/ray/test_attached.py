@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+import polars as pl
 import psutil
 import pytest
 
@@ -36,6 +38,15 @@ def test_classes_from_modules_and_from_functions_come_back():
         y: int
 
     assert on_a_worker(lambda: (Point(1), Local(2))) == (Point(1), Local(2))
+
+
+def test_large_frames_and_arrays_arrive_whole_and_arrays_stay_writable():
+    frame = pl.select(
+        n=pl.int_range(100_000), text=pl.format("row number {}", pl.int_range(100_000))
+    )
+    assert sb.Rows(frame).to_polars(on="ray").equals(frame)
+    array = np.arange(100_000)
+    assert on_a_worker(lambda: (int(array[-1]), array.flags.writeable)) == (99_999, True)
 
 
 def test_one_driver_serves_run_after_run_and_this_process_is_untouched():

@@ -96,10 +96,11 @@ class CountsLoads:
             print(os.getpid(), file=file)
 
 
-def test_each_worker_loads_shared_objects_once(in_driver, tmp_path):
+@pytest.mark.parametrize("size", [0, 2**20])
+def test_each_worker_loads_shared_objects_once(in_driver, tmp_path, size):
     def body(backend):
         shared = CountsLoads(tmp_path / "loads")
-        backend.share([shared])
+        backend.share([shared, bytes(size)])
         return reports(backend, [reporting(lambda: shared.log and os.getpid()) for _ in range(30)])
 
     workers = set(in_driver(body))

@@ -11,6 +11,7 @@ from polars.testing import assert_frame_equal
 from scaldbook.runners.ray import frames
 from scaldbook.runners.ray.channel import Channel
 from scaldbook.values.codec import to_column
+from tests.ray.support import output_of, start_script
 
 LONG = "a text too long to fit in a view"
 COLUMNS = {
@@ -94,3 +95,16 @@ def test_a_channel_carries_large_frames_and_notices_a_hang_up():
         one.close()
         with pytest.raises(ConnectionError):
             receiver.receive()
+
+
+def test_threads_can_pack_the_same_frame():
+    code = """
+        import faulthandler, polars as pl
+        from concurrent.futures import ThreadPoolExecutor
+        from scaldbook.runners.ray import frames
+        faulthandler.dump_traceback_later(20, exit=True)  # A deadlock would hold the GIL.
+        shared = [pl.select(n=pl.int_range(height)) for height in (2, 100_000)]
+        with ThreadPoolExecutor(4) as pool:
+            print(len(list(pool.map(frames.pack, shared * 1000))))
+    """
+    assert output_of(start_script(code)) == "2000"

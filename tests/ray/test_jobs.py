@@ -51,6 +51,11 @@ def test_a_job_outlives_its_submitter_and_keeps_its_values_exactly():
     assert (written.path, written.rows, written.head.height) == (None, 2, 2)
 
 
+def test_a_typed_pipes_values_are_kept_as_they_are():
+    job = sb.TypedPipe.of([(1, "a"), {2}]).submit()
+    assert job.to_pandas().iloc[:, 0].tolist() == [(1, "a"), {2}]
+
+
 def test_a_failed_job_raises_the_users_exception():
     job = sb.Rows([1, 0], fields=["n"]).map(m=lambda n: 1 // n).submit()
     with pytest.raises(sb.StepError) as raised:

@@ -23,7 +23,7 @@ class Server:
         self._cluster, self._parent, self._channel = cluster, parent, channel
         self._idle_seconds = environment.idle_seconds()
         # The parent sends nothing during a run, so anything to read means that it hung up.
-        self._driver = Driver(cluster, lambda: channel.poll() or self._is_orphan())
+        self._driver = Driver(cluster, lambda: channel.poll() or self._is_orphan(), stays=True)
 
     def serve(self) -> None:
         with contextlib.suppress(Cancelled, ConnectionError):

@@ -2,7 +2,7 @@
 
 import pickle
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -16,6 +16,7 @@ from scaldbook.runners.ray import frames, pickling, worker
 from scaldbook.runners.ray.caller import Caller
 
 _RETRIES = 3
+_INLINE_BYTES = 32 * 2**10  # Less is quicker to send with each task than to fetch from the store.
 _CHECK_SECONDS = 0.1
 _GRACE_SECONDS = 0.25
 _KILL_SECONDS = 10
@@ -55,10 +56,14 @@ class RayBackend:
     def share(self, objects: Sequence[object]) -> None:
         self._objects = tuple(objects)
         self._indexes = {id(each): index for index, each in enumerate(self._objects)}
-        parts = map(pickle.PickleBuffer, [self._caller, pickling.dumps(self._objects)])
-        self._shared = ray.put(worker.Shared(uuid.uuid4().hex, *parts))
+        buffers: list[pickle.PickleBuffer] = []
+        data = pickling.dumps(self._objects, buffers=buffers)
+        parts = [pickle.PickleBuffer(self._caller), pickle.PickleBuffer(data), *buffers]
+        shared = worker.Shared(uuid.uuid4().hex, parts)
+        size = sum(memoryview(part).nbytes for part in parts)
+        self._shared = shared if size < _INLINE_BYTES else ray.put(shared)
 
-    def run(self, tasks: Sequence[Task]) -> Iterator[Finished]:
+    def run(self, tasks: Sequence[Task]) -> Generator[Finished, None, None]:
         if self._shared is None:
             self.share(())
         waiting = enumerate(tasks)

@@ -102,6 +102,6 @@ def _forget(module: str) -> None:
         vars(sys.modules[package]).pop(name, None)
 
 
-_LIBRARIES = (sysconfig.get_path("stdlib"), Path(environment.PACKAGE_ROOT, "scaldbook"))
+_LIBRARIES = (Path(sysconfig.get_path("stdlib")), Path(environment.PACKAGE_ROOT, "scaldbook"))
 _FIRST_PATH = list(sys.path)
 _local_modules = _LocalModules()

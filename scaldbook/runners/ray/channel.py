@@ -19,7 +19,7 @@ class Channel:
     def send(self, message: object) -> None:
         """A frame's buffers go as they are, after the pickle that refers to them."""
         buffers: list[pickle.PickleBuffer] = []
-        data = pickling.dumps(message, on_buffer=buffers.append)
+        data = pickling.dumps(message, buffers=buffers)
         parts = [memoryview(data), *(buffer.raw() for buffer in buffers)]
         self.socket.sendall(b"".join(map(_LENGTH.pack, [len(parts), *map(len, parts)])))
         for part in filter(len, parts):

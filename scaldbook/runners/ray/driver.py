@@ -19,10 +19,13 @@ class Cancelled(BaseException):
 
 
 class Driver:
-    """This process's connection to a cluster. `is_cancelled` is polled, so it must be cheap."""
+    """This process's connection to a cluster. `is_cancelled` is polled, so it must be cheap.
 
-    def __init__(self, cluster: Cluster, is_cancelled: Callable[[], bool]) -> None:
-        self._cluster, self._is_cancelled = cluster, is_cancelled
+    One that `stays` for more runs starts all its workers, whether the first needs them or not.
+    """
+
+    def __init__(self, cluster: Cluster, is_cancelled: Callable[[], bool], *, stays: bool) -> None:
+        self._cluster, self._is_cancelled, self._stays = cluster, is_cancelled, stays
         self._slots = 0
 
     def run(
@@ -52,7 +55,8 @@ class Driver:
         files.wait_until(address)
         ray.init(address(), log_to_driver=False, logging_level=logging.ERROR)
         self._slots = backend.count_slots()
-        backend.warm_up(self._slots)
+        if self._stays:
+            backend.warm_up(self._slots)
 
     def _check(self) -> None:
         # Stopping here, and not on a signal, means that no commit is ever cut short.

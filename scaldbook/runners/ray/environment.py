@@ -8,11 +8,10 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-import scaldbook
 from scaldbook.errors import ClusterError
 from scaldbook.runners.ray import files
 
-PACKAGE_ROOT = str(Path(scaldbook.__file__).parent.parent)
+PACKAGE_ROOT = str(Path(__file__).parents[3])
 
 TOKEN_PATH = "RAY_AUTH_TOKEN_PATH"
 """Every process of a cluster has this variable, and no two clusters have the same value."""

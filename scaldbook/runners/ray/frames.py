@@ -53,12 +53,14 @@ def to_ipc(frame: pl.DataFrame) -> bytes:
     # Polars compacts string views only at the top level. The older layout has no views.
     nested = any(dtype.is_nested() for dtype in frame.dtypes)
     stream = io.BytesIO()
-    frame.write_ipc_stream(stream, compat_level=pl.CompatLevel.oldest() if nested else _NEWEST)
+    level = pl.CompatLevel.oldest() if nested else _NEWEST
+    # Writing locks a frame and then waits for the GIL, which a thread that reads it would hold.
+    frame.clone().write_ipc_stream(stream, compat_level=level)
     return stream.getvalue()
 
 
 def _as_batches(frame: pl.DataFrame) -> _Batches:
-    return _pickled(frame.to_arrow(compat_level=_NEWEST).to_batches())
+    return _pickled(frame.clone().to_arrow(compat_level=_NEWEST).to_batches())
 
 
 def _pickled(batches: list[object]) -> _Batches:

@@ -16,7 +16,7 @@ def main(folder: str) -> None:
         if job.is_cancelled():
             return
         job.report(Progress())
-        driver = Driver(job.cluster, job.is_cancelled)
+        driver = Driver(job.cluster, job.is_cancelled, stays=False)
         try:
             outcome = driver.run(job.caller(), job.run, job.report, _log)
         except Cancelled:

@@ -6,7 +6,7 @@ one that ours has already loaded.
 
 import io
 import pickle
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import cloudpickle
@@ -40,12 +40,22 @@ class _ReferringUnpickler(pickle.Unpickler):
 def dumps(
     value: object,
     shared: Mapping[int, int] | None = None,
-    on_buffer: Callable[[pickle.PickleBuffer], None] | None = None,
+    buffers: list[pickle.PickleBuffer] | None = None,
 ) -> bytes:
-    """`shared` maps the `id` of each object that the reader already has to its index there."""
+    """`shared` maps the `id` of each object that the reader already has to its index there.
+
+    Given `buffers`, read-only memory such as a frame's is added to it and not copied.
+    """
+
+    def needs_copy(buffer: pickle.PickleBuffer) -> bool:
+        if buffers is None or not memoryview(buffer).readonly:
+            return True
+        buffers.append(buffer)
+        return False
+
     stream = io.BytesIO()
     kind = _ReferringPickler if shared else _Pickler  # Asking about each object is slow.
-    pickler = kind(stream, protocol=5, buffer_callback=on_buffer)
+    pickler = kind(stream, protocol=5, buffer_callback=needs_copy)
     pickler.shared = shared or {}
     try:
         pickler.dump(value)

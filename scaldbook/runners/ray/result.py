@@ -18,6 +18,7 @@ class ResultSink(Sink):
     """Arrow parts in the engine's own column types, so that every value comes back as it was."""
 
     label = "result"
+    keeps_values = True
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder

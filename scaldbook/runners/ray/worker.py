@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, NamedTuple, TextIO
 from scaldbook.errors import ClusterError, ScaldbookError
 from scaldbook.formats.base import RereadError
 from scaldbook.runners.ray import frames, pickling
-from scaldbook.runners.ray.caller import Caller
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -20,11 +19,10 @@ _PRINTED_BYTES = 2**20
 
 
 class Shared(NamedTuple):
-    """What all of a run's tasks need. Its parts stay in the object store until they are loaded."""
+    """What all of a run's tasks need. Its parts are not copied or read until they are loaded."""
 
     key: str
-    caller: pickle.PickleBuffer
-    objects: pickle.PickleBuffer
+    parts: list[pickle.PickleBuffer]  # The caller's pickle, the objects', and the objects' buffers.
 
 
 class Printed(NamedTuple):
@@ -73,9 +71,9 @@ def _load(shared: Shared) -> Sequence[object]:
     """A worker belongs to one driver, which has one run at a time, so only the latest is kept."""
     if shared.key not in _loaded:
         _loaded.clear()
-        caller: Caller = pickle.loads(shared.caller)
-        caller.enter()
-        _loaded[shared.key] = pickle.loads(shared.objects)
+        caller, objects, *buffers = shared.parts
+        pickle.loads(caller).enter()
+        _loaded[shared.key] = pickle.loads(objects, buffers=buffers)
     return _loaded[shared.key]
 
 
