@@ -70,9 +70,13 @@ def _comparison(
                 constant = _constant(other, call)
             except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
                 return None
-            if type(constant) in _CONSTANTS:
+            if type(constant) in _CONSTANTS and not _is_nan(constant):
                 return parameters.index(name.id), facing, constant
     return None
+
+
+def _is_nan(constant: object) -> bool:
+    return constant.is_nan() if isinstance(constant, Decimal) else constant != constant
 
 
 def _constant(node: ast.expr, call: FunctionType) -> Any:

@@ -7,7 +7,7 @@ from types import FunctionType
 from typing import Any
 
 from scaldbook.errors import PlanError
-from scaldbook.lambdas.code import Code, digest
+from scaldbook.lambdas.code import Code, digest, is_users
 from scaldbook.lambdas.packing import classes_in, pack
 from scaldbook.lambdas.parcel import Parcel
 
@@ -51,8 +51,7 @@ def capture(fn: Callable[..., Any]) -> Function:
             f"`{name}` uses a value that pickle cannot rebuild ({type(error).__name__}: {error}). "
             "Let each worker make its own, with `per_worker`."
         ) from error
-    source = Code.of(fn.__code__).source if isinstance(fn, FunctionType) else None
-    text = source.quote(source.tree) if source and not hasattr(fn, "__wrapped__") else name
+    text = _source_text(fn) or name
     return Function(
         call, digest(parcel.token, classes.token if classes else ""), text, parcel, classes
     )
@@ -65,6 +64,16 @@ def capture_classes(data: object, name: str = "rows") -> Function:
     """
     found = classes_in(data, name)
     return capture(lambda: found)
+
+
+def _source_text(fn: Callable[..., Any]) -> str | None:
+    """A library's function, or a decorator's wrapper, is better known by its name."""
+    if not isinstance(fn, FunctionType) or hasattr(fn, "__wrapped__"):
+        return None
+    if fn.__name__ != "<lambda>" and not is_users(fn.__code__.co_filename):
+        return None
+    source = Code.of(fn.__code__).source
+    return source.quote(source.tree) if source else None
 
 
 def _name_of(fn: Callable[..., Any]) -> str:

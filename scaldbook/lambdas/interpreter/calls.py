@@ -53,7 +53,7 @@ class Closure(Operand):
         code = function.__code__
         if (source := Code.of(code).source) is None:
             raise UnsupportedError(
-                f"calls `{function.__name__}`, whose source is missing or has changed"
+                f"needs the source of `{function.__name__}`, which is missing or has changed"
             )
         names = reversed(code.co_varnames[: code.co_argcount])
         defaults = dict(zip(names, reversed(function.__defaults__ or ()), strict=False))

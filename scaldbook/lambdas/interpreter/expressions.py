@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from scaldbook.lambdas.interpreter import comprehensions, scopes
+from scaldbook.lambdas.interpreter import comprehensions, displays, scopes
 from scaldbook.lambdas.interpreter.attributes import attribute
 from scaldbook.lambdas.interpreter.calls import Closure, check_storable
 from scaldbook.lambdas.interpreter.scopes import Scope, Unbound, Unreadable, Variables
 from scaldbook.lambdas.kernels import containers, formatting, subscripts, text, truth
-from scaldbook.lambdas.kernels.base import apply, constant, mask_of, unsupported
+from scaldbook.lambdas.kernels.base import apply, mask_of
 from scaldbook.lambdas.kernels.folding import fold
 from scaldbook.lambdas.kernels.iteration import parts_of, unpack
 from scaldbook.lambdas.kernels.operators import operate
@@ -22,11 +22,8 @@ from scaldbook.lambdas.vectors.merging import choose
 from scaldbook.lambdas.vectors.operands import (
     ABSENT,
     NONE,
-    Absent,
-    Bundle,
     Constant,
     Operand,
-    SetDisplay,
     cases_of,
 )
 from scaldbook.lambdas.vectors.rows import Rows
@@ -132,12 +129,10 @@ class Evaluator:
                 return formatting.field(
                     rows, shown, chr(conversion) if conversion > 0 else None, form
                 )
-            case ast.Tuple(elements) | ast.List(elements) | ast.Set(elements):
-                return self._display(
-                    {ast.Tuple: tuple, ast.List: list, ast.Set: set}[type(node)], elements, rows
-                )
-            case ast.Dict(keys, values):
-                return self._dict(keys, values, rows)
+            case ast.Tuple() | ast.List() | ast.Set():
+                return displays.collection(self, node, rows)
+            case ast.Dict():
+                return displays.mapping(self, node, rows)
             case ast.ListComp() | ast.GeneratorExp() | ast.SetComp() | ast.DictComp():
                 return comprehensions.evaluate(self, node, rows)
             case ast.NamedExpr(target, value):
@@ -223,7 +218,7 @@ class Evaluator:
         self, left: Operand, ops: Sequence[ast.cmpop], nodes: Sequence[ast.expr], rows: Rows
     ) -> Operand:
         right = self.value(nodes[0], rows)
-        result = compare(rows, ops[0], left, right)
+        result = _compare(rows, ops[0], left, right)
         if len(ops) == 1:
             return result
         return self._fork(
@@ -256,48 +251,8 @@ class Evaluator:
             named |= more
         return named
 
-    def _display(self, kind: type, nodes: Sequence[ast.expr], rows: Rows) -> Operand:
-        pieces = [
-            self.value(node.value, rows)
-            if isinstance(node, ast.Starred)
-            else Bundle(tuple, (self.stored(node, rows),))
-            for node in nodes
-        ]
-        whole = apply(
-            rows,
-            lambda r, *cases: containers.joined(r, tuple if kind is set else kind, cases),
-            *pieces,
-        )
-        if isinstance(whole, Bundle) and all(type(part) is Constant for part in whole.parts):
-            values = [constant(part, object) for part in whole.parts]
-            with contextlib.suppress(TypeError):  # An item that cannot be hashed.
-                return (SetDisplay if kind is set else Constant)(
-                    rows.run.remember(_collect, kind, *values)
-                )
-        return apply(rows, containers.to_set, whole) if kind is set else whole
 
-    def _dict(
-        self, keys: Sequence[ast.expr | None], nodes: Sequence[ast.expr], rows: Rows
-    ) -> Operand:
-        entries: list[Operand] = []
-        for key, node in zip(keys, nodes, strict=True):
-            if key:
-                entries += [self.value(key, rows), self.stored(node, rows)]
-            elif isinstance(mapping := self.value(node, rows), Absent):
-                rows.trip()
-            else:
-                for name, value in containers.fields_of(rows, mapping).items():
-                    entries += [Constant(name), value]
-        if all(type(entry) is Constant for entry in entries):
-            with contextlib.suppress(TypeError):
-                return Constant(rows.run.remember(_table, *(constant(e, object) for e in entries)))
-        if wrong := [key for key in entries[::2] if key.kind is not str]:
-            raise unsupported(*wrong[:1])
-        names = [constant(key, str) for key in entries[::2]]
-        return containers.dict_of(dict(zip(names, entries[1::2], strict=True)))
-
-
-def compare(rows: Rows, op: ast.cmpop, left: Operand, right: Operand) -> Operand:
+def _compare(rows: Rows, op: ast.cmpop, left: Operand, right: Operand) -> Operand:
     match op:
         case ast.Is() | ast.IsNot():
             result = apply(rows, truth.identical, left, right)
@@ -310,11 +265,3 @@ def compare(rows: Rows, op: ast.cmpop, left: Operand, right: Operand) -> Operand
 
 def _slice_of(container: Any, start: Any, stop: Any, step: Any) -> Any:
     return container[start:stop:step]
-
-
-def _collect(kind: Callable[[Any], Any], *values: Any) -> Any:
-    return kind(values)
-
-
-def _table(*entries: Any) -> dict[Any, Any]:
-    return dict(zip(entries[::2], entries[1::2], strict=True))

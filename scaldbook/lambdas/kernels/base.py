@@ -104,9 +104,13 @@ def array(rows: Rows, operand: Operand, *kinds: type) -> Any:
 
 def ints(rows: Rows, operand: Operand) -> Ints:
     """One int for each row, where Python accepts nothing else."""
-    if isinstance(operand, Mixed):
-        operand = apply(rows, _only_ints, operand)
-    return np.broadcast_to(array(rows, operand, *WHOLE), rows.count)
+    return np.broadcast_to(index(rows, operand), rows.count)
+
+
+def index(rows: Rows, operand: Operand) -> Any:
+    """As `ints`, but a constant stays a scalar."""
+    whole = apply(rows, _only_ints, operand) if isinstance(operand, Mixed) else operand
+    return array(rows, whole, *WHOLE)
 
 
 def _only_ints(rows: Rows, operand: Operand) -> Operand:

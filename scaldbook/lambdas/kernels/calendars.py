@@ -14,7 +14,7 @@ from scaldbook.lambdas.kernels.base import (
     column,
     constant,
     each,
-    ints,
+    index,
     is_none,
     series,
     unsupported,
@@ -53,7 +53,11 @@ def _in_calendar(name: str) -> Kernel:
 
 
 def _digit(unit: int, base: int) -> Kernel:
-    return lambda rows, moment, /: column(rows, _local_ticks(rows, moment) // unit % base)
+    def kernel(rows: Rows, moment: Operand, /) -> Operand:
+        units = _local_ticks(rows, moment) // unit
+        return column(rows, units - units // base * base)  # Quicker than NumPy's `%`.
+
+    return kernel
 
 
 def _zoned(rows: Rows, local: Operand, zone: Operand) -> Operand:
@@ -67,7 +71,9 @@ def _zoned(rows: Rows, local: Operand, zone: Operand) -> Operand:
 
 
 def _date(rows: Rows, /, year: Operand, month: Operand, day: Operand) -> Operand:
-    return from_ticks(rows, date, times.days_of(rows, *(ints(rows, n) for n in (year, month, day))))
+    return from_ticks(
+        rows, date, times.days_of(rows, *(index(rows, n) for n in (year, month, day)))
+    )
 
 
 def _time(
@@ -78,7 +84,7 @@ def _time(
     second: Operand = ZERO,
     microsecond: Operand = ZERO,
 ) -> Operand:
-    clock = (ints(rows, number) for number in (hour, minute, second, microsecond))
+    clock = (index(rows, number) for number in (hour, minute, second, microsecond))
     return from_ticks(rows, time, times.clock_of(rows, *clock))
 
 
@@ -113,7 +119,7 @@ def _timedelta(rows: Rows, /, *given: Operand, **named: Operand) -> Operand:
         return each(rows, timedelta, timedelta, *(amounts.get(unit, ZERO) for unit in _UNITS))
     total = np.int64(0)
     for unit, amount in amounts.items():
-        part = numbers.whole(rows, operator.mul, ints(rows, amount), np.int64(_UNITS[unit]))
+        part = numbers.whole(rows, operator.mul, index(rows, amount), np.int64(_UNITS[unit]))
         total = numbers.whole(rows, operator.add, total, part)
     return from_ticks(rows, timedelta, total)
 
@@ -190,7 +196,7 @@ FUNCTIONS: dict[Any, Kernel] = {
     datetime.utcfromtimestamp: lambda rows, seconds, /: times.without_zone(
         _from_timestamp(rows, seconds, Constant(UTC))
     ),
-    date.fromordinal: lambda rows, day, /: from_ticks(rows, date, ints(rows, day) - times.EPOCH),
+    date.fromordinal: lambda rows, day, /: from_ticks(rows, date, index(rows, day) - times.EPOCH),
 }
 ATTRIBUTES: dict[tuple[type, str], Kernel] = {
     **{(kind, name): _in_calendar(name) for kind in _DATED for name in _CALENDAR},

@@ -25,14 +25,38 @@ def utf8(text: pl.Series) -> tuple[NDArray[np.uint8], Ints]:
     return np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]], bounds - bounds[0]
 
 
+def _unusual_places(data: NDArray[np.uint8]) -> Ints:
+    """Where the bytes of control characters and of those beyond ASCII are."""
+    signed = data.view(np.int8)
+    return np.flatnonzero(signed < 32 if signed.min(initial=32) < 32 else [])
+
+
+def _distinct(encoded: bytes) -> str:
+    codes = np.frombuffer(encoded.decode().encode("utf-32-le"), np.uint32)
+    return "".join(map(chr, np.flatnonzero(np.bincount(codes))))
+
+
 def unusual_characters(text: pl.Series) -> str:
     """The control characters and those beyond ASCII that occur, in order."""
-    signed = utf8(text)[0].view(np.int8)
-    if signed.min(initial=32) >= 32:
-        return ""
-    found = signed[signed < 32].tobytes().decode()
-    codes = np.frombuffer(found.encode("utf-32-le"), np.uint32)
-    return "".join(map(chr, np.flatnonzero(np.bincount(codes))))
+    data, _ = utf8(text)
+    return _distinct(data[_unusual_places(data)].tobytes())
+
+
+def with_plain_spaces(text: pl.Series) -> pl.Series:
+    """The text with a space for each byte of its white space. None may become anything."""
+    import pyarrow as pa
+
+    data, offsets = utf8(text)
+    places = _unusual_places(data)
+    unusual = data[places].tobytes()
+    if not (spaces := [c.encode() for c in _distinct(unusual) if c.isspace()]):
+        return text
+    for space in spaces:
+        unusual = unusual.replace(space, b" " * len(space))
+    data = data.copy()
+    data[places] = np.frombuffer(unusual, np.uint8)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pl.Series(pa.Array.from_buffers(pa.large_string(), len(text), buffers))
 
 
 def foreign_characters(text: pl.Series) -> str:

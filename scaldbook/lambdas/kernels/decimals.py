@@ -25,10 +25,11 @@ def unscaled(rows: Rows, operand: Operand) -> tuple[Any, int]:
     assert isinstance(values.dtype, pl.Decimal)
     if values.dtype.scale >= _DIGITS:
         raise unsupported(operand)
-    digits = Column(values.to_physical().cast(pl.Int64, strict=False))
-    if isinstance(operand, Constant):
-        return array(rows, Constant(digits.series[0]), int), values.dtype.scale
-    return array(rows, digits, int), values.dtype.scale
+    wide = values.rechunk().to_arrow()
+    words = np.frombuffer(wide.buffers()[1] or b"", np.int64)[2 * wide.offset :][: 2 * len(wide)]
+    low, high = words[::2].copy(), words[1::2]
+    rows.trip(high != low >> 63)
+    return low[0] if isinstance(operand, Constant) else low, values.dtype.scale
 
 
 def aligned(rows: Rows, left: Operand, right: Operand) -> tuple[Any, Any, int]:
@@ -77,5 +78,7 @@ def _decimals(rows: Rows, digits: Any, scale: int) -> Column:
 
     context = decimal.getcontext()
     rows.trip(context.prec < _DIGITS or context.rounding == decimal.ROUND_FLOOR)
-    wide = column(rows, digits).series.cast(pl.Int128).cast(pl.Decimal(38, 0)).to_arrow()
-    return Column(pl.Series(wide.view(pa.decimal128(38, scale))))
+    words = np.empty((rows.count, 2), np.int64)
+    words[:, 0], words[:, 1] = digits, digits >> 63
+    buffers = [None, pa.py_buffer(words)]
+    return Column(pl.Series(pa.Array.from_buffers(pa.decimal128(38, scale), rows.count, buffers)))

@@ -28,6 +28,7 @@ from scaldbook.lambdas.kernels import (
     patterns,
     records,
     reductions,
+    splitting,
     text,
     truth,
 )
@@ -139,6 +140,7 @@ FUNCTIONS: dict[Any, Kernel] = {
 
 METHODS: dict[tuple[type, str], Kernel] = {
     **text.METHODS,
+    **splitting.METHODS,
     **patterns.METHODS,
     **matches.METHODS,
     **calendars.METHODS,

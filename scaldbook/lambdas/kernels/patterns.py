@@ -9,7 +9,8 @@ import polars as pl
 from scaldbook.lambdas.kernels import characters, dialect
 from scaldbook.lambdas.kernels.base import AlwaysRaisesError, Kernel, constant, each, unsupported
 from scaldbook.lambdas.kernels.matches import Matches
-from scaldbook.lambdas.kernels.text import pieces_of, text_of
+from scaldbook.lambdas.kernels.splitting import STRINGS, pieces_of
+from scaldbook.lambdas.kernels.text import text_of
 from scaldbook.lambdas.refusal import UnsupportedError
 from scaldbook.lambdas.vectors.operands import ZERO, Bundle, Column, Constant, Items, Operand
 from scaldbook.lambdas.vectors.rows import Rows
@@ -59,7 +60,7 @@ def _findall(rows: Rows, pattern: Operand, string: Operand, flags: Operand = ZER
     if translation.may_be_empty:  # The two engines step past an empty match differently.
         if compiled.groups > 1:
             raise UnsupportedError("has a pattern with several groups that may match nothing")
-        return each(rows, compiled.findall, pl.List(pl.String), string)
+        return each(rows, compiled.findall, STRINGS, string)
     if not compiled.groups:
         return pieces_of(rows, strings.str.extract_all(translation.text))
     numbers = range(1, compiled.groups + 1)
@@ -76,7 +77,7 @@ def _split(
     compiled = _compiled(pattern, flags)
     strings, translation = _prepare(rows, compiled, string)
     if translation.may_be_empty or compiled.groups or constant(maxsplit, int):
-        return each(rows, compiled.split, pl.List(pl.String), string, maxsplit)
+        return each(rows, compiled.split, STRINGS, string, maxsplit)
     return _marked(rows, strings, translation.text, _MARK)
 
 

@@ -28,7 +28,7 @@ from scaldbook.lambdas.kernels.base import (
 from scaldbook.lambdas.kernels.comparisons import compare
 from scaldbook.lambdas.kernels.iteration import COLLECTIONS, is_tuple, items_of, parts_of
 from scaldbook.lambdas.kernels.truth import holds
-from scaldbook.lambdas.vectors.columns import opened
+from scaldbook.lambdas.vectors.columns import opened, write
 from scaldbook.lambdas.vectors.merging import choose
 from scaldbook.lambdas.vectors.operands import (
     FALSE,
@@ -140,6 +140,14 @@ def _keyed(rows: Rows, items: Items, key: Operand) -> pl.DataFrame:
     return pl.DataFrame({str(place): each for place, each in enumerate(columns)})
 
 
+def _simple_lists(rows: Rows, items: Items) -> pl.Series | None:
+    """The items as a list column, if equal ones are alike. Polars' own list kernels then do."""
+    if not isinstance(items.flat, Column) or items.flat.kind not in (str, int):
+        return None
+    rows.inside(items).need(items.flat)
+    return write(items.of_kind(list), rows.count)
+
+
 def _order(keyed: pl.DataFrame, reverse: bool) -> Ints:
     descending = [False] + [reverse] * (keyed.width - 1)
     ordered = keyed.with_row_index().sort(keyed.columns, descending=descending, maintain_order=True)
@@ -150,7 +158,10 @@ def _sorted(
     rows: Rows, operand: Operand, /, *, key: Operand = NONE, reverse: Operand = FALSE
 ) -> Operand:
     items = items_of(rows, operand, any_order=is_none(key))
-    order = _order(_keyed(rows, items, key), bool(constant(reverse, int)))
+    descending = bool(constant(reverse, int))
+    if is_none(key) and (lists := _simple_lists(rows, items)) is not None:
+        return items_of(rows, Column(lists.list.sort(descending=descending)))
+    order = _order(_keyed(rows, items, key), descending)
     return Items(list, items.lengths, items.flat.take(order))
 
 
@@ -203,6 +214,8 @@ def _best_places(items: Items, keyed: pl.DataFrame, largest: bool) -> Ints:
 
 def distinct(rows: Rows, items: Items) -> Items:
     """The first of each row's equal items."""
+    if (lists := _simple_lists(rows, items)) is not None:
+        return items_of(rows, Column(lists.list.unique(maintain_order=True))).of_kind(items.cls)
     return items.keep(to_mask(_keyed(rows, items, NONE).to_struct().is_first_distinct()))
 
 

@@ -1,9 +1,8 @@
-"""The methods of `str`."""
+"""The methods of `str`, but for those that split it."""
 
 import functools
 from collections.abc import Callable
 from types import NoneType
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,7 +11,6 @@ from scaldbook.lambdas.kernels import characters
 from scaldbook.lambdas.kernels.base import (
     WHOLE,
     Kernel,
-    column,
     constant,
     each,
     ints,
@@ -23,11 +21,9 @@ from scaldbook.lambdas.kernels.base import (
 from scaldbook.lambdas.kernels.iteration import items_of, parts_of
 from scaldbook.lambdas.refusal import UnsupportedError
 from scaldbook.lambdas.vectors.columns import blanked, write
-from scaldbook.lambdas.vectors.merging import MOST_PARTS, chained, choose
 from scaldbook.lambdas.vectors.operands import (
     NONE,
     Absent,
-    Bundle,
     Column,
     Constant,
     Ints,
@@ -35,12 +31,10 @@ from scaldbook.lambdas.vectors.operands import (
     Mixed,
     Operand,
 )
-from scaldbook.lambdas.vectors.rows import Rows, to_mask
+from scaldbook.lambdas.vectors.rows import Rows
 
-_WHITE_SPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))
-_NO_LIMIT = Constant(-1)
+NO_LIMIT = Constant(-1)
 _SPACE = Constant(" ")
-_STRINGS = pl.List(pl.String)
 _ARGUMENTS = (str, NoneType, *WHOLE)
 
 
@@ -67,7 +61,7 @@ def concatenate(rows: Rows, pieces: list[Operand]) -> Operand:
     return Column(pl.select(pl.concat_str(map(pl.lit, columns))).to_series())
 
 
-def _in_python(name: str, result: type | pl.DataType) -> Kernel:
+def in_python(name: str, result: type | pl.DataType) -> Kernel:
     return mapped(getattr(str, name), result, *_ARGUMENTS)
 
 
@@ -82,100 +76,24 @@ def _recase(upper: bool) -> Kernel:
     return kernel
 
 
+def _spaces_in(strings: pl.Series) -> str:
+    return " " + "".join(filter(str.isspace, characters.unusual_characters(strings)))
+
+
 def _strip(name: str, in_polars: str) -> Kernel:
     def kernel(rows: Rows, text: Operand, chars: Operand = NONE, /) -> Operand:
-        wanted = _WHITE_SPACE if is_none(chars) else literal(rows, chars)
+        strings = series(rows, text, str)
+        wanted = _spaces_in(strings) if is_none(chars) else literal(rows, chars)
         if wanted is None:
-            return _in_python(name, str)(rows, text, chars)
-        return Column(getattr(series(rows, text, str).str, in_polars)(wanted))
-
-    return kernel
-
-
-def _words(rows: Rows, text: Operand) -> Operand:
-    """`text.split()`. Splitting at plain spaces is several times faster than any pattern."""
-    strings = text_of(rows, text)
-    if spaces := list(filter(str.isspace, characters.unusual_characters(strings))):
-        strings = strings.str.replace_many(spaces, [" "] * len(spaces))
-    pieces = pieces_of(rows, strings.str.split(" "))
-    return pieces.keep(to_mask(write(pieces.flat, pieces.total).str.len_bytes() > 0))
-
-
-def pieces_of(rows: Rows, lists: pl.Series) -> Items:
-    return items_of(rows, Column(lists))
-
-
-def _split(
-    rows: Rows, text: Operand, /, sep: Operand = NONE, maxsplit: Operand = _NO_LIMIT
-) -> Operand:
-    limit, separator = constant(maxsplit, int), literal(rows, sep)
-    if is_none(sep) and limit < 0:
-        return _words(rows, text)
-    if separator is None or limit > MOST_PARTS:
-        return _in_python("split", _STRINGS)(rows, text, sep, maxsplit)
-    strings = text_of(rows, text)
-    if limit < 0:
-        return pieces_of(rows, strings.str.split(separator))
-    return _present(strings.str.splitn(separator, limit + 1).struct.unnest().get_columns())
-
-
-def _present(columns: list[pl.Series]) -> Items:
-    """The list of each row's values, without None."""
-    lengths = [to_mask(each.is_not_null()).astype(np.int64) for each in columns]
-    flats = [Column(each.drop_nulls()) for each in columns]
-    return chained(list, list(map(functools.partial(Items, list), lengths, flats)))
-
-
-def _rsplit(
-    rows: Rows, text: Operand, /, sep: Operand = NONE, maxsplit: Operand = _NO_LIMIT
-) -> Operand:
-    separator = literal(rows, sep)
-    if separator is None or constant(maxsplit, int) != 1:
-        return _in_python("rsplit", _STRINGS)(rows, text, sep, maxsplit)
-    strings = text_of(rows, text)
-    head, tail = _around(strings, separator, last=True)
-    return _present([head, tail])
-
-
-def _around(strings: pl.Series, separator: str, last: bool) -> tuple[pl.Series, pl.Series]:
-    """What comes before and after a separator. Without one, that is all of it and None."""
-    if not last:
-        head, tail = strings.str.splitn(separator, 2).struct.unnest()
-        return head, tail
-    pattern = f"(?s)^(.*){''.join(map(characters.escaped, separator))}(.*)$"
-    head, tail = strings.str.extract_groups(pattern).struct.unnest()
-    return head.fill_null(strings), tail
-
-
-def _partition(last: bool) -> Kernel:
-    def kernel(rows: Rows, text: Operand, sep: Operand, /) -> Operand:
-        if (separator := literal(rows, sep)) is None:
-            raise UnsupportedError("needs a constant separator")
-        head, tail = _around(text_of(rows, text), separator, last)
-        empty = Constant("")
-        whole = (empty, empty, text) if last else (text, empty, empty)
-        parted = Bundle(tuple, (Column(head), sep, Column(tail)))
-        return choose(to_mask(tail.is_not_null()), parted, Bundle(tuple, whole))
-
-    return kernel
-
-
-def _find(name: str) -> Kernel:
-    def kernel(rows: Rows, text: Operand, part: Operand, /, *span: Operand) -> Operand:
-        if span or (wanted := literal(rows, part)) is None:
-            return _in_python(name, int)(rows, text, part, *span)
-        head, tail = _around(text_of(rows, text), wanted, last=name.startswith("r"))
-        absent = to_mask(tail.is_null())
-        if name.endswith("index"):
-            rows.trip(absent)
-        return column(rows, np.where(absent, -1, lengths_of(head)))
+            return in_python(name, str)(rows, text, chars)
+        return Column(getattr(strings.str, in_polars)(wanted))
 
     return kernel
 
 
 def _count(rows: Rows, text: Operand, part: Operand, /, *span: Operand) -> Operand:
     if span or (wanted := literal(rows, part)) is None:
-        return _in_python("count", int)(rows, text, part, *span)
+        return in_python("count", int)(rows, text, part, *span)
     return Column(text_of(rows, text).str.count_matches(wanted, literal=True).cast(pl.Int64))
 
 
@@ -196,11 +114,11 @@ def _without_affix(in_polars: str) -> Kernel:
 
 
 def _replace(
-    rows: Rows, text: Operand, old: Operand, new: Operand, count: Operand = _NO_LIMIT, /
+    rows: Rows, text: Operand, old: Operand, new: Operand, count: Operand = NO_LIMIT, /
 ) -> Operand:
     wanted = literal(rows, old)
-    if wanted is None or not isinstance(new, Constant) or count is not _NO_LIMIT:
-        return _in_python("replace", str)(rows, text, old, new, count)
+    if wanted is None or not isinstance(new, Constant) or count is not NO_LIMIT:
+        return in_python("replace", str)(rows, text, old, new, count)
     replacement = series(rows, new, str, length=1).item()
     return Column(text_of(rows, text).str.replace_all(wanted, replacement, literal=True))
 
@@ -230,7 +148,7 @@ def _padding(name: str, in_polars: str) -> Kernel:
     def kernel(rows: Rows, text: Operand, width: Operand, fill: Operand = _SPACE, /) -> Operand:
         filler = literal(rows, fill)
         if not isinstance(width, Constant) or filler is None or len(filler) != 1:
-            return _in_python(name, str)(rows, text, width, fill)
+            return in_python(name, str)(rows, text, width, fill)
         return Column(
             getattr(text_of(rows, text).str, in_polars)(max(constant(width, int), 0), filler)
         )
@@ -240,7 +158,7 @@ def _padding(name: str, in_polars: str) -> Kernel:
 
 def zfill(rows: Rows, text: Operand, width: Operand, /) -> Operand:
     if not isinstance(width, Constant):
-        return _in_python("zfill", str)(rows, text, width)
+        return in_python("zfill", str)(rows, text, width)
     return Column(text_of(rows, text).str.zfill(max(constant(width, int), 0)))
 
 
@@ -267,17 +185,12 @@ def repeat(rows: Rows, text: Operand, times: Operand) -> Operand:
     return each(rows, str.__mul__, str, text, times)
 
 
-_METHODS: dict[str, Any] = {
+_METHODS: dict[str, Kernel] = {
     "lower": _recase(upper=False),
     "upper": _recase(upper=True),
     "strip": _strip("strip", "strip_chars"),
     "lstrip": _strip("lstrip", "strip_chars_start"),
     "rstrip": _strip("rstrip", "strip_chars_end"),
-    "split": _split,
-    "rsplit": _rsplit,
-    "splitlines": _in_python("splitlines", _STRINGS),
-    "partition": _partition(last=False),
-    "rpartition": _partition(last=True),
     "count": _count,
     "startswith": _has_affix("starts_with"),
     "endswith": _has_affix("ends_with"),
@@ -289,14 +202,13 @@ _METHODS: dict[str, Any] = {
     "rjust": _padding("rjust", "pad_start"),
     "zfill": zfill,
     "join": _join,
-    **{name: _find(name) for name in ("find", "rfind", "index", "rindex")},
     **{
         f"is{name}": _all_characters(getattr(str, f"is{name}"))
         for name in ("alnum", "alpha", "ascii", "decimal", "digit", "numeric", "printable", "space")
     },
-    **{name: _in_python(name, bool) for name in ("islower", "isupper", "istitle", "isidentifier")},
+    **{name: in_python(name, bool) for name in ("islower", "isupper", "istitle", "isidentifier")},
     **{
-        name: _in_python(name, str)
+        name: in_python(name, str)
         for name in ("title", "capitalize", "casefold", "swapcase", "center", "expandtabs")
     },
 }

@@ -31,15 +31,20 @@ class _Reader:
         self._rows = rows
         data, offsets = characters.utf8(series(rows, text, str))
         self._data = data if len(data) else np.zeros(1, np.uint8)
-        self._at, self._end = offsets[:-1].copy(), offsets[1:]
+        self._starts, self._sizes = offsets[:-1], np.diff(offsets)
+        self._width = int(self._sizes.max(initial=0))
+        self._even = len(data) == self._width * rows.count
+        self._at: Any = 0  # One int for as long as all rows keep in step.
         self._next = self._peek()
 
     def _peek(self) -> Any:
-        return self._data.take(self._at, mode="clip") * (self._at < self._end)
+        if self._even and isinstance(self._at, int) and self._at < self._width:
+            return self._data[self._at :: self._width].copy()
+        return self._data.take(self._starts + self._at, mode="clip") * (self._at < self._sizes)
 
     def _advance(self, where: Mask) -> None:
         if where.any():
-            self._at += where
+            self._at = self._at + (1 if where.all() else where.astype(np.int64))
             self._next = self._peek()
 
     def skip(self, options: bytes, where: Any = True) -> Mask:
@@ -94,7 +99,7 @@ class _Reader:
         return np.where(west, -size, size), utc | signed
 
     def finish(self) -> None:
-        self._rows.trip(self._at != self._end)
+        self._rows.trip(self._at != self._sizes)
 
 
 def _names(letter: str) -> list[str]:

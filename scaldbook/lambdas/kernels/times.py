@@ -59,12 +59,18 @@ def ticks(rows: Rows, operand: Operand) -> Any:
 def from_ticks(rows: Rows, kind: type, values: Any) -> Column:
     """The inverse of `ticks`. What is out of Python's range trips."""
     first, last = _RANGES[kind]
-    if values.min(initial=first) < first or values.max(initial=last) > last:
-        rows.trip((values < first) | (values > last))
+    if _trip_outside(rows, values, first, last):
         values = values.clip(first, last)
     return Column(
         column(rows, values * 1000 if kind is time else values).series.cast(SCALARS[kind])
     )
+
+
+def _trip_outside(rows: Rows, values: Any, first: int, last: int) -> bool:
+    outside = np.size(values) and (int(np.min(values)) < first or int(np.max(values)) > last)
+    if outside:
+        rows.trip((values < first) | (values > last))
+    return bool(outside)
 
 
 def split_zone(aware: Operand) -> tuple[Operand, Operand]:
@@ -94,9 +100,10 @@ def _month_starts() -> Ints:
 
 def days_of(rows: Rows, year: Any, month: Any, day: Any) -> Any:
     """The ticks of a date. One that is not in the calendar trips."""
-    index = (year - 1) * 12 + (month - 1)
+    index = year * 12 + month - np.int64(13)
     start, end = (_month_starts().take(each, mode="clip") for each in (index, index + 1))
-    rows.trip((year < 1) | (year > 9999) | (month < 1) | (month > 12))
+    _trip_outside(rows, year, 1, 9999)
+    _trip_outside(rows, month, 1, 12)
     rows.trip((day < 1) | (day > end - start))
     return start + (day - 1)
 
@@ -105,7 +112,7 @@ def clock_of(rows: Rows, hour: Any, minute: Any, second: Any, microsecond: Any) 
     """The ticks of a time of day. One that is not on the clock trips."""
     total: Any = np.int64(0)
     for values, limit in [(hour, 24), (minute, 60), (second, 60), (microsecond, SECOND)]:
-        rows.trip((values < 0) | (values >= limit))
+        _trip_outside(rows, values, 0, limit - 1)
         total = total * limit + values
     return total
 

@@ -61,7 +61,9 @@ def opened(rows: Rows, operand: Operand) -> Operand:
         flat, sizes = dtypes.items_of(series)
         lengths = (sizes.fill_null(0) if sizes.has_nulls() else sizes).to_numpy().astype(np.int64)
         inner = rows.inside(Items(list, lengths, ABSENT))
-        return Items(list, lengths, read(inner, flat))
+        items = read(inner, flat)
+        unchanged = isinstance(items, Column) and items.series.dtype == flat.dtype != pl.Time
+        return Items(list, lengths, items, series if unchanged else None)
     if isinstance(series.dtype, pl.Struct):
         rows.need(operand)
         names = series.struct.fields if kind is dict else classes.record_fields(kind)
@@ -72,7 +74,11 @@ def opened(rows: Rows, operand: Operand) -> Operand:
 
 def blanked(series: pl.Series, keep: Mask | None) -> pl.Series:
     """The series with None outside the mask."""
-    return series if keep is None else dtypes.keep_where(pl.Series(keep), series)
+    if keep is None or keep.all():
+        return series
+    if series.dtype.is_nested():
+        return dtypes.keep_where(pl.Series(keep), series)
+    return series.zip_with(pl.Series(keep), pl.Series(values=[None], dtype=series.dtype))
 
 
 def write(operand: Operand, count: int) -> pl.Series:
@@ -84,6 +90,8 @@ def write(operand: Operand, count: int) -> pl.Series:
             return to_column([value]).new_from_index(0, count)
         case Mixed(cases):
             return _write_mixed(cases, count)
+        case Items(cls, whole=pl.Series() as whole) if cls is list:
+            return whole
         case Items(cls, lengths, flat) if cls is list:
             return dtypes.list_of(write(flat, operand.total), pl.Series(lengths))
         case Items(cls) if cls is tuple:

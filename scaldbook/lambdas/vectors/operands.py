@@ -128,6 +128,7 @@ class Items(Operand):
     cls: type
     lengths: Ints
     flat: Operand
+    whole: pl.Series | None = None  # The list column that these came from, if any.
 
     @property
     def kind(self) -> type:
@@ -169,7 +170,7 @@ class Items(Operand):
         return Items(self.cls, lengths, self.flat.take(runs(self.starts + first, lengths, step)))
 
     def of_kind(self, cls: type) -> "Items":
-        return Items(cls, self.lengths, self.flat)
+        return Items(cls, self.lengths, self.flat, self.whole)
 
     def take(self, index: Ints) -> "Items":
         if not len(self.lengths):

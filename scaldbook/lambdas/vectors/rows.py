@@ -85,7 +85,7 @@ class Rows:
 
     def trip(self, where: Any = True) -> None:
         """Leave the active rows in a mask, a Boolean series or a plain bool to the real call."""
-        if not (where.any() if isinstance(where, pl.Series) else np.any(where)):
+        if not (where if isinstance(where, bool) else where.any()):
             return
         mask = self.mask() & (to_mask(where) if isinstance(where, pl.Series) else where)
         self.tripped[mask] = True
