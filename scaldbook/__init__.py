@@ -97,3 +97,10 @@ __all__ = [
     "shutdown",
     "submit",
 ]
+
+
+def load_ipython_extension(shell: object) -> None:
+    """What `%load_ext scaldbook` calls."""
+    from scaldbook.notebook.magic import register
+
+    register(shell)

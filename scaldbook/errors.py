@@ -15,7 +15,9 @@ _PACKAGE = str(Path(__file__).parent / "_")[:-1]  # With its trailing separator.
 
 
 def _is_ours(frame: FrameType) -> bool:
-    return frame.f_code.co_filename.startswith(_PACKAGE)
+    """Methods that `dataclasses` made for us have our globals but no file."""
+    file = frame.f_code.co_filename
+    return str(frame.f_globals.get("__file__") if file == "<string>" else file).startswith(_PACKAGE)
 
 
 @dataclass(frozen=True)

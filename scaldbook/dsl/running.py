@@ -8,7 +8,8 @@ from weakref import WeakKeyDictionary
 from scaldbook.display.report import Report
 from scaldbook.dsl import unrun
 from scaldbook.errors import Place, PlanError, ScaldbookError
-from scaldbook.plan.nodes import Node
+from scaldbook.plan.graph import walk
+from scaldbook.plan.nodes import Node, Write
 from scaldbook.runners import ray
 from scaldbook.runners.local import LocalBackend
 from scaldbook.runners.outcome import Outcome, Progress
@@ -41,27 +42,30 @@ def submit(*pipes: "BasePipe") -> ray.JobHandle:
 
 
 def run_nodes(nodes: Sequence[Node], on: Where) -> Report:
-    work = Run.writing(nodes)
+    work = _writing(nodes)
     if not work.roots:
         raise PlanError("There is no sink to run. Add write(...), or call collect() for the rows.")
     return Report(finish(work, nodes, on))
 
 
 def submit_nodes(nodes: Sequence[Node]) -> ray.JobHandle:
-    work = Run.writing(nodes)
+    work = _writing(nodes)
     if not work.roots and len(nodes) != 1:
         raise PlanError("A job with no sink keeps the result of one pipe. Add write(...) to each.")
-    unrun.started(work.sinks)
     job = ray.submit(work if work.roots else Run.collecting(nodes[0]))
     _last_runs.update(dict.fromkeys(nodes, job))
     return job
+
+
+def _writing(nodes: Sequence[Node]) -> Run:
+    unrun.started(node.sink for node in walk(nodes) if isinstance(node, Write))
+    return Run.writing(nodes)
 
 
 def finish(work: Run, nodes: Sequence[Node], on: Where) -> Outcome:
     """Runs to the end, on behalf of the nodes."""
     if on not in ("local", "ray"):
         raise PlanError(f'`on` must be "local" or "ray", not {on!r}.')
-    unrun.started(work.sinks)
     try:
         outcome = execute(work, LocalBackend()) if on == "local" else ray.run_attached(work)
     except ScaldbookError as error:

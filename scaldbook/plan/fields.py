@@ -35,6 +35,15 @@ def distinct(names: Iterable[str], hint: str = "") -> Fields:
     return names
 
 
+def usable(fields: Fields) -> Fields:
+    for field in fields:
+        if field.startswith("^") and field.endswith("$"):  # Polars takes it for a pattern.
+            raise PlanError(
+                f"A field's name cannot start with ^ and end with $, as {field!r} does."
+            )
+    return fields
+
+
 def extended(fields: Fields, outputs: Iterable[str]) -> Fields:
     """An output that names a field takes its place. The others follow."""
     return tuple(dict.fromkeys((*fields, *outputs)))

@@ -7,7 +7,7 @@ from scaldbook.algebra.monoid import Combiner
 from scaldbook.errors import PlanError
 from scaldbook.formats.base import Request, Sink, Source
 from scaldbook.plan.actions import Action, MapStream, Scan, While
-from scaldbook.plan.fields import Fields, distinct, extended, require
+from scaldbook.plan.fields import Fields, distinct, extended, require, usable
 from scaldbook.plan.origin import Origin
 from scaldbook.plan.steps import Step
 from scaldbook.plan.tokens import content_of, digest
@@ -25,7 +25,7 @@ class Node:
     """Equal for two nodes only if they do the same to the same sources."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "fields", self._checked_fields())
+        object.__setattr__(self, "fields", usable(self._checked_fields()))
         object.__setattr__(self, "token", digest(*content_of(self)))
 
     def _checked_fields(self) -> Fields:

@@ -112,6 +112,8 @@ def list_of(items: pl.Series, lengths: pl.Series) -> pl.Series:
     """A list column that deals `items` out by `lengths`. A null length gives None."""
     import pyarrow as pa
 
+    if items.is_empty():  # Arrow rejects an empty slice that has an offset.
+        items = pl.Series(dtype=items.dtype)
     offsets = pl.concat([pl.Series([0]), lengths.cast(pl.Int64).fill_null(0).cum_sum()])
     lists = pa.LargeListArray.from_arrays(
         offsets.to_arrow(),

@@ -1,4 +1,4 @@
-"""Frames by field name. Polars' own `select` would read the names `*` and `^...$` as patterns."""
+"""Frames by field name. Polars' own `select` would read the name `*` as a pattern."""
 
 from collections.abc import Iterable, Mapping
 
