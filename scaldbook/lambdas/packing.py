@@ -141,6 +141,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
                 arguments = tuple(self.variable("an argument", value) for value in obj.args)
                 state = (obj.func, arguments, self._variables(obj.keywords), vars(obj))
                 return functools.partial, (obj.func,), state
+            case functools.cached_property():  # It holds a lock on Python 3.11.
+                return type(obj), (obj.func,), {"attrname": obj.attrname}
             case MethodType():
                 return MethodType, (obj.__func__, self.variable("self", obj.__self__))
             case BuiltinMethodType() if not isinstance(obj.__self__, ModuleType | type | NoneType):
@@ -165,6 +167,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if not self._defines_classes:
             return classes.by_id, (class_id,)
         make, arguments, state, _, _, fill = reduction
+        for name, value in state[0].items():
+            self.variable(f"{cls.__name__}.{name}", value)  # To name one that cannot be sent.
         creation = (class_id, make, arguments)
         return parcel.new_class, creation, (fill, state), None, None, parcel.fill_class
 

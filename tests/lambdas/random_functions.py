@@ -17,6 +17,8 @@ from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from typing import NamedTuple
 
+import polars as pl
+
 from scaldbook.lambdas.compiler import Goal, NotCompilable
 from scaldbook.lambdas.function import capture
 from scaldbook.values.codec import to_column
@@ -151,6 +153,7 @@ DRAWS = {
     "row": lambda rng: {"*": _int(rng), "^s$": _maybe(_str, rng, 0.1)},
     "pair": lambda rng: Pair(_str(rng), _int(rng)),
     "box": lambda rng: Box(_str(rng), _float(rng)),
+    "doc": lambda rng: (_str(rng), _maybe(_list_of(_int), rng, 0.1)),
     "gone": lambda rng: None,
 }
 
@@ -231,7 +234,9 @@ _FORMS = {
     "W": """span ; span ; timedelta(days=1) ; timedelta(hours=-5) ; (<M> - <M>) ; (<D> - <D>)
         (<U> - <U>) ; timedelta(days=<I>) ; timedelta(<K>, minutes=<N>) ; (<W> + <W>) ; (<W> * <N>)
         (<W> // <I>) ; (<W> % <W>) ; abs(<W>) ; (-<W>) ; (<K> * <W>)""",
-    "LI": """ns ; ns ; [] ; [1, 2] ; [<I>, <I>] ; list(range(<K>, <K>)) ; list(range(<K>, 9, <K>))
+    "LI": """ns ; ns ; doc[1] ; [ns[k - 1] + doc[1][0] for k in range(len(<LI>))]
+        [sum(ns[k : k + 2]) for k in <LI> if ns is not None] ; [] ; [1, 2] ; [<I>, <I>]
+        list(range(<K>, <K>)) ; list(range(<K>, 9, <K>))
         [v * <I> for v in <LI>] ; [v for v in <LI> if v <O> <I>] ; [len(w) for w in <LS>]
         [v + w for v in <LI> for w in <LI> if v] ; sorted(<LI>, reverse=True) ; (<LI> + <LI>)
         <LI>[<K>:<K>] ; <LI>[<K>::-2] ; sorted(set(<LI>)) ; list(map(abs, <LI>)) ; (<LI> * <K>)
@@ -337,12 +342,18 @@ def function_of(text):
         del linecache.cache[filename]
 
 
+def _as_read(rng, values):
+    """A column of all values but the first. It is a slice, and may be in two chunks."""
+    column = to_column(values)[1:]
+    return rng.choice([column, pl.concat([column[:5], column[5:]], rechunk=False)])
+
+
 def try_seed(seed, rows=24):
     """Check one random function. Returns the share of rows that stayed compiled, or the refusal."""
     rng = random.Random(seed)
     goal = rng.choice([Goal.VALUE] * 6 + [Goal.TRUTH, Goal.ITEMS])
     if goal is Goal.VALUE and rng.random() < 0.2:
-        start = "    v0 = n\n    v1 = s\n    out = []\n"
+        start = "    v0 = n\n    v1 = s\n    v2 = ss\n    out = []\n"
         text = f"def f(<PARAMETERS>):\n{start}{_block(rng, 2)}\n    return v0, v1, out"
     else:
         sorts = ["L", "T"] if goal is Goal.ITEMS else [*"IIFFNBBSSSDMUWCLLTAA"]
@@ -356,7 +367,8 @@ def try_seed(seed, rows=24):
             return NotCompilable(str(error), text)
         chance = rng.choice([0, 0.05, 0.2])
         columns = [
-            to_column([_maybe(DRAWS[name], rng, chance) for _ in range(rows)]) for name in names
+            _as_read(rng, [_maybe(DRAWS[name], rng, chance) for _ in range(rows + 1)])
+            for name in names
         ]
         outcomes = []
         for length in (rows, rng.choice([0, 1, 2])):

@@ -137,6 +137,23 @@ def test_what_cannot_be_shipped_is_named(wrap, tmp_path):
     connection.close()
 
 
+def test_a_class_attribute_that_cannot_be_shipped_is_named():
+    class Store:
+        lock = threading.Lock()
+
+    with pytest.raises(PlanError, match=r"`Store\.lock`"):
+        capture(lambda: Store())
+
+
+def test_cached_properties_travel(elsewhere):
+    class Lazy:
+        @functools.cached_property
+        def answer(self):
+            return 42
+
+    assert elsewhere(capture(lambda: Lazy().answer), "sent.call()") == 42
+
+
 def test_an_attribute_named_like_a_global_is_not_captured():
     assert capture(lambda x: x.LOCK).text == "lambda x: x.LOCK"
 

@@ -7,8 +7,9 @@ import operator
 import random
 import re
 from concurrent.futures import ThreadPoolExecutor
-from datetime import date, datetime
+from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
+from http import HTTPMethod, HTTPStatus
 from typing import NamedTuple
 
 import polars as pl
@@ -93,6 +94,10 @@ def test_other_units_of_time(unit):
     assert check(lambda t: t.microsecond, pl.Series([1500]).cast(pl.Time)) == []
 
 
+def test_an_empty_slice_of_text():
+    assert check(lambda words: [(w, 1) for w in words], to_column([["a"], []])[1:]) == []
+
+
 def test_fields_named_like_patterns():
     rows = [{"*": 1, "^a$": "x"}, {"*": 2, "^a$": None}]
     assert check(lambda row: {**row, "^a$": row["^a$"] or "?", "n": row["*"] + 1}, rows) == []
@@ -105,6 +110,13 @@ def test_opaque_values_pass_through_but_are_not_looked_into():
     zoned = pl.Series([datetime(2020, 1, 1)]).dt.replace_time_zone("Asia/Tokyo")
     assert check(lambda t: [t], zoned) == []
     assert "with a zone" in refusal(lambda t: t.hour, zoned).reason
+
+
+def test_a_zone_with_a_name_runs_as_python():
+    zone = timezone(timedelta(0), "UTC")
+    start = datetime(2020, 1, 1, tzinfo=zone)
+    assert refusal(lambda days: start + timedelta(days), [1])
+    assert refusal(lambda seconds: datetime.fromtimestamp(seconds, zone), [1])
 
 
 def test_a_column_of_none_trips_only_the_rows_that_use_it():
@@ -165,6 +177,8 @@ def test_text_and_none_are_not_items():
         (lambda x: Level.HIGH if x else Level.LOW, [0, 1]),
         (lambda x: (str.upper if x else str.lower)("aB"), [0, 1]),
         (lambda x: isinstance(x, int | None), [1, None]),
+        (lambda x: (x == HTTPStatus.OK, x > HTTPStatus.OK), [200, 404]),
+        (lambda s: s != HTTPMethod.GET, ["GET", "PUT", None]),
     ],
 )
 def test_callables_and_classes(fn, values):
@@ -174,7 +188,7 @@ def test_callables_and_classes(fn, values):
 def test_statements():
     def f(s):
         import math
-        from datetime import timedelta
+        from datetime import timedelta as span
 
         def halved(x, by=2):
             return x / by + offset
@@ -184,7 +198,7 @@ def test_statements():
         if first == "bad" or not rest:
             raise ValueError(s)
         if first == "late":
-            maybe = timedelta(days=len(rest)).days
+            maybe = span(days=len(rest)).days
         try:
             return math.floor(halved(int(rest[0]))) + maybe
         except ValueError:
@@ -312,6 +326,20 @@ def test_a_limit_of_polars_sends_the_batch_to_python(goal):
     result = evaluate(function, [pl.Series(["a", "b"])], 2, goal)
     assert result.fallback.to_list() == [True, True]
     assert len(result.column) == 2
+
+
+def test_a_loop_does_not_copy_a_rows_list_for_each_item():
+    words = [str(n) for n in range(20_000)]
+    assert check(lambda ws: [ws[i : i + 2] for i in range(len(ws) - 1)], [words, ["a"]]) == []
+    assert check(lambda kv: [(word, kv[0]) for word in kv[1]], [("doc", words)]) == []
+
+
+def test_rows_that_would_take_quadratic_memory_fall_back():
+    numbers = list(range(20_000))
+    assert check(lambda xs: [x for x in xs if x + 1 in xs], [[1, 2], numbers]) == [1]
+    assert check(lambda s: [s[i : i + 3] for i in range(len(s))], ["abcd", "é" * 5000]) == [1]
+    function = capture(lambda xs: max(xs, key=xs.count))
+    assert evaluate(function, [to_column([numbers])], 1, Goal.VALUE).fallback.to_list() == [True]
 
 
 def test_threads_share_a_function_and_its_columns():

@@ -92,7 +92,11 @@ TIMES = [
         [1, 2, 3],
     ),
     case(lambda s: datetime.strptime(s, "%y %I%p"), ["68 12AM", "69 12PM", "70 1pm"], [2]),
-    case(lambda s: datetime.strptime(s, "%d %B %z"), ["1 May Z", "2 March -01:30", "3 Mar Z"], [2]),
+    case(
+        lambda s: datetime.strptime(s, "%B %Y %z"),
+        ["May 2020 Z", "March 2020 -01:30", "Mar 2020 Z"],
+        [2],
+    ),
     case(
         lambda s: datetime.fromisoformat(s),
         ["2020-01-05", "2020-01-05T09:30:00.5+01:00", "2020-01-05T23:59:60"],

@@ -67,7 +67,9 @@ class Closure(Operand):
 
     def take(self, index: Ints) -> "Closure":
         defaults = {name: value.take(index) for name, value in self.defaults.items()}
-        return replace(self, defaults=defaults, outer=Taken(self.outer, lambda: index))
+        return replace(
+            self, defaults=defaults, outer=Taken(self.outer, lambda value: value.take(index))
+        )
 
     def bind(self, given: list[Operand], named: Variables) -> Variables:
         """The value of each parameter."""

@@ -14,6 +14,7 @@ from scaldbook.lambdas.kernels import containers
 from scaldbook.lambdas.kernels.base import apply, mask_of
 from scaldbook.lambdas.kernels.iteration import items_of, parts_of
 from scaldbook.lambdas.kernels.truth import truth
+from scaldbook.lambdas.vectors.columns import spread
 from scaldbook.lambdas.vectors.operands import Bundle, Constant, Items, Operand
 from scaldbook.lambdas.vectors.rows import Rows
 
@@ -80,7 +81,7 @@ def over_items(
 ) -> list[Operand]:
     """Run a body that gives some lists for each item, and chain each of them for each row."""
     inner = rows.inside(items)
-    scope = Scope({}, Taken(evaluator.scope, lambda: items.owners))
+    scope = Scope({}, Taken(evaluator.scope, lambda value: spread(rows, items, value)))
     results: list[Operand] = []
     for result in body(evaluator.within(scope), inner):
         if isinstance(result, Bundle) and len(result.parts) == 1:

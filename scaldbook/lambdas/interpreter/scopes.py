@@ -10,7 +10,7 @@ from typing import Protocol
 
 from scaldbook.lambdas.refusal import UnsupportedError
 from scaldbook.lambdas.vectors.merging import merge
-from scaldbook.lambdas.vectors.operands import Constant, Ints, Operand
+from scaldbook.lambdas.vectors.operands import Constant, Operand
 from scaldbook.lambdas.vectors.rows import Rows
 
 Variables = dict[str, Operand]
@@ -63,14 +63,13 @@ class Scope:
 class Taken:
     """Outer variables as the items of a loop see them. Only those that are read get copied."""
 
-    def __init__(self, outer: Names, index: Callable[[], Ints]) -> None:
-        self._outer, self._index = outer, index
+    def __init__(self, outer: Names, take: Callable[[Operand], Operand]) -> None:
+        self._outer, self._take = outer, take
         self._taken: Variables = {}
 
     def __getitem__(self, name: str) -> Operand:
         if name not in self._taken:
-            value = self._outer[name]
-            self._taken[name] = value if isinstance(value, Constant) else value.take(self._index())
+            self._taken[name] = self._take(self._outer[name])
         return self._taken[name]
 
 

@@ -20,7 +20,16 @@ from scaldbook.lambdas.kernels.base import (
     unsupported,
 )
 from scaldbook.lambdas.kernels.times import DAY, HOUR, MINUTE, SECOND, from_ticks, ticks
-from scaldbook.lambdas.vectors.operands import NONE, ZERO, Aware, Bundle, Column, Constant, Operand
+from scaldbook.lambdas.vectors.operands import (
+    NONE,
+    ZERO,
+    Aware,
+    Bundle,
+    Column,
+    Constant,
+    Operand,
+    is_plain_offset,
+)
 from scaldbook.lambdas.vectors.rows import Rows
 
 _DATED = (date, datetime, Aware)
@@ -64,8 +73,8 @@ def _zoned(rows: Rows, local: Operand, zone: Operand) -> Operand:
     if is_none(zone):
         return local
     offset = constant(zone, timezone).utcoffset(None)
-    if constant(zone, timezone).tzname(None) != timezone(offset).tzname(None):
-        raise unsupported(zone)  # A column would lose the zone's name.
+    if not is_plain_offset(constant(zone, timezone)):
+        raise unsupported(zone)
     rows.need(local)
     return Bundle(Aware, (local, Constant(offset)))
 

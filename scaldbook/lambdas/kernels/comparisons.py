@@ -5,6 +5,7 @@ import operator
 import re
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from enum import Enum
 from fractions import Fraction
 from typing import Any
 
@@ -40,6 +41,7 @@ from scaldbook.lambdas.vectors.rows import Rows
 _NUMBERS = (*REAL, Decimal)
 _OTHERS = (str, bytes, date, datetime, Aware, time, timedelta, list, dict, re.Match)
 _NUMPY = (np.float64, np.int64)
+_ENUM_BASES: dict[type, Any] = {str: str.__str__, int: int.__index__}
 _MIRRORED: dict[Any, Any] = {
     operator.eq: operator.eq,
     operator.lt: operator.gt,
@@ -75,7 +77,18 @@ def _family(kind: type) -> type | None:
     return tuple if is_tuple(kind) else kind if kind in _OTHERS else None
 
 
+def _without_enum(operand: Operand) -> Operand:
+    """A member of an enum of strs or ints compares as the str or int that it is."""
+    if isinstance(operand, Constant) and isinstance(member := operand.value, Enum):
+        for base, plain in _ENUM_BASES.items():
+            names = (f"__{op.__name__}__" for op in (*_MIRRORED, operator.ne))
+            if all(getattr(type(member), name) is getattr(base, name) for name in names):
+                return Constant(plain(member))
+    return operand
+
+
 def _compare(rows: Rows, op: numbers.Operator, left: Operand, right: Operand) -> Operand:
+    left, right = _without_enum(left), _without_enum(right)
     if left.kind in _NUMPY or right.kind in _NUMPY:
         return _compare_with_numpy(rows, op, left, right)
     if op is operator.ne:

@@ -197,7 +197,7 @@ def _index(rows: Rows, sequence: Operand, wanted: Operand, /) -> Operand:
     places = Items(list, items.lengths, column(inner, items.places()))
     found = places.keep(same_item(inner, items.flat, wanted.take(items.owners)))
     rows.trip(found.lengths == 0)
-    return found.flat.take(found.starts)
+    return found.at(0)
 
 
 def fields_of(rows: Rows, mapping: Operand) -> dict[str, Operand]:

@@ -11,6 +11,7 @@ from scaldbook.lambdas.refusal import UnsupportedError
 from scaldbook.lambdas.vectors.columns import opened, read
 from scaldbook.lambdas.vectors.merging import MOST_PARTS, listed, merge
 from scaldbook.lambdas.vectors.operands import (
+    MOST_ITEMS,
     NO_ITEM,
     Absent,
     Bundle,
@@ -77,6 +78,15 @@ def _is_collection(kind: type) -> bool:
 
 
 def items_of(rows: Rows, operand: Operand, any_order: bool = False) -> Items:
+    """The items, for a kernel that reads them all."""
+    items = runs_of(rows, operand, any_order)
+    if items.shared_at is not None and items.total > MOST_ITEMS:
+        return items.cut(0, rows.room_for(items.lengths))
+    return items
+
+
+def runs_of(rows: Rows, operand: Operand, any_order: bool = False) -> Items:
+    """The items, for a kernel that picks some of them."""
     if not any_order:
         _check_order(operand)
     match operand := opened(rows, operand):
@@ -129,9 +139,9 @@ def unpack(rows: Rows, operand: Operand, count: int, star: int | None = None) ->
 
     def target(place: int) -> Operand:
         if star is None or place < star:
-            return items.flat.take(items.starts + place)
+            return items.at(place)
         if place == star:
             return items.cut(place, spare.clip(0)).of_kind(list)
-        return items.flat.take(items.starts + spare + (place - 1))
+        return items.at(spare + (place - 1))
 
     return Bundle(tuple, tuple(map(target, range(count))))

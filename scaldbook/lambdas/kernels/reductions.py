@@ -223,7 +223,7 @@ def _next(rows: Rows, iterator: Operand, default: Operand | None = None, /) -> O
     if iterator.kind is not Iterator:
         raise unsupported(iterator)
     items = items_of(rows, iterator)
-    first = items.flat.take(items.starts)
+    first = items.at(0)
     if default is None:
         rows.trip(items.lengths == 0)
     return first if default is None else choose(items.lengths > 0, first, default)

@@ -18,7 +18,7 @@ from scaldbook.lambdas.kernels.base import (
     series,
     unsupported,
 )
-from scaldbook.lambdas.kernels.iteration import MAPPINGS, is_sequence, items_of, parts_of, table_of
+from scaldbook.lambdas.kernels.iteration import MAPPINGS, is_sequence, parts_of, runs_of, table_of
 from scaldbook.lambdas.kernels.truth import is_missing
 from scaldbook.lambdas.vectors.operands import Bundle, Column, Constant, Ints, Operand
 from scaldbook.lambdas.vectors.rows import Rows
@@ -45,8 +45,8 @@ def item(rows: Rows, container: Operand, key: Operand, /) -> Operand:
         if not -len(parts) <= (place := constant(key, *WHOLE)) < len(parts):
             raise AlwaysRaisesError
         return parts[place]
-    items = items_of(rows, container)
-    return items.flat.take(items.starts + _places(rows, key, items.lengths))
+    items = runs_of(rows, container)
+    return items.at(_places(rows, key, items.lengths))
 
 
 def _offsets(key: Operand, places: Ints) -> int | pl.Series:
@@ -77,7 +77,7 @@ def sliced(rows: Rows, container: Operand, start: Operand, stop: Operand, step: 
     fixed = len(ends) == 2 and all(end is None or type(end) in WHOLE for end in ends)
     if fixed and (parts := parts_of(rows, container)) is not None:
         return Bundle(kind, parts[ends[0] : ends[1] : stride])
-    items = items_of(rows, container)
+    items = runs_of(rows, container)
     first, lengths = _span(rows, start, stop, stride, items.lengths)
     return items.cut(first, lengths, stride).of_kind(kind)
 

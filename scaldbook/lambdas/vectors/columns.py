@@ -27,6 +27,9 @@ from scaldbook.values import classes, dtypes
 from scaldbook.values.codec import to_column, to_values
 from scaldbook.values.merge import concat_columns
 
+_LONG_TEXT = 1024  # Bytes.
+_FEW_ITEMS = 16
+
 
 def read(rows: Rows, series: pl.Series) -> Operand:
     """A column from outside, in the one type that kernels know for its values."""
@@ -63,13 +66,39 @@ def opened(rows: Rows, operand: Operand) -> Operand:
         inner = rows.inside(Items(list, lengths, ABSENT))
         items = read(inner, flat)
         unchanged = isinstance(items, Column) and items.series.dtype == flat.dtype != pl.Time
-        return Items(list, lengths, items, series if unchanged else None)
+        return Items(list, lengths, items, whole=series if unchanged else None)
     if isinstance(series.dtype, pl.Struct):
         rows.need(operand)
         names = series.struct.fields if kind is dict else classes.record_fields(kind)
         parts = [read(rows, part) for part in dtypes.parts_of(series)]
         return Bundle(kind, tuple(parts), tuple(names))
     return operand
+
+
+def spread(rows: Rows, items: Items, operand: Operand) -> Operand:
+    """Each row's value, once for each of its items, at a cost that does not grow with its size."""
+    match operand:
+        case Constant():
+            return operand
+        case Bundle(cls, parts, names):
+            return Bundle(cls, tuple(spread(rows, items, part) for part in parts), names)
+        case Column(series) if operand.kind is not object and _holds_lists(series.dtype):
+            present = to_mask(series.is_not_null())
+            value = spread(rows, items, opened(rows.where(present), operand))
+            present = present.repeat(items.lengths)
+            return Mixed(((present, value), (~present, ABSENT)))
+        case Column(series) if operand.kind is str:  # Kernels would read all of it for each item.
+            sizes = series.str.len_bytes().fill_null(0).to_numpy()
+            rows.trip((sizes > _LONG_TEXT) & (items.lengths > _FEW_ITEMS))
+            rows.room_for(sizes * items.lengths // _FEW_ITEMS)
+            operand = Column(blanked(series, rows.live()))
+    return operand.take(items.owners)
+
+
+def _holds_lists(dtype: pl.DataType) -> bool:
+    return dtypes.shape_of(dtype) is dtypes.Shape.LIST or any(
+        map(_holds_lists, dtypes.inner_types(dtype))
+    )
 
 
 def blanked(series: pl.Series, keep: Mask | None) -> pl.Series:
@@ -92,8 +121,8 @@ def write(operand: Operand, count: int) -> pl.Series:
             return _write_mixed(cases, count)
         case Items(cls, whole=pl.Series() as whole) if cls is list:
             return whole
-        case Items(cls, lengths, flat) if cls is list:
-            return dtypes.list_of(write(flat, operand.total), pl.Series(lengths))
+        case Items(cls, lengths) if cls is list:
+            return dtypes.list_of(write(operand.flat, operand.total), pl.Series(lengths))
         case Items(cls) if cls is tuple:
             return _write_tuples(operand, count)
         case Bundle(cls, parts) if cls is list:

@@ -137,7 +137,7 @@ def listed(cls: type, parts: Sequence[Operand], count: int) -> Items:
 
 def chained(cls: type, pieces: Sequence[Items]) -> Items:
     """`a + b + c` on each row."""
-    pieces = [piece for piece in pieces if piece.flat is not NO_ITEM] or pieces[:1]
+    pieces = [piece for piece in pieces if piece.store is not NO_ITEM] or pieces[:1]
     if len(pieces) == 1:
         return pieces[0].of_kind(cls)
     sizes = np.array([piece.total for piece in pieces])

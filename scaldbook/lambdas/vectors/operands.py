@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from functools import cached_property
@@ -20,8 +20,17 @@ Mask = NDArray[np.bool_]
 Ints = NDArray[np.int64]
 
 
+MOST_ITEMS = 2**24
+"""How many items a batch may make out of nothing, or by copying."""
+
+
 class Aware:
     """The kind of a datetime with a fixed offset. As a `Bundle` it is (local time, offset)."""
+
+
+def is_plain_offset(zone: object) -> bool:
+    """Whether a time zone is just a fixed offset, with no name that a column would lose."""
+    return type(zone) is timezone and repr(zone) == repr(timezone(zone.utcoffset(None)))
 
 
 class Operand(ABC):
@@ -46,7 +55,7 @@ class Constant(Operand):
     @property
     def kind(self) -> type:
         kind = type(self.value)
-        if kind is datetime and type(self.value.tzinfo) is timezone and not self.value.fold:
+        if kind is datetime and is_plain_offset(self.value.tzinfo) and not self.value.fold:
             return Aware
         if kind in (datetime, time) and (self.value.tzinfo or self.value.fold):
             return object
@@ -102,7 +111,10 @@ class Column(Operand):
     def take(self, index: Ints) -> "Column":
         if not (length := len(self.series)):
             return Column(self.series.clear(len(index)))
-        return Column(self.series[index.clip(0, length - 1).astype(np.uint32)])
+        places = index.clip(0, length - 1).astype(np.uint32)
+        if len(index) > length and self.kind is list:
+            _check_size(int(self.series.list.len()[places].cast(pl.Int64).sum()))
+        return Column(self.series[places])
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,11 +135,15 @@ class Bundle(Operand):
 
 @dataclass(frozen=True, eq=False)
 class Items(Operand):
-    """Collections of any length. `flat` holds the items of all rows, end to end."""
+    """Collections of any length. Each row's items are a run in `store`.
+
+    Rows may share their runs, so that slicing a list or seeing it from a loop copies nothing.
+    """
 
     cls: type
     lengths: Ints
-    flat: Operand
+    store: Operand
+    shared_at: Ints | None = None  # Where each run starts, unless they lie end to end.
     whole: pl.Series | None = None  # The list column that these came from, if any.
 
     @property
@@ -135,7 +151,24 @@ class Items(Operand):
         return self.cls
 
     @cached_property
+    def flat(self) -> Operand:
+        """The items of all rows, end to end."""
+        if self.shared_at is None:
+            return self.store
+        _check_size(self.total)
+        return self.store.take(runs(self.shared_at, self.lengths))
+
+    @property
+    def _offsets(self) -> Ints:
+        return self.starts if self.shared_at is None else self.shared_at
+
+    def at(self, places: Ints | int) -> Operand:
+        """One item of each row."""
+        return self.store.take(self._offsets + places)
+
+    @cached_property
     def starts(self) -> Ints:
+        """Where each row starts in `flat`."""
         return _starts(self.lengths)
 
     @cached_property
@@ -167,16 +200,19 @@ class Items(Operand):
 
     def cut(self, first: Ints | int, lengths: Ints, step: int = 1) -> "Items":
         """For each row, `lengths` items from its place `first`."""
-        return Items(self.cls, lengths, self.flat.take(runs(self.starts + first, lengths, step)))
+        if step == 1:
+            return Items(self.cls, lengths, self.store, self._offsets + first)
+        _check_size(int(lengths.sum()))
+        return Items(self.cls, lengths, self.store.take(runs(self._offsets + first, lengths, step)))
 
     def of_kind(self, cls: type) -> "Items":
-        return Items(cls, self.lengths, self.flat, self.whole)
+        return replace(self, cls=cls)
 
     def take(self, index: Ints) -> "Items":
         if not len(self.lengths):
-            return Items(self.cls, np.zeros_like(index), self.flat)
-        starts, lengths = (each.take(index, mode="clip") for each in (self.starts, self.lengths))
-        return Items(self.cls, lengths, self.flat.take(runs(starts, lengths)))
+            return Items(self.cls, np.zeros_like(index), self.store, np.zeros_like(index))
+        offsets, lengths = (each.take(index, mode="clip") for each in (self._offsets, self.lengths))
+        return Items(self.cls, lengths, self.store, offsets)
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,6 +230,12 @@ class Mixed(Operand):
             return mask.take(index, mode="clip") if len(mask) else np.zeros(len(index), bool)
 
         return Mixed(tuple((taken(mask), case.take(index)) for mask, case in self.cases))
+
+
+def _check_size(items: int) -> None:
+    """A last resort, which leaves the whole batch to Python. Guards usually act before it."""
+    if items > 4 * MOST_ITEMS:
+        raise MemoryError(f"{items} items are too many to copy.")
 
 
 def runs(starts: Ints, lengths: Ints, step: Ints | int = 1) -> Ints:
@@ -220,8 +262,8 @@ def within(operand: Operand) -> Iterator[Operand]:
         case Bundle(parts=parts):
             for part in parts:
                 yield from within(part)
-        case Items(flat=flat):
-            yield from within(flat)
+        case Items(store=store):
+            yield from within(store)
         case Mixed(cases):
             for _, case in cases:
                 yield from within(case)

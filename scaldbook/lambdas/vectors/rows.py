@@ -9,13 +9,20 @@ import numpy as np
 import polars as pl
 
 from scaldbook.lambdas.refusal import UnsupportedError
-from scaldbook.lambdas.vectors.operands import Column, Constant, Ints, Items, Mask, Operand
+from scaldbook.lambdas.vectors.operands import (
+    MOST_ITEMS,
+    Column,
+    Constant,
+    Ints,
+    Items,
+    Mask,
+    Operand,
+)
 
 T = TypeVar("T")
 
 _MOST_STEPS = 20_000
 _MOST_REMEMBERED = 4096
-_MOST_ITEMS = 2**25
 
 
 @dataclass
@@ -102,9 +109,9 @@ class Rows:
     def room_for(self, lengths: Ints) -> Ints:
         """The lengths to allocate: none for idle rows. Rows that would fill memory trip."""
         live = self.live()
-        lengths = lengths.clip(0, _MOST_ITEMS + 1) * (True if live is None else live)
-        excess = lengths > _MOST_ITEMS
-        excess |= (lengths * ~excess).cumsum() > _MOST_ITEMS
+        lengths = lengths.clip(0, MOST_ITEMS + 1) * (True if live is None else live)
+        excess = lengths > MOST_ITEMS
+        excess |= (lengths * ~excess).cumsum() > MOST_ITEMS
         self.trip(excess)
         return np.where(excess, 0, lengths)
 
