@@ -1,0 +1,1 @@
+"""Tables, plans and reports, each as HTML and as plain text. None of them needs a kernel."""

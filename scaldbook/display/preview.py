@@ -2,7 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
+from scaldbook.display.markup import Markup, View, joined, section, tag
+from scaldbook.display.notes import notes_lines, notes_markup
+from scaldbook.display.table import Table
+from scaldbook.display.text import counted, printable, size
 from scaldbook.engine.spread import as_table, is_typed
+from scaldbook.runners.kinds import Kind
 from scaldbook.runners.preview import Sampled
 from scaldbook.settings import current
 from scaldbook.values import export
@@ -11,13 +16,20 @@ from scaldbook.values.codec import to_rows, to_values
 if TYPE_CHECKING:
     import pandas as pd
 
+_MEANINGS: dict[Kind, str] = {
+    "exact": "{rows}, from the whole input",
+    "real": "{rows} of the full result, which has more",
+    "sampled": "{rows} from part of the input, so values will change",
+}
 
-class Preview:
+
+class Preview(View):
     """The first rows of a pipe on a sample. `kind` says how true they are, and `notes` why."""
 
-    def __init__(self, sampled: Sampled) -> None:
-        self._sampled = sampled
+    def __init__(self, sampled: Sampled, title: str = "Preview", unfolded: int = 10) -> None:
         self._head = sampled.frame.head(current().preview_rows)
+        self._total, self._reads = sampled.frame.height, sampled.reads
+        self._title, self._unfolded = printable(title), unfolded
         self.kind, self.notes = sampled.kind, list(sampled.notes)
 
     @property
@@ -29,5 +41,26 @@ class Preview:
     def to_pandas(self) -> "pd.DataFrame":
         return export.to_pandas(as_table(self._head))
 
-    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
-        return {"text/plain": repr(self.rows)}
+    def markup(self) -> Markup:
+        kind = tag("span", self.kind, css=f"sb-pill sb-{self.kind}")
+        return section(
+            self._title,
+            self._table().markup(),
+            notes_markup(self.notes),
+            beside=joined(kind, " ", self._meaning()),
+        )
+
+    def lines(self) -> list[str]:
+        heading = f"{self._title} [{self.kind}] {self._meaning()}"
+        return [heading, *self._table().lines(), *notes_lines(self.notes)]
+
+    def _table(self) -> Table:
+        return Table(as_table(self._head), self._total, self._unfolded)
+
+    def _meaning(self) -> str:
+        meaning = _MEANINGS[self.kind].format(rows=counted(self._total, "row"))
+        read = sum(read for read, _ in self._reads.values())
+        total = sum(total for _, total in self._reads.values())
+        if self.kind == "exact" or read >= total:
+            return f"{meaning} (read {size(total)})"
+        return f"{meaning} (read {size(read)} of {size(total)})"

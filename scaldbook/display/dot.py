@@ -1,0 +1,133 @@
+"""A plan in Graphviz's language, and where Graphviz puts its parts."""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from scaldbook.display import captions
+from scaldbook.display.text import wrapped
+from scaldbook.runners.outline import PlanStep
+
+if TYPE_CHECKING:
+    import graphviz
+
+_COLUMNS = 56
+_POINTS_PER_INCH = 72
+_NAME_HEIGHT = 13
+_ROOM_FOR_A_NAME = '<<table border="0" cellspacing="0"><tr><td height="4"></td></tr></table>>'
+_STYLES = {"compiled": "rounded,bold", "Python": "rounded,dashed", "failed": "diagonals,bold"}
+
+
+def to_dot(steps: Sequence[PlanStep]) -> str:
+    graph = _graph(
+        steps,
+        stages={step.stage: {"label": f"stage {step.stage}", "labeljust": "l"} for step in steps},
+        nodes=list(map(_described, steps)),
+        edges=[{"label": captions.exchange(step) or None} for step in steps],
+    )
+    graph.node_attr["fontname"] = "monospace"
+    return str(graph.source)
+
+
+def _described(step: PlanStep) -> dict[str, str]:
+    import graphviz
+
+    remark = captions.remark(step)
+    texts = [step.label, str(remark or ""), captions.row_count(step)]
+    lines = (line for text in texts for line in wrapped(text, _COLUMNS, "  "))
+    # Graphviz reads backslash escapes and HTML entities in a label.
+    label = "".join(graphviz.escape(line.replace("&", "&amp;")) + r"\l" for line in lines)
+    return {"label": graphviz.nohtml(label), "style": _STYLES[remark.word] if remark else "rounded"}
+
+
+def _graph(
+    steps: Sequence[PlanStep],
+    stages: Mapping[int, Mapping[str, str]],
+    nodes: Sequence[Mapping[str, str]],
+    edges: Sequence[Mapping[str, str | None]],
+) -> "graphviz.Digraph":
+    """The steps, with these attributes. Those of `edges` are for each edge into a step."""
+    import graphviz
+
+    graph = graphviz.Digraph("plan", node_attr={"shape": "box"})
+    members = defaultdict(list)
+    for position, step in enumerate(steps):
+        members[step.stage].append(position)
+    for stage, positions in sorted(members.items()):
+        with graph.subgraph(name=f"cluster_{stage}", graph_attr=stages[stage]) as cluster:
+            for position in positions:
+                cluster.node(str(position), **nodes[position])
+    for position, step in enumerate(steps):
+        for source in step.inputs:
+            graph.edge(str(source), str(position), **edges[position])
+    return graph
+
+
+class Point(NamedTuple):
+    x: float
+    y: float
+
+
+class Box(NamedTuple):
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Places in pixels from the top left."""
+
+    whole: Box
+    stages: dict[int, Box]
+    """Each has room for its name above it."""
+    steps: dict[int, Box]
+    edges: list[tuple[int, list[Point]]]
+    """The step that each leads to, and the control points of its curve."""
+
+
+def lay_out(steps: Sequence[PlanStep], sizes: Sequence[tuple[float, float]]) -> Layout:
+    """Graphviz gets empty boxes of these sizes, so the result depends on no installed font."""
+    import pygraphviz
+
+    graph = _graph(
+        steps,
+        stages={step.stage: {"margin": "6", "label": _ROOM_FOR_A_NAME} for step in steps},
+        nodes=[{"width": _inches(width), "height": _inches(height)} for width, height in sizes],
+        edges=[{"weight": "8" if len(step.inputs) == 1 else "1"} for step in steps],
+    )
+    graph.graph_attr.update(ranksep=_inches(16), nodesep=_inches(14))
+    graph.node_attr.update(label="", fixedsize="true")
+    graph.edge_attr.update(arrowhead="none", tailport="s", headport="n")
+    return _layout_of(json.loads(pygraphviz.AGraph(string=graph.source).draw(None, "json0", "dot")))
+
+
+def _inches(points: float) -> str:
+    return f"{points / _POINTS_PER_INCH:.4f}"
+
+
+def _layout_of(drawn: dict[str, Any]) -> Layout:
+    *_, width, height = map(float, drawn["bb"].split(","))
+
+    def points(text: str) -> list[Point]:
+        numbers = list(map(float, text.replace(",", " ").split()))
+        pairs = zip(numbers[::2], numbers[1::2], strict=True)
+        return [Point(x, round(height - y, 2)) for x, y in pairs]
+
+    layout = Layout(Box(0, 0, width, height), {}, {}, [])
+    for part in drawn["objects"]:
+        number = int(part["name"].removeprefix("cluster_"))
+        if "bb" in part:
+            (left, bottom), (right, top) = points(part["bb"])
+            top += _NAME_HEIGHT
+            layout.stages[number] = Box(left, top, round(right - left), round(bottom - top))
+        else:
+            ((x, y),) = points(part["pos"])
+            wide, high = (round(float(part[key]) * _POINTS_PER_INCH) for key in ("width", "height"))
+            layout.steps[number] = Box(round(x - wide / 2), round(y - high / 2), wide, high)
+    for edge in drawn.get("edges", ()):
+        layout.edges.append((int(drawn["objects"][edge["head"]]["name"]), points(edge["pos"])))
+    return layout

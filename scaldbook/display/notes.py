@@ -1,0 +1,21 @@
+"""Sentences from the engine, which put code between backticks."""
+
+from collections.abc import Iterable
+
+from scaldbook.display.markup import Markup, joined, tag
+from scaldbook.display.text import printable
+
+
+def notes_markup(notes: Iterable[str]) -> Markup:
+    return joined(*(tag("div", *_with_code(printable(note)), css="sb-note") for note in notes))
+
+
+def notes_lines(notes: Iterable[str]) -> list[str]:
+    return [f"Note: {printable(note)}" for note in notes]
+
+
+def _with_code(sentence: str) -> list[str]:
+    if sentence.count("`") % 2:  # One is the user's own, so the pairs are unknown.
+        return [sentence]
+    parts = enumerate(sentence.split("`"))
+    return [tag("code", part) if index % 2 else part for index, part in parts]

@@ -1,0 +1,126 @@
+import subprocess
+import sys
+from dataclasses import dataclass
+from datetime import date
+
+import pytest
+
+import scaldbook as sb
+from tests.display.support import HOSTILE, parsed
+
+
+def cells(pipe):
+    return parsed(pipe).texts("td")
+
+
+def test_text_form():
+    pipe = sb.Rows([("字字", 1, None), ("b", 200, date(2024, 1, 2))], ["word", "n", "day"])
+    heading, *table = repr(pipe.preview()).splitlines()
+    assert heading.startswith("Preview [exact] 2 rows, from the whole input")
+    assert table == [
+        "word    n  day",
+        "str   int  date",
+        "─" * 21,
+        "字字    1  None",
+        "b     200  2024-01-02",
+    ]
+    assert pipe._repr_mimebundle_()["text/plain"] == repr(pipe.preview())
+
+
+def test_headers_have_types():
+    pipe = sb.Rows([(1, ["a"], (1, 2.0))], ["n", "tags", "pair"])
+    assert parsed(pipe).texts("th") == ["n int", "tags list[str]", "pair tuple[int, float]"]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [
+            None,
+            "",
+            "None",
+            "'None'",
+            "''",
+            " ",
+            "a",
+            "a ",
+            " a",
+            "a b",
+            "a  b",
+            "a\xa0b",
+            "a\u200b",
+        ],
+        ["a\n", "a\\n", "'a\\n'", "a\t", "\x00", "\x1b[31m"],
+        [1, "1", 1.0, b"1", None, [1], "[1]", True, "True"],
+    ],
+)
+def test_different_values_look_different(values):
+    shown = cells(sb.Rows([(value,) for value in values], "x"))
+    assert len({" ".join(text.split(" ")) for text in shown}) == len(values)
+    assert all(text.isprintable() and text == text.strip() for text in shown)
+
+
+def test_stray_spaces_are_marked():
+    assert parsed(sb.Rows([" a b   c  "], "x")).texts("u") == [" ", "   ", "  "]
+
+
+def test_long_values_are_cut():
+    pipe = sb.Rows([("x" * 10**6, list(range(10**4)))], ["a", "b"])
+    assert cells(pipe)[0] == "x" * 71 + "…"
+    assert len(pipe.preview().to_html()) < 10_000
+
+
+def test_what_is_left_out_is_counted():
+    fields = [f"f{n}" for n in range(62)]
+    preview = sb.Rows([tuple(range(62))] * 25, fields).preview()
+    for text in (repr(preview), parsed(preview).text):
+        assert "… and 5 more rows" in text
+        assert "… and 2 more fields" in text
+
+
+def test_users_text_stays_text():
+    page = parsed(sb.Rows([HOSTILE, HOSTILE * 3], [HOSTILE]))
+    assert page.texts("script") == []
+    assert page.texts("th") == [f"{HOSTILE} str"]
+    assert page.texts("td")[0] == HOSTILE
+    assert [element["title"] for element in page.elements if "title" in element] == [HOSTILE * 3]
+
+
+@dataclass
+class Film:
+    title: str
+    stars: int
+
+    def __repr__(self):
+        raise RuntimeError
+
+
+def test_typed_pipes_spread_into_columns():
+    pipe = sb.TypedPipe.of([Film("Up", 4)])
+    assert parsed(pipe).texts("th") == ["title str", "stars int"]
+    assert cells(pipe) == ["Up", "4"]
+    assert pipe.preview().to_pandas().to_dict("records") == [{"title": "Up", "stars": 4}]
+    assert cells(sb.Rows([(Film("Up", 4),)], "film")) == ["<Film>"]
+
+
+def test_kinds_say_how_much_was_read(tmp_path):
+    file = tmp_path / "big.txt"
+    file.write_text("some words\n" * 400_000)
+    lines = sb.TextLine(file)
+    real, sampled = parsed(lines).text, parsed(lines.group_all().size()).text
+    assert "real" in real
+    assert "of the full result, which has more" in real
+    assert "sampled 1 row from part of the input, so values will change" in sampled
+    assert "MB of 4.4 MB)" in sampled
+
+
+def test_an_empty_preview_has_its_note():
+    preview = sb.Rows([1], "n").filter(lambda n: n < 0).preview()
+    assert repr(preview).endswith("Note: `filter(lambda n: n < 0)` leaves no rows.")
+    assert parsed(preview).texts("code") == ["filter(lambda n: n < 0)"]
+
+
+def test_importing_stays_light():
+    code = "import sys, scaldbook; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"IPython", "anywidget", "graphviz", "pandas", "pygraphviz", "ray"}.isdisjoint(loaded)
