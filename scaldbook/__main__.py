@@ -1,0 +1,3 @@
+from scaldbook.cli import main
+
+main()

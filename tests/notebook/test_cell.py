@@ -1,0 +1,249 @@
+"""The cell, in a real IPython shell."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+import scaldbook as sb
+from scaldbook.runners import preview
+from tests.notebook.support import WORD_COUNT, assert_counts_were_written, true_counts
+
+
+def test_the_word_count(cell, shell, folder):
+    ran = cell(WORD_COUNT)
+    debug, result, button = ran.texts
+    assert debug.startswith(f"Debug, line 4 [exact] {true_counts().total():,} rows")
+    assert result.startswith(f"Result [exact] {len(true_counts()):,} rows")
+    assert result.splitlines()[4].split() == ["the", str(true_counts()["the"])]
+    assert "line.lower().split())  [26,444 rows]\n       compiled" in result
+    assert "<svg" in ran.bundles[1]["text/html"]
+    assert button.startswith('[Run on Ray] Writes Tsv("out/counts.tsv").')
+    assert shell.user_ns["counts"].fields == ("word", "n")
+    assert not (folder / "out").exists()
+
+
+def test_a_preview_starts_no_ray(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("SCALDBOOK_HOME", str(tmp_path / "home"))
+    code = f"""
+import sys, IPython, psutil
+shell = IPython.InteractiveShell.instance()
+shell.run_cell("%load_ext scaldbook").raise_error()
+shell.run_cell({WORD_COUNT!r}).raise_error()
+print("ray" in sys.modules, psutil.Process().children())
+"""
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert "Plan: 6 steps in 3 stages" in printed
+    assert printed.endswith("False []\n")
+    assert not (tmp_path / "home").exists()
+
+
+def test_reloading_is_harmless(cell):
+    cell("%%scald\nnumbers = Rows([1], 'n')")
+    cell("%reload_ext scaldbook")
+    assert cell("%%scald\nnumbers.debug()").titles == ["Debug, line 2", "Result"]
+
+
+# Names
+
+
+def test_the_users_names_win(cell, shell):
+    cell("Count = 'mine'")
+    assert cell("%%scald\nCount, sb.Count").value == ("mine", sb.Count)
+    assert shell.user_ns["Count"] == "mine"
+
+
+def test_builtins_win(cell):
+    cell("import builtins\nbuiltins.Sum = 'built in'")
+    assert cell("%%scald\nSum").value == "built in"
+
+
+def test_names_serve_functions_that_are_called_later(cell, shell):
+    cell("%%scald\ndef one(): return Rows([1], 'n')\ntotal = lambda: Sum('n')")
+    cell("rows = one().group_all().aggregate(total=total()).collect()")
+    assert shell.user_ns["rows"] == [(1,)]
+    assert "run" not in shell.user_ns
+    assert shell.run_line_magic("who_ls", "") == ["one", "rows", "total"]
+
+
+# What shows
+
+
+def test_only_this_cells_debugs_show(cell):
+    cell("%%scald\nold = Rows([1], 'n').debug('old')")
+    ran = cell("%%scald\nnew = old.debug('new')\nnew.limit(1).debug('last').name('named')")
+    assert ran.titles == ["new", "last", "Result"]
+
+
+def test_debugs_in_loops_and_functions_show(cell):
+    ran = cell("%%scald\ndef peek(n): Rows([n], 'n').debug(f'of {n}')\nfor n in range(3): peek(n)")
+    assert ran.titles == ["of 0", "of 1", "of 2", "Result"]
+
+
+@pytest.mark.parametrize(
+    ("body", "last"),
+    [
+        ("Csv('sample_data/users.csv')", "u001"),
+        ("users = Csv('sample_data/users.csv')", "u001"),
+        ("a = Rows(['first'], 'x').limit(1)\nb = Rows(['second'], 'x').limit(1)", "second"),
+        ("a = Rows(['first'], 'x').limit(1)\nb = Rows(['second'], 'x').limit(1)\na", "first"),
+        ("TypedPipe.of(['ab']).map(str.upper)", "AB"),
+    ],
+)
+def test_the_result(cell, body, last):
+    result, _ = cell(f"%%scald\n{body}").texts
+    assert result.splitlines()[4].split()[0] == last
+
+
+@pytest.mark.parametrize("body", ["x = 1", "# nothing", "out = Tsv('out/new.tsv')", "1 + 1;"])
+def test_a_cell_with_nothing_to_show(cell, body):
+    ran = cell(f"%%scald\n{body}")
+    assert (ran.texts, ran.printed) == ([], "")
+
+
+def test_a_last_value_displays_as_usual(cell):
+    assert cell("%%scald\nRows([1, 2], 'n').limit(5).count() * 21").printed == "Out[1]: 42\n"
+
+
+def test_a_pipe_displays_itself_in_any_cell(cell):
+    assert "Preview [exact] 1 row" in cell("import scaldbook as sb\nsb.Rows([1], 'n')").printed
+
+
+def test_lambdas_are_found_in_the_cell(cell, shell):
+    cell(
+        "%%scald\n\n\n%pwd\n"
+        "pipe = Rows([3], 'n').map(a=lambda n: n + 1, b=lambda n: n * 2).filter(lambda a: a > 0)"
+    )
+    _, mapped, filtered = shell.user_ns["pipe"].plan().steps
+    assert mapped.label == "map(a=lambda n: n + 1, b=lambda n: n * 2)"
+    assert (mapped.compiled, filtered.compiled, filtered.place.line) == (True, True, 5)
+    assert shell.user_ns["pipe"].collect() == [(3, 4, 6)]
+
+
+def test_a_loop_of_pipes_takes_linear_work(cell, monkeypatch):
+    visits, digest = [], preview.digest
+    monkeypatch.setattr(preview, "digest", lambda *parts: visits.append(1) or digest(*parts))
+    ran = cell("%%scald\npipe = Rows([0], 'n')\nfor _ in range(300): pipe = pipe.project('n')")
+    assert "301 steps" in ran.texts[0]
+    assert 301 <= len(visits) <= 3 * 301
+
+
+# Errors
+
+
+def test_an_error_stops_the_cell_at_its_statement(cell, shell):
+    ran = cell(
+        "%%scald\n"
+        "pipe = (Rows([1, 0], 'n').debug('before')\n"
+        "    .map(x=lambda n: 1 / n).debug('after'))\n"
+        "reached = True",
+        fails=True,
+    )
+    assert isinstance(ran.error.__cause__, ZeroDivisionError)
+    assert ran.titles == ["before", "Before the error"]
+    assert "failed: ZeroDivisionError" in ran.texts[1]
+    assert ran.panel is None
+    assert "reached" not in shell.user_ns
+    assert ran.printed.splitlines()[1:] == [
+        "  step  map(x=lambda n: 1 / n)",
+        "  at    line 3 of the cell: .map(x=lambda n: 1 / n).debug('after'))",
+        "  row   n=0",
+    ]
+
+
+def test_an_unknown_field_still_shows_the_debugs_before_it(cell):
+    ran = cell("%%scald\nRows([1], 'name').debug('before').project('nmae')", fails=True)
+    assert isinstance(ran.error, sb.PlanError)
+    assert ran.titles == ["before"]
+    assert "line 2 of the cell" in ran.printed
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ("x = 1\nx + nope", "NameError"),
+        ("x = 1\ny = = 2", "SyntaxError"),
+        ("x = 1\nreturn x", "SyntaxError"),
+        ("x = 1\n  y = 2", "IndentationError"),
+    ],
+)
+def test_pythons_errors_show_only_the_cell(cell, body, said):
+    printed = cell(f"%%scald\n{body}", fails=True).printed
+    assert said in printed
+    assert "In[1], line 3" in printed
+    assert body.splitlines()[-1].strip() in printed
+    assert "scaldbook" not in printed
+    assert "run_cell_magic" not in printed
+
+
+def test_an_error_that_the_sample_may_have_caused_stops_nothing(cell, shell, folder):
+    (folder / "big.txt").write_text("a line\n" * 500_000)
+    ran = cell(
+        "%%scald --local\n"
+        "total = TextLine('big.txt').group_all().size().map(x=lambda size: 1 / (size // 500_000))\n"
+        "total = total.write(Tsv('total.tsv'))"
+    )
+    assert ran.texts[0].startswith("StepError: ZeroDivisionError")
+    assert sum("the full run may not fail" in text for text in ran.texts) == 1
+    assert sb.Tsv("total.tsv").collect() == [(500_000, 1.0)]
+    assert cell("%%scald\ntotal.limit(1)").panel.state == "ready"
+
+
+def test_a_sink_over_the_input_is_refused_before_any_click(cell):
+    path = "'sample_data/users.csv'"
+    ran = cell(f"%%scald\nCsv({path}).write(Csv({path}))", fails=True)
+    assert "would write over the job's input" in ran.printed
+
+
+@pytest.mark.parametrize("options", ["--sumbit", "--submit --local", "Rows([1], 'n')"])
+def test_a_wrong_option(cell, shell, options):
+    printed = cell(f"%%scald {options}\nreached = True", fails=True).printed
+    assert f"does not take `{options}`. It takes --submit" in printed
+    assert "reached" not in shell.user_ns
+
+
+# Full runs in this process
+
+
+def test_local_runs_the_sinks(cell, shell, folder):
+    ran = cell(WORD_COUNT.replace("%%scald", "%%scald --local"))
+    assert_counts_were_written(folder)
+    assert ran.texts[-1].startswith(f"Wrote out/counts.tsv: {len(true_counts()):,} rows")
+    assert "Running TextLine → flat_map" in ran.printed
+    assert "Last run" in str(shell.user_ns["counts"].plan())
+
+
+def test_local_with_no_sink_shows_the_result(cell):
+    report = cell("%%scald --local\nTypedPipe.of(range(50)).map(lambda n: (n, -n))").texts[-1]
+    assert report.startswith("Result: 50 rows\n _1   _2")
+
+
+def test_local_fails_the_cell(cell, folder):
+    (folder / "taken.tsv").write_text("old")
+    ran = cell("%%scald --local\nRows([1], 'n').write(Tsv('taken.tsv', mode='error'))", fails=True)
+    assert isinstance(ran.error, sb.WriteError)
+    assert (folder / "taken.tsv").read_text() == "old"
+
+
+def test_a_full_run_needs_a_pipe(cell):
+    assert "nothing to run" in cell("%%scald --local\nx = 1", fails=True).printed
+
+
+@pytest.mark.parametrize(
+    ("body", "written"),
+    [
+        ("old.limit(1)", []),
+        ("old.limit(1).write(Tsv('new.tsv'))", ["new.tsv"]),
+        ("old.limit(1).write(Tsv('old.tsv')).name('again')", ["old.tsv"]),
+        ("for name in 'ab': old.write(Tsv(f'{name}.tsv'))\nold.limit(0)", ["a.tsv", "b.tsv"]),
+        ("old", ["old.tsv"]),
+    ],
+)
+def test_a_cell_writes_its_own_sinks_and_says_so(cell, folder, body, written):
+    cell("%%scald\nold = Rows([1, 2], 'n').write(Tsv('old.tsv'))")
+    writes, _, spares = cell(f"%%scald\n{body}").panel.description.partition("Does not write")
+    assert re.findall(r"\w+\.tsv", writes) == written
+    assert ("old.tsv" in spares) == ("old.tsv" not in written)
+    cell(f"%%scald --local\n{body}")
+    assert sorted(file.name for file in folder.glob("*.tsv")) == written
