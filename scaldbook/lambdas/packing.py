@@ -7,7 +7,6 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from operator import attrgetter
 from types import BuiltinMethodType, CellType, FunctionType, MethodType, ModuleType, NoneType
 from typing import Any
 
@@ -147,7 +146,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
                 return MethodType, (obj.__func__, self.variable("self", obj.__self__))
             case BuiltinMethodType() if not isinstance(obj.__self__, ModuleType | type | NoneType):
                 return getattr, (self.variable("self", obj.__self__), obj.__name__)
-            case _ if type(obj) is _CachedFunction and not _is_importable(obj):
+            case _ if type(obj) is _CachedFunction and not classes.is_importable(obj):
                 return parcel.new_cached_function, (obj.__wrapped__, obj.cache_parameters())
             case _ if obj is sys.stdout or obj is sys.stderr:
                 return getattr, (sys, "stdout" if obj is sys.stdout else "stderr")
@@ -172,9 +171,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         creation = (class_id, make, arguments)
         return parcel.new_class, creation, (fill, state), None, None, parcel.fill_class
 
-    def _function(self, function: FunctionType) -> Any:
+    def _function(self, function: Any) -> Any:
         """The user's functions go by value, so that they keep what they see now."""
-        if not _is_importable(function):
+        if not classes.is_importable(function):
             return self._function_by_value(function)
         if is_users(function.__code__.co_filename):
             # One that leans on its module's locks or sentinels is imported along with them.
@@ -232,14 +231,6 @@ class _Part:
     """Stands for the value of what is kept beside the pickle."""
 
     held: Parcel | Code
-
-
-def _is_importable(function: Any) -> bool:
-    try:
-        found = attrgetter(function.__qualname__)(sys.modules[function.__module__])
-    except (AttributeError, KeyError):
-        return False
-    return found is function and function.__module__ != "__main__"
 
 
 def _is_users_module(module: ModuleType) -> bool:
