@@ -21,7 +21,7 @@ from scaldbook.values import classes
 
 _LARGE = 16 * 1024  # Bytes from which a value gets a parcel of its own.
 _ATOMS = (NoneType, bool, int, float)
-_CachedFunction = type(functools.cache(len))
+_CachedFunction: Any = type(functools.cache(len))
 
 
 class _Unshippable(Exception):  # noqa: N818
