@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -25,7 +25,7 @@ def to_dot(steps: Sequence[PlanStep]) -> str:
         steps,
         stages={step.stage: {"label": f"stage {step.stage}", "labeljust": "l"} for step in steps},
         nodes=list(map(_described, steps)),
-        edges=[{"label": captions.exchange(step) or None} for step in steps],
+        edge=lambda _, head: {"label": captions.exchange(steps[head]) or None},
     )
     graph.node_attr["fontname"] = "monospace"
     return str(graph.source)
@@ -46,9 +46,9 @@ def _graph(
     steps: Sequence[PlanStep],
     stages: Mapping[int, Mapping[str, str]],
     nodes: Sequence[Mapping[str, str]],
-    edges: Sequence[Mapping[str, str | None]],
+    edge: Callable[[int, int], Mapping[str, str | None]],
 ) -> "graphviz.Digraph":
-    """The steps, with these attributes. Those of `edges` are for each edge into a step."""
+    """The steps, with these attributes."""
     import graphviz
 
     graph = graphviz.Digraph("plan", node_attr={"shape": "box"})
@@ -61,7 +61,7 @@ def _graph(
                 cluster.node(str(position), **nodes[position])
     for position, step in enumerate(steps):
         for source in step.inputs:
-            graph.edge(str(source), str(position), **edges[position])
+            graph.edge(str(source), str(position), **edge(source, position))
     return graph
 
 
@@ -85,24 +85,40 @@ class Layout:
     stages: dict[int, Box]
     """Each has room for its name above it."""
     steps: dict[int, Box]
-    edges: list[tuple[int, list[Point]]]
-    """The step that each leads to, and the control points of its curve."""
+    edges: dict[int, list[list[Point]]]
+    """The control points of each curve into a step."""
 
 
 def lay_out(steps: Sequence[PlanStep], sizes: Sequence[tuple[float, float]]) -> Layout:
     """Graphviz gets empty boxes of these sizes, so the result depends on no installed font."""
     import pygraphviz
 
+    ranks = _ranks(steps)
     graph = _graph(
         steps,
         stages={step.stage: {"margin": "6", "label": _ROOM_FOR_A_NAME} for step in steps},
         nodes=[{"width": _inches(width), "height": _inches(height)} for width, height in sizes],
-        edges=[{"weight": "8" if len(step.inputs) == 1 else "1"} for step in steps],
+        edge=lambda tail, head: {
+            "minlen": str(ranks[head] - ranks[tail]),
+            "weight": "8" if len(steps[head].inputs) == 1 else "1",  # Keeps chains straight.
+        },
     )
-    graph.graph_attr.update(ranksep=_inches(16), nodesep=_inches(14))
+    graph.graph_attr.update(newrank="true", ranksep=_inches(16), nodesep=_inches(14))
     graph.node_attr.update(label="", fixedsize="true")
     graph.edge_attr.update(arrowhead="none", tailport="s", headport="n")
     return _layout_of(json.loads(pygraphviz.AGraph(string=graph.source).draw(None, "json0", "dot")))
+
+
+def _ranks(steps: Sequence[PlanStep]) -> dict[int, int]:
+    """Each step's row. A stage lies wholly under the one before, and arrows get room to meet."""
+    ranks: dict[int, int] = {}
+    for stage in sorted({step.stage for step in steps}):
+        above = max(ranks.values(), default=-1)
+        for position, step in enumerate(steps):
+            if step.stage == stage:
+                gap = 3 if len(step.inputs) > 1 else 1
+                ranks[position] = max([above, *(ranks[source] for source in step.inputs)]) + gap
+    return ranks
 
 
 def _inches(points: float) -> str:
@@ -117,7 +133,7 @@ def _layout_of(drawn: dict[str, Any]) -> Layout:
         pairs = zip(numbers[::2], numbers[1::2], strict=True)
         return [Point(x, round(height - y, 2)) for x, y in pairs]
 
-    layout = Layout(Box(0, 0, width, height), {}, {}, [])
+    layout = Layout(Box(0, 0, width, height), {}, {}, {})
     for part in drawn["objects"]:
         number = int(part["name"].removeprefix("cluster_"))
         if "bb" in part:
@@ -129,5 +145,6 @@ def _layout_of(drawn: dict[str, Any]) -> Layout:
             wide, high = (round(float(part[key]) * _POINTS_PER_INCH) for key in ("width", "height"))
             layout.steps[number] = Box(round(x - wide / 2), round(y - high / 2), wide, high)
     for edge in drawn.get("edges", ()):
-        layout.edges.append((int(drawn["objects"][edge["head"]]["name"]), points(edge["pos"])))
+        head = int(drawn["objects"][edge["head"]]["name"])
+        layout.edges.setdefault(head, []).append(points(edge["pos"]))
     return layout

@@ -12,7 +12,7 @@ from scaldbook.display.text import counted, printable
 from scaldbook.runners.outcome import Progress
 from scaldbook.runners.outline import PlanStep
 
-_MOST_STEPS_DRAWN = 150
+_MOST_STEPS_DRAWN = 100
 
 
 @dataclass(frozen=True, repr=False)

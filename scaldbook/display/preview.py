@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MEANINGS: dict[Kind, str] = {
-    "exact": "{rows}, from the whole input",
-    "real": "{rows} of the full result, which has more",
-    "sampled": "{rows} from part of the input, so values will change",
+    "exact": "{rows} from the whole input ({total})",
+    "real": "{rows} from {read} of {total}; the full result has more",
+    "sampled": "{rows} from {read} of {total}; values will change",
 }
 
 
@@ -47,7 +47,7 @@ class Preview(View):
             self._title,
             self._table().markup(),
             notes_markup(self.notes),
-            beside=joined(kind, " ", self._meaning()),
+            beside=joined(kind, " ", tag("span", self._meaning(), css="sb-phrase")),
         )
 
     def lines(self) -> list[str]:
@@ -58,9 +58,7 @@ class Preview(View):
         return Table(as_table(self._head), self._total, self._unfolded)
 
     def _meaning(self) -> str:
-        meaning = _MEANINGS[self.kind].format(rows=counted(self._total, "row"))
         read = sum(read for read, _ in self._reads.values())
         total = sum(total for _, total in self._reads.values())
-        if self.kind == "exact" or read >= total:
-            return f"{meaning} (read {size(total)})"
-        return f"{meaning} (read {size(read)} of {size(total)})"
+        rows = counted(self._total, "row")
+        return _MEANINGS[self.kind].format(rows=rows, read=size(read), total=size(total))

@@ -29,7 +29,7 @@ def to_svg(steps: Sequence[PlanStep]) -> Markup:
         "svg",
         stylesheet("plan.css"),
         *(_band(stage, box) for stage, box in layout.stages.items()),
-        *(_arrow(steps[head], curve) for head, curve in layout.edges),
+        *(_arrows(steps[head], curves) for head, curves in layout.edges.items()),
         *(card.drawn(layout.steps[position]) for position, card in enumerate(cards)),
         xmlns="http://www.w3.org/2000/svg",
         css="sb-graph",
@@ -46,16 +46,26 @@ def _band(stage: int, box: Box) -> Markup:
     return tag("g", tag("rect", rx=9, **box._asdict()), name, css="sb-stage")
 
 
-def _arrow(into: PlanStep, curve: Sequence[Point]) -> Markup:
-    start, *controls = (f"{x},{y}" for x, y in curve)
-    end, exchange = curve[-1], captions.exchange(into)  # A join's arrows end at one point.
+def _arrows(into: PlanStep, curves: Sequence[Sequence[Point]]) -> Markup:
+    """The curves end at one point, so they share a tip and a caption."""
+    end, exchange = curves[0][-1], captions.exchange(into)
     return tag(
         "g",
-        tag("path", d=f"M{start} C{' '.join(controls)}"),
+        tag("path", d=" ".join(map(_path, curves))),
         tag("path", d=f"M{end.x},{end.y} l-3.5,-6 h7 z", css="sb-tip"),
-        tag("text", exchange, x=end.x + 10, y=end.y - 10) if exchange else None,
+        tag("text", exchange, x=end.x + 10, y=end.y - 8) if exchange else None,
         css="sb-edge sb-exchange" if exchange else "sb-edge",
     )
+
+
+def _path(curve: Sequence[Point]) -> str:
+    """Graphviz's curve, kept from swinging back upwards."""
+    path = f"M{curve[0].x},{curve[0].y}"
+    for first, second, end in zip(curve[1::3], curve[2::3], curve[3::3], strict=True):
+        middle = round((first.y + second.y) / 2, 2)
+        path += f" C{first.x},{min(first.y, middle)} {second.x},{max(second.y, middle)}"
+        path += f" {end.x},{end.y}"
+    return path
 
 
 class _Card:

@@ -1,4 +1,5 @@
-from itertools import combinations
+import random
+from itertools import combinations, pairwise
 from xml.etree import ElementTree
 
 import pygraphviz
@@ -6,6 +7,7 @@ import pytest
 
 import scaldbook as sb
 from scaldbook.display.dot import lay_out
+from scaldbook.runners.outline import outline
 from tests.display.support import HOSTILE, Parsed, parsed
 
 
@@ -51,14 +53,33 @@ def test_the_picture_needs_no_dot_program(joined, monkeypatch, capfd):
     assert capfd.readouterr().err == ""
 
 
-def test_no_two_steps_overlap(joined):
-    steps = (joined + joined.filter(lambda id: id > 0)).plan().steps
-    boxes = lay_out(steps, [(100 + 20 * n, 30 + n) for n in range(len(steps))]).steps
-    for a, b in combinations(boxes.values(), 2):
-        apart = max(a.x - b.x - b.width, b.x - a.x - a.width), abs(a.y - b.y) - a.height
-        assert max(apart) > 0
-    for position, step in enumerate(steps):
-        assert all(boxes[source].y < boxes[position].y for source in step.inputs)
+def random_plan(seed):
+    choice = random.Random(seed).choice
+    verbs = [
+        lambda pipe: pipe.debug(),
+        lambda pipe: pipe.limit(1),
+        lambda pipe: pipe + choice(pipes),
+        lambda pipe: pipe.join(choice(pipes), on="n", how="semi"),
+    ]
+    pipes = [sb.Rows([1], "n") for _ in range(3)]
+    for _ in range(choice([3, 10, 40])):
+        pipes.append(choice(verbs)(choice(pipes[-5:])))
+    return sb.Plan(outline([pipe.node for pipe in pipes[-3:]]))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_layouts_are_in_order(seed, capfd):
+    plan = random_plan(seed)
+    layout = lay_out(plan.steps, [(100 + 70 * (n % 4), 30) for n in range(len(plan.steps))])
+    for a, b in combinations(layout.steps.values(), 2):
+        assert a.x + a.width < b.x or b.x + b.width < a.x or abs(a.y - b.y) > a.height
+    for position, step in enumerate(plan.steps):
+        assert all(layout.steps[source].y < layout.steps[position].y for source in step.inputs)
+        assert len(layout.edges.get(position, [])) == len(step.inputs)
+    for (_, upper), (_, lower) in pairwise(sorted(layout.stages.items())):
+        assert upper.y + upper.height < lower.y
+    assert len(cards(plan)) == len(plan.steps)
+    assert capfd.readouterr().err == ""
 
 
 def test_a_long_label_wraps_between_words():

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ def cells(pipe):
 def test_text_form():
     pipe = sb.Rows([("字字", 1, None), ("b", 200, date(2024, 1, 2))], ["word", "n", "day"])
     heading, *table = repr(pipe.preview()).splitlines()
-    assert heading.startswith("Preview [exact] 2 rows, from the whole input")
+    assert heading.startswith("Preview [exact] 2 rows from the whole input")
     assert table == [
         "word    n  day",
         "str   int  date",
@@ -108,10 +109,8 @@ def test_kinds_say_how_much_was_read(tmp_path):
     file.write_text("some words\n" * 400_000)
     lines = sb.TextLine(file)
     real, sampled = parsed(lines).text, parsed(lines.group_all().size()).text
-    assert "real" in real
-    assert "of the full result, which has more" in real
-    assert "sampled 1 row from part of the input, so values will change" in sampled
-    assert "MB of 4.4 MB)" in sampled
+    assert re.search(r"real [\d,]+ rows from 1\S* MB of 4.4 MB; the full result has more", real)
+    assert re.search(r"sampled 1 row from 1\S* MB of 4.4 MB; values will change", sampled)
 
 
 def test_an_empty_preview_has_its_note():
