@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict
 
 from scaldbook.display.text import printable
-from scaldbook.dsl import running
+from scaldbook.dsl import running, unrun
 from scaldbook.formats.null import NullSink
 from scaldbook.plan.graph import walk
 from scaldbook.plan.nodes import Node, Write
@@ -13,9 +13,10 @@ from scaldbook.runners.outcome import Outcome, Progress
 from scaldbook.runners.ray import JobHandle
 from scaldbook.runners.run import Run
 from scaldbook.runners.scheduler import execute
-from scaldbook.settings import configure
+from scaldbook.settings import configure, current
 
 _MOST_SINKS_NAMED = 6
+_MOST_SINKS_CHECKED_EARLY = 30  # The check compares every pair. A run always makes it.
 
 
 class CellJob:
@@ -26,25 +27,31 @@ class CellJob:
         inherited = [node for node in plan if isinstance(node, Write) and node not in own]
         self._inherited = [node.sink.label for node in inherited]
         self._nodes = _without(set(inherited), sinks or [last])
-        self._work = Run.writing(self._nodes) if sinks else Run.collecting(self._nodes[0])
+        self._written, self._settings = [node.sink.label for node in sinks], current()
+        if len(sinks) <= _MOST_SINKS_CHECKED_EARLY:
+            Run.writing(self._nodes)  # Refuses sinks that overlap.
 
     @property
     def description(self) -> str:
-        if written := [sink.label for sink in self._work.sinks]:
-            said = f"Writes {_listed(written)}."
+        if self._written:
+            said = f"Writes {_listed(self._written)}."
         else:
             said = "Computes the whole result. The cell has no sink to write."
-        if spared := [label for label in self._inherited if label not in written]:
+        if spared := [label for label in self._inherited if label not in self._written]:
             said += f" Does not write {_listed(spared)}, from another cell."
         return said
 
     def submit(self) -> JobHandle:
-        with configure(**asdict(self._work.settings)):
+        with configure(**asdict(self._settings)):
             return running.submit_nodes(self._nodes)
 
     def run_here(self, on_progress: Callable[[Progress], None]) -> Outcome:
         """With no sink, it keeps just the first rows and their count."""
-        work = self._work if self._work.sinks else self._work.into(_Discarded())
+        if self._written:
+            work = Run.writing(self._nodes)
+        else:
+            work = Run.collecting(self._nodes[0]).into(_Discarded())
+        unrun.started(work.sinks)
         outcome = execute(work, LocalBackend(), on_progress)
         running._last_runs.update(dict.fromkeys(self._nodes, outcome.progress))
         return outcome
