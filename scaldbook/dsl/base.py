@@ -77,7 +77,9 @@ class BasePipe(ABC):
         """
         measure = nodes.Measure("n", None, COUNT_ROWS)
         counted = nodes.Aggregate(arguments.origin("count"), (self.node,), (), (measure,))
-        return int(running.finish(Run.collecting(counted), [self.node], on).collected[0].item())
+        return int(
+            running.finish_and_warn(Run.collecting(counted), [self.node], on).collected[0].item()
+        )
 
     def run(self, on: Where = "local") -> Report:
         """Run every sink at or before this pipe, and wait."""
@@ -88,7 +90,7 @@ class BasePipe(ABC):
         return running.submit(self)
 
     def _frame(self, on: Where) -> pl.DataFrame:
-        return running.finish(Run.collecting(self.node), [self.node], on).collected[0]
+        return running.finish_and_warn(Run.collecting(self.node), [self.node], on).collected[0]
 
     def _table(self, on: Where) -> pl.DataFrame:
         return as_table(self._frame(on))

@@ -1,7 +1,7 @@
 """Starting runs."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Literal
 from weakref import WeakKeyDictionary
 
@@ -33,7 +33,11 @@ def run(*pipes: "BasePipe", on: Where = "local") -> Report:
     >>> [sink.rows for sink in report.written]
     [3, 1]
     """
-    return run_nodes(_nodes_of(pipes), on)
+    nodes = _nodes_of(pipes)
+    work = writing(nodes)
+    if not work.roots:
+        raise PlanError("There is no sink to run. Add write(...), or call collect() for the rows.")
+    return Report(finish_and_warn(work, nodes, on))
 
 
 def submit(*pipes: "BasePipe") -> ray.JobHandle:
@@ -41,15 +45,14 @@ def submit(*pipes: "BasePipe") -> ray.JobHandle:
     return submit_nodes(_nodes_of(pipes))
 
 
-def run_nodes(nodes: Sequence[Node], on: Where) -> Report:
-    work = _writing(nodes)
-    if not work.roots:
-        raise PlanError("There is no sink to run. Add write(...), or call collect() for the rows.")
-    return Report(finish(work, nodes, on))
+def writing(nodes: Sequence[Node]) -> Run:
+    """A run of the nodes' sinks, which the user has now asked for, even if it is refused."""
+    unrun.started(node.sink for node in walk(nodes) if isinstance(node, Write))
+    return Run.writing(nodes)
 
 
 def submit_nodes(nodes: Sequence[Node]) -> ray.JobHandle:
-    work = _writing(nodes)
+    work = writing(nodes)
     if not work.roots and len(nodes) != 1:
         raise PlanError("A job with no sink keeps the result of one pipe. Add write(...) to each.")
     job = ray.submit(work if work.roots else Run.collecting(nodes[0]))
@@ -57,20 +60,27 @@ def submit_nodes(nodes: Sequence[Node]) -> ray.JobHandle:
     return job
 
 
-def _writing(nodes: Sequence[Node]) -> Run:
-    unrun.started(node.sink for node in walk(nodes) if isinstance(node, Write))
-    return Run.writing(nodes)
-
-
-def finish(work: Run, nodes: Sequence[Node], on: Where) -> Outcome:
-    """Runs to the end, on behalf of the nodes."""
+def finish(
+    work: Run,
+    nodes: Sequence[Node],
+    on: Where,
+    on_progress: Callable[[Progress], None] = lambda _: None,
+) -> Outcome:
+    """Runs to the end, on behalf of the nodes. Only a local run reports its progress."""
     if on not in ("local", "ray"):
         raise PlanError(f'`on` must be "local" or "ray", not {on!r}.')
     try:
-        outcome = execute(work, LocalBackend()) if on == "local" else ray.run_attached(work)
+        local = on == "local"
+        outcome = execute(work, LocalBackend(), on_progress) if local else ray.run_attached(work)
     except ScaldbookError as error:
         raise error.with_traceback(None) from error.__cause__  # It says where; our stack does not.
     _last_runs.update(dict.fromkeys(nodes, outcome.progress))
+    return outcome
+
+
+def finish_and_warn(work: Run, nodes: Sequence[Node], on: Where) -> Outcome:
+    """For a caller that may never look at a report."""
+    outcome = finish(work, nodes, on)
     for note in outcome.progress.notes:
         place = Place.of_caller()
         warnings.warn_explicit(note, UserWarning, place.file or "cell", place.line)

@@ -32,7 +32,9 @@ def apply(
     evaluation = compiled(call, batch, goal, context)
     if evaluation is None:
         arguments = [batch.columns[name].values(name in dying) for name in call.inputs]
-        results = _python(origin, call, goal, arguments, batch.height, batch.row)
+        results = _python(
+            origin, context.callable(call.function), goal, arguments, batch.height, batch.row
+        )
         column: Column = Listed(results, origin)
         slow = batch.height
     elif evaluation.fallback is None:
@@ -40,7 +42,14 @@ def apply(
     else:
         rows = evaluation.fallback.arg_true()
         arguments = [to_values(batch.columns[name].series.gather(rows)) for name in call.inputs]
-        results = _python(origin, call, goal, arguments, len(rows), lambda i: batch.row(rows[i]))
+        results = _python(
+            origin,
+            context.callable(call.function),
+            goal,
+            arguments,
+            len(rows),
+            lambda i: batch.row(rows[i]),
+        )
         column = Arrow(patched(evaluation.column, evaluation.fallback, stored(results, origin)))
         slow = len(rows)
     if not call.ours:
@@ -60,9 +69,13 @@ def compiled(call: Call, batch: Batch, goal: Goal, context: Context) -> Evaluati
 
 
 def _python(
-    origin: Origin, call: Call, goal: Goal, arguments: list[list[Any]], rows: int, row_at: RowAt
+    origin: Origin,
+    function: Callable[..., Any],
+    goal: Goal,
+    arguments: list[list[Any]],
+    rows: int,
+    row_at: RowAt,
 ) -> list[Any]:
-    function = call.function.call
     results = map(function, *arguments) if arguments else starmap(function, repeat((), rows))
     if goal is not Goal.VALUE:
         results = map(bool if goal is Goal.TRUTH else listed, results)

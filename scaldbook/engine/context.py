@@ -3,10 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
 from scaldbook.errors import Place
+from scaldbook.lambdas.function import Function
 from scaldbook.plan.origin import Origin
 from scaldbook.values.merge import concat_frames
 
@@ -48,6 +50,14 @@ class Context:
 
     refused: set[str] = field(default_factory=set)
     """The tokens of the functions that did not compile, so that no later batch tries again."""
+
+    _copies: dict[Function, Function] = field(default_factory=dict)
+
+    def callable(self, function: Function) -> Callable[..., Any]:
+        """The task's own copy, so that what a function stores reaches no other task or run."""
+        if function not in self._copies:
+            self._copies[function] = function.renewed()
+        return self._copies[function].call
 
 
 def whole(batches: Iterable[pl.DataFrame]) -> pl.DataFrame:

@@ -118,7 +118,7 @@ def _map_batches(step: MapBatches, batch: Batch, context: Context) -> Batch:
         return Batch({name: Arrow(dtypes.nulls(0)) for name in call.outputs}, 0)
     table = export.to_pandas(batch.only(call.inputs).frame())
     try:
-        result = call.function.call(table)
+        result = context.callable(call.function)(table)
         if not isinstance(result, pd.DataFrame):
             raise TypeError(f"the function gave a {type(result).__name__}, not a data frame")
         if Counter(result.columns) != Counter(call.outputs):

@@ -44,9 +44,18 @@ class Format(ABC):
     @abstractmethod
     def source(self, input: Input) -> Source: ...
 
+    def named_fields(self) -> tuple[str, ...] | None:
+        """The `fields` that the tap was given."""
+        return None
+
     def written(self, fields: tuple[str, ...]) -> tuple[str, ...]:
         """Which of a pipe's fields it writes."""
-        return fields
+        wanted = self.named_fields()
+        if missing := [name for name in wanted or () if name not in fields]:
+            raise WriteError(
+                f"The sink's `fields` has `{missing[0]}`, but the pipe has {', '.join(fields)}."
+            )
+        return wanted or fields
 
     @abstractmethod
     def check_append(self, path: Path, fields: tuple[str, ...]) -> None:
@@ -76,7 +85,7 @@ class FileSink(Sink):
     def __init__(self, tap: str, location: Location, mode: str, format: Format) -> None:
         self._input, self._mode, self._format = Input(tap, location), mode, format
         self.label, self.path = self._input.label, location.paths[0]
-        self.token = digest(self.path, mode, format)
+        self.token, self.fields = digest(self.path, mode, format), format.named_fields()
 
     def source(self) -> Source:
         return self._format.source(self._input)

@@ -17,15 +17,6 @@ from scaldbook.formats.output import Format, Part
 from scaldbook.formats.paths import File
 
 
-def chosen(wanted: tuple[str, ...] | None, fields: tuple[str, ...]) -> tuple[str, ...]:
-    """The fields to write, for a sink that may have been given `fields` of its own."""
-    if missing := [name for name in wanted or () if name not in fields]:
-        raise WriteError(
-            f"The sink's `fields` has `{missing[0]}`, but the pipe has {', '.join(fields)}."
-        )
-    return wanted or fields
-
-
 @dataclass(frozen=True)
 class TextFormat(Format):
     encoding: str

@@ -32,7 +32,9 @@ class PerWorker(Generic[T]):
 def per_worker(factory: Callable[[], T]) -> PerWorker[T]:
     """A handle on an object that each worker, or each thread of a local run, makes on first use.
 
-    >>> db = per_worker(lambda: sqlite3.connect("users.db"))
-    >>> pipe.map(name=lambda user: db().execute(QUERY, [user]).fetchone()[0])
+    >>> import sqlite3
+    >>> db = per_worker(lambda: sqlite3.connect(":memory:"))
+    >>> Rows([7], "n").map(hex=lambda n: db().execute("select hex(?)", [n]).fetchone()[0]).collect()
+    [(7, '37')]
     """
     return PerWorker(factory)

@@ -4,19 +4,16 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict
 
 from scaldbook.display.text import printable
-from scaldbook.dsl import running, unrun
+from scaldbook.dsl import running
 from scaldbook.formats.null import NullSink
 from scaldbook.plan.graph import walk
 from scaldbook.plan.nodes import Node, Write
-from scaldbook.runners.local import LocalBackend
 from scaldbook.runners.outcome import Outcome, Progress
 from scaldbook.runners.ray import JobHandle
 from scaldbook.runners.run import Run
-from scaldbook.runners.scheduler import execute
 from scaldbook.settings import configure, current
 
 _MOST_SINKS_NAMED = 6
-_MOST_SINKS_CHECKED_EARLY = 30  # The check compares every pair. A run always makes it.
 
 
 class CellJob:
@@ -28,8 +25,7 @@ class CellJob:
         self._inherited = [node.sink.label for node in inherited]
         self._nodes = _without(set(inherited), sinks or [last])
         self._written, self._settings = [node.sink.label for node in sinks], current()
-        if len(sinks) <= _MOST_SINKS_CHECKED_EARLY:
-            Run.writing(self._nodes)  # Refuses sinks that overlap.
+        Run.writing(self._nodes)  # Refuses sinks that overlap.
 
     @property
     def description(self) -> str:
@@ -48,13 +44,10 @@ class CellJob:
     def run_here(self, on_progress: Callable[[Progress], None]) -> Outcome:
         """With no sink, it keeps just the first rows and their count."""
         if self._written:
-            work = Run.writing(self._nodes)
+            work = running.writing(self._nodes)
         else:
             work = Run.collecting(self._nodes[0]).into(_Discarded())
-        unrun.started(work.sinks)
-        outcome = execute(work, LocalBackend(), on_progress)
-        running._last_runs.update(dict.fromkeys(self._nodes, outcome.progress))
-        return outcome
+        return running.finish(work, self._nodes, "local", on_progress)
 
 
 class _Discarded(NullSink):

@@ -38,4 +38,5 @@ class LocalBackend:
 
 
 def _finished(index: int, task: Task) -> Finished:
-    return Finished(index, *task.work(list(task.inputs)))
+    # Some of Polars' methods lock their frame, so threads that share rows each get a handle.
+    return Finished(index, *task.work([frame.clone() for frame in task.inputs]))

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from itertools import combinations, product
+from itertools import pairwise, product
+from pathlib import Path
 from typing import Any
 
 from scaldbook.errors import PlanError
@@ -60,15 +61,18 @@ def _unpickled(_: object, roots: tuple[Node, ...], settings: Settings) -> Run:
 
 
 def _refuse_overlaps(writes: list[Write], reads: list[Read]) -> None:
-    for write, read in product(writes, reads):
-        path = write.sink.path
-        if path and any(overlaps(path, other) for other in read.source.paths):
+    by_path = [(write.sink.path, write) for write in writes if write.sink.path]
+    inputs = {path: read.source for read in reads for path in read.source.paths}
+    for (path, write), (other, source) in product(by_path, inputs.items()):
+        if overlaps(path, other):
             raise PlanError(
-                f"{write.sink.label} would write over the job's input, {read.source.label}.",
+                f"{write.sink.label} would write over the job's input, {source.label}.",
                 write.origin.place,
             )
-    for first, second in combinations(writes, 2):
-        if first.sink.path and second.sink.path and overlaps(first.sink.path, second.sink.path):
+    # In this order, a folder comes just before what is inside it.
+    by_path.sort(key=lambda pair: Path(pair[0]).resolve().parts)
+    for (outer, first), (inner, second) in pairwise(by_path):
+        if overlaps(outer, inner):
             raise PlanError(
                 f"{second.sink.label} would write over another sink, {first.sink.label}.",
                 second.origin.place,

@@ -44,6 +44,13 @@ def test_a_step_keeps_the_values_that_it_saw():
     assert pipe.collect() == [(1, {1})]
 
 
+def test_what_a_function_stores_reaches_no_later_run():
+    seen = set()
+    pipe = Rows([1, 2], "n").filter(lambda n: n not in seen and not seen.add(n))
+    assert pipe.preview().rows == pipe.collect() == pipe.collect() == [(1,), (2,)]
+    assert not seen
+
+
 def test_a_function_that_changes_its_argument_changes_no_field():
     def pieces(text):
         while True:

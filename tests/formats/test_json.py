@@ -83,9 +83,8 @@ def test_a_key_that_a_large_input_hid_is_not_dropped_in_silence(save, small_scal
     with pytest.raises(ReadError, match=r"line 501: .*fields=\['a', 'b', 'c'\]"):
         read(JsonLine(path))
     assert read(JsonLine(path, ["a", "b", "c"]))[500] == (1, None, 3)
-    notes = []
-    assert read(JsonLine(path), fields=["a"], notes=notes) == [(1,)] * 1001
-    assert "`c`" in notes[0]
+    with pytest.raises(ReadError, match="The key `c`"):
+        JsonLine(path).discard("b").collect()
 
 
 @pytest.mark.parametrize(

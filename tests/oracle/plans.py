@@ -298,6 +298,8 @@ class Builder:
         if pick.random() < 0.1:
             return twin.then("cross", other, new=other.kinds, ordered=False)
         keys = {"left_on": left_on, "right_on": right_on}
+        if "any" in kinds and not twin.lists.join(other.lists, "semi", **keys).rows:
+            return None  # The keys may be of sorts that never meet, which is an error.
         if pick.random() < 0.5:
             mixed = {
                 a: "opaque"

@@ -21,7 +21,7 @@ from scaldbook.formats.files import Input
 from scaldbook.formats.output import check_same_fields
 from scaldbook.formats.paths import File
 from scaldbook.formats.spelling import as_text, each_field, is_native
-from scaldbook.formats.text_sink import TextFormat, chosen
+from scaldbook.formats.text_sink import TextFormat
 from scaldbook.values import dtypes
 from scaldbook.values.codec import to_values
 
@@ -37,8 +37,8 @@ class CsvFormat(TextFormat):
     def source(self, input: Input) -> Source:
         return CsvSource(input, replace(self.options, separator=self._separator))
 
-    def written(self, fields: tuple[str, ...]) -> tuple[str, ...]:
-        return chosen(self.options.fields, fields)
+    def named_fields(self) -> tuple[str, ...] | None:
+        return self.options.fields
 
     def header(self, fields: tuple[str, ...]) -> str:
         if not self.options.has_header:

@@ -14,7 +14,7 @@ from scaldbook.formats.json.objects import is_array
 from scaldbook.formats.json.source import JsonSource
 from scaldbook.formats.paths import File
 from scaldbook.formats.spelling import each_field, is_native, iso_times, spelled, to_json
-from scaldbook.formats.text_sink import TextFormat, chosen
+from scaldbook.formats.text_sink import TextFormat
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,8 @@ class JsonFormat(TextFormat):
     def source(self, input: Input) -> Source:
         return JsonSource(input, self.encoding, self.fields)
 
-    def written(self, fields: tuple[str, ...]) -> tuple[str, ...]:
-        return chosen(self.fields, fields)
+    def named_fields(self) -> tuple[str, ...] | None:
+        return self.fields
 
     def check_append(self, path: Path, fields: tuple[str, ...]) -> None:
         if is_array(TextFile(File.at(path), self.encoding)):

@@ -1,7 +1,7 @@
 """Reading JSON lines, or a file that is one JSON array. Values are those of `json.loads`."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import cast
 
 import polars as pl
@@ -16,7 +16,7 @@ from scaldbook.formats.json.shape import Shape, shape_of_lines
 from scaldbook.formats.lines import Lines, RecordError
 from scaldbook.formats.paths import File
 from scaldbook.formats.text import lines_of
-from scaldbook.formats.text_source import SurpriseError, TextSource
+from scaldbook.formats.text_source import TextSource
 from scaldbook.values.codec import to_column
 from scaldbook.values.merge import concat_frames
 
@@ -30,7 +30,6 @@ _SHAPE_ROWS = 100
 class JsonSource(TextSource[Lines]):
     def __init__(self, input: Input, encoding: str, fields: tuple[str, ...] | None) -> None:
         self._chosen = fields
-        self._passes_over_keys = fields is not None
         self._shape: Shape | None = None
         super().__init__(input, encoding, fields)
 
@@ -79,8 +78,7 @@ class JsonSource(TextSource[Lines]):
         if frame is None:  # A line has the usual shape, but a comma too many or too few.
             frame, others = frame_of({}, fields, 0), parse_lines(block, enumerate(lines))
             usual = usual.clear()
-        for index, key in self._late_keys(others.items()):
-            raise self._late_key_error(block.start_of(index), key, fields)
+        self._refuse_late_keys(others.items(), block.start_of)
         if not others:
             return frame
         if not fields:
@@ -101,22 +99,19 @@ class JsonSource(TextSource[Lines]):
         except pl.exceptions.ComputeError:
             return None
 
-    def _late_keys(self, rows: Iterable[tuple[int, Row]]) -> Iterator[tuple[int, str]]:
+    def _refuse_late_keys(
+        self, rows: Iterable[tuple[int, Row]], offset_of: Callable[[int], int]
+    ) -> None:
+        """A plan's fields are fixed, so a job that passes whole rows on would lose the key."""
         known = set(self.own_fields)
-        for index, row in () if self._passes_over_keys else rows:
+        for index, row in rows if self._chosen is None else ():
             if not known.issuperset(row):
-                yield from ((index, key) for key in row if key not in known)
-
-    def _late_key_error(self, offset: int, key: str, fields: Sequence[str]) -> Exception:
-        """A plan's fields are fixed, so one that takes whole rows would lose the key."""
-        cause = (
-            f"The key `{key}` was not among those that {self.label} found when it was first used. "
-            f"To read it, pass fields={[*self.own_fields, key]!r}."
-        )
-        if len(fields) == len(self.own_fields):
-            return RecordError(offset, cause)
-        source = self._changed("passing over keys", _passes_over_keys=True)
-        return SurpriseError(offset, f"{cause} This run passes over such keys.", source)
+                key = next(key for key in row if key not in known)
+                raise RecordError(
+                    offset_of(index),
+                    f"The key `{key}` was not among those that {self.label} found when it was "
+                    f"first used. Name the keys to read: fields={[*self.own_fields, key]!r}.",
+                )
 
     def _batches(
         self, text: TextFile, start: int, stop: int | None, fields: Sequence[str]
@@ -124,15 +119,14 @@ class JsonSource(TextSource[Lines]):
         if start or not is_array(text):
             yield from super()._batches(text, start, stop, fields)
             return
-        rows = self._array(text, fields)
+        rows = self._array(text)
         for first in range(0, len(rows), BATCH_ROWS):
             yield _frame(rows[first : first + BATCH_ROWS], fields)
 
-    def _array(self, text: TextFile, fields: Sequence[str]) -> list[Row]:
+    def _array(self, text: TextFile) -> list[Row]:
         with text.reporting():
             rows = parse_array(text)
-            for _, key in self._late_keys(enumerate(rows)):
-                raise self._late_key_error(0, key, fields)
+            self._refuse_late_keys(enumerate(rows), lambda _: 0)
         return rows
 
     def _splits(self, file: File, request: Request, target_bytes: int) -> Sequence[Split]:
@@ -144,7 +138,7 @@ class JsonSource(TextSource[Lines]):
         text = self._text(file)
         if not is_array(text):
             return super()._sample(file, spans)
-        rows = self._array(text, self.own_fields)
+        rows = self._array(text)
         read = min(text.size, sum(stop - start for start, stop in spans))
         some = rows[:: -(-text.size // max(1, read))]
         return Sample(_frame(some, self.own_fields), read, text.size, len(some) == len(rows))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 import polars as pl
 
+from scaldbook.engine.spread import as_table
 from scaldbook.errors import ClusterError, ScaldbookError
 from scaldbook.runners.outcome import Progress, Written
 from scaldbook.runners.ray import attached, files
@@ -81,7 +82,7 @@ class JobHandle:
         self.wait()
         frame = read_back(self._record.sink())
         self._adopt_classes([frame])
-        return export.to_pandas(frame)
+        return export.to_pandas(as_table(frame))
 
     def __repr__(self) -> str:
         state: str = self.status
