@@ -8,7 +8,7 @@ from scaldbook.errors import PlanError
 
 @dataclass(frozen=True)
 class Settings:
-    partition_bytes: int = 64 * 2**20
+    partition_bytes: int = 128 * 2**20
     compile: bool = True
     preview_rows: int = 20
     preview_seconds: float = 2.0

@@ -1,5 +1,7 @@
 import pytest
 
+from scaldbook.dsl import unrun
+
 
 @pytest.fixture(scope="session", autouse=True)
 def scaldbook_home(tmp_path_factory):
@@ -20,3 +22,10 @@ def cluster(scaldbook_home):
 
     yield
     shutdown()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_warning_of_unrun_sinks():
+    """Many tests declare a sink and never run it, on purpose."""
+    yield
+    unrun._waiting.clear()

@@ -1,15 +1,20 @@
 """Joining a partition with the part of the other side that it can match."""
 
+from typing import TypeVar
+
 import polars as pl
 from polars._typing import JoinStrategy
 
 from scaldbook.engine.context import Batches, Context, Tally, is_small, whole
+from scaldbook.engine.dense import DenseIndex
 from scaldbook.errors import PlanError
 from scaldbook.plan.fields import visible
 from scaldbook.plan.nodes import How, Join, Side
 from scaldbook.values.equality import families, shared_equality_keys
 from scaldbook.values.frames import columns_of, frame_of, numbered
 from scaldbook.values.merge import patched
+
+T = TypeVar("T")
 
 _STRATEGIES: dict[How, JoinStrategy] = {
     "inner": "inner",
@@ -24,15 +29,48 @@ _CROSSED_ROWS = 250_000
 
 def join(node: Join, held: Side, slot: int, batches: Batches, context: Context) -> Batches:
     """The `held` side is `context.sides[slot]`, and the batches are the other."""
-    sides = (whole(batches), context.sides[slot])
-    left, right = sides if held == "right" else sides[::-1]
-    if node.how == "cross":
-        yield from _cross(left, right)
-        return
+    other = context.sides[slot]
+    held_on, streamed_on = _in_order(held, node.left_on, node.right_on)[::-1]
+    index = None
+    if len(held_on) == 1 and held in node.broadcastable:
+        other = other.rechunk()
+        index = DenseIndex.of(other.get_column(held_on[0]))
+    for batch in batches if index else [whole(batches)]:
+        left, right = _in_order(held, batch, other)
+        for side, keys in enumerate(
+            (columns_of(left, node.left_on), columns_of(right, node.right_on))
+        ):
+            for place, column in enumerate(keys):
+                context.tally.key_families[node.token, side, place] |= families(column)
+        if node.how == "cross":
+            yield from _cross(left, right)
+        elif index and (matches := index.rows_of(batch.get_column(streamed_on[0]))) is not None:
+            yield _looked_up(node, held, batch, other, matches)
+        else:
+            yield from _hashed(node, left, right)
+
+
+def _in_order(held: Side, first: T, second: T) -> tuple[T, T]:
+    """Turns (streamed, held) into (left, right), and back."""
+    return (first, second) if held == "right" else (second, first)
+
+
+def _looked_up(
+    node: Join, held: Side, batch: pl.DataFrame, other: pl.DataFrame, matches: pl.Series
+) -> pl.DataFrame:
+    """`matches` has the row of `other` for each row of the batch, or None."""
+    if node.how == "anti":
+        return batch.filter(matches.is_null())
+    if node.how in ("inner", "semi") and matches.has_nulls():
+        batch, matches = batch.filter(matches.is_not_null()), matches.drop_nulls()
+    # A key on both sides is an int on both, so it may come from either.
+    wanted = [field for field in node.fields if field not in batch.columns]
+    columns = batch.to_dict() | {field: other.get_column(field).gather(matches) for field in wanted}
+    return frame_of({field: columns[field] for field in node.fields}, batch.height)
+
+
+def _hashed(node: Join, left: pl.DataFrame, right: pl.DataFrame) -> Batches:
     left_keys, right_keys = columns_of(left, node.left_on), columns_of(right, node.right_on)
-    for side, columns in enumerate((left_keys, right_keys)):
-        for place, column in enumerate(columns):
-            context.tally.key_families[node.token, side, place] |= families(column)
     pairs = [shared_equality_keys(a, b) for a, b in zip(left_keys, right_keys, strict=True)]
     lefts, rights = numbered("l", left.get_columns()), numbered("r", right.get_columns())
     if node.how in ("semi", "anti"):

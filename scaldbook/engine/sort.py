@@ -8,10 +8,11 @@ import polars as pl
 from scaldbook.engine.context import Batches, Context, buffered, whole
 from scaldbook.plan.nodes import Order, Sample, Sort
 from scaldbook.plan.origin import Origin
+from scaldbook.values import dtypes
 from scaldbook.values.frames import columns_of, pick
 from scaldbook.values.hashing import scrambled
 from scaldbook.values.merge import concat_frames
-from scaldbook.values.ordering import order_columns, sorted_rows
+from scaldbook.values.ordering import polars_can_order, sorted_rows
 
 _TOP_ROWS = 1_000_000
 
@@ -48,19 +49,24 @@ def spread_keys(node: Sort, frame: pl.DataFrame, count: int) -> pl.DataFrame:
 
 
 def range_bounds(node: Sort, samples: Sequence[pl.DataFrame], ranges: int) -> pl.DataFrame:
-    """The keys at which each range but the first starts."""
+    """The keys at which each range but the first starts. The first field may be enough."""
     keys = in_order(node.origin, concat_frames(samples), node.order)
+    if keys.to_series().n_unique() > keys.height // 2:
+        keys = pick(keys, node.order.fields[:1])
     return keys[[keys.height * place // ranges for place in range(1, ranges) if keys.height]]
 
 
 def range_numbers(node: Sort, bounds: pl.DataFrame, frame: pl.DataFrame) -> pl.Series:
     """Each row's range. Equal keys share one, which keeps the sort stable."""
-    keys = concat_frames([bounds, pick(frame, node.order.fields)])
-    if keys.width == 1 and keys.dtypes[0].is_numeric() and not keys.to_series().has_nulls():
-        (column,) = order_columns(keys.to_series())
+    keys = concat_frames([bounds, pick(frame, bounds.columns)])
+    column = dtypes.widened(keys.to_series())
+    if keys.width == 1 and polars_can_order(column.dtype) and not column.has_nulls():
         edges, values = column.head(bounds.height), column.slice(bounds.height)
         return edges.search_sorted(values, "right", descending=node.order.reverse[0])
-    rows = ordered_rows(node.origin, keys, node.order).to_numpy()
+    order = node.order
+    if keys.width == 1:
+        order = Order(order.fields[:1], order.reverse[:1])
+    rows = ordered_rows(node.origin, keys, order).to_numpy()
     numbers = np.empty(keys.height, np.uint32)
     numbers[rows] = np.cumsum(rows < bounds.height)
     return pl.Series(numbers[bounds.height :])

@@ -16,7 +16,7 @@ from scaldbook.formats.paths import File
 
 Block = TypeVar("Block", bound=Lines)
 
-BLOCK_BYTES = 4 * 2**20
+BLOCK_BYTES = 8 * 2**20
 LONGEST_RECORD = 64 * 2**20
 _PEEK_BYTES = 2**15
 
@@ -67,7 +67,7 @@ class TextFile:
         if stop - start > BLOCK_BYTES:
             # Once glibc has freed a buffer this large, it reuses a block's memory for the next
             # one. Until then each block faults its pages in afresh, which doubles a read's cost.
-            np.empty(6 * BLOCK_BYTES, np.uint8)
+            np.empty(3 * BLOCK_BYTES, np.uint8)
         with Path(self.file.path).open("rb") as stream:
             while start < stop:
                 end = stop

@@ -156,6 +156,13 @@ class Join(Node):
     tiny: bool = False  # Whether that side should be copied to every task, whatever its size.
 
     @property
+    def broadcastable(self) -> tuple[Side, ...]:
+        """The sides whose unmatched rows it drops, so that each task may have all of one."""
+        if self.how in ("inner", "cross"):
+            return "right", "left"
+        return () if self.how == "outer" else ("left",) if self.how == "right" else ("right",)
+
+    @property
     def merged_keys(self) -> Fields:
         return tuple(a for a, b in zip(self.left_on, self.right_on, strict=True) if a == b)
 

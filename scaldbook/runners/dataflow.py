@@ -26,16 +26,8 @@ from scaldbook.values.merge import concat_frames
 Lanes = list[Lane]
 
 _MOST_OPERATIONS = 32  # Operations nest as generators, and Python's stack is short.
-_SAMPLES_FOR_A_RANGE = 50
-_CAN_BROADCAST: dict[nodes.How, tuple[Side, ...]] = {
-    "inner": ("right", "left"),
-    "cross": ("right", "left"),
-    "left": ("right",),
-    "semi": ("right",),
-    "anti": ("right",),
-    "right": ("left",),
-    "outer": (),
-}
+_SAMPLES_FOR_A_RANGE = 200
+_GROUPED_BYTES = 16 * 2**20
 _OTHER: dict[Side, Side] = {"left": "right", "right": "left"}
 
 
@@ -149,11 +141,17 @@ class Dataflow:
         if len(lanes) == 1:
             return lanes
         buckets = self._by_hash(lanes, keys, len(lanes) if keys else 1)
-        return [held(run) for run in self._in_runs(buckets, [lane.size for lane in buckets])]
+        # Hash tables of this size stay in the processor's cache.
+        count = task_count(
+            total_size(buckets),
+            min(self.partition_bytes, _GROUPED_BYTES),
+            self.stages.backend.slots,
+        )
+        return [held(run) for run in in_runs(buckets, [lane.size for lane in buckets], count)]
 
     def _join(self, node: nodes.Join, sides: dict[Side, Lanes]) -> Lanes:
         """Measures the side that looks smaller, and copies it to every task if it is small."""
-        choices = _CAN_BROADCAST[node.how]
+        choices = node.broadcastable
         first = node.smaller or min(choices or _OTHER, key=lambda side: total_size(sides[side]))
         second = _OTHER[first]
         keys: dict[Side, Fields] = {"left": node.left_on, "right": node.right_on}

@@ -24,7 +24,8 @@ class LocalBackend:
             yield from map(_finished, range(len(tasks)), tasks)
             return
         stop = threading.Event()
-        with ThreadPoolExecutor(self.slots, "scaldbook", stop_signal.set, (stop,)) as pool:
+        # A thread often waits for Polars' own pool, so twice as many keep the cores busy.
+        with ThreadPoolExecutor(2 * self.slots, "scaldbook", stop_signal.set, (stop,)) as pool:
             try:
                 futures = [pool.submit(_finished, *numbered) for numbered in enumerate(tasks)]
                 for future in as_completed(futures):

@@ -21,13 +21,13 @@ from scaldbook.values.dtypes import Shape
 
 _DEEPEST = 12  # Values nested deeper are pickled, which also handles cycles.
 _WIDEST = 256  # Longer tuples and dicts are data rather than records.
+_FEW = 8
 _SIMPLE: dict[type, type[pl.DataType]] = {
     bool: pl.Boolean,
     int: pl.Int64,
     float: pl.Float64,
     str: pl.String,
     bytes: pl.Binary,
-    date: pl.Date,
 }
 _LONGEST_DURATION = timedelta(microseconds=2**63 - 1)
 
@@ -111,14 +111,20 @@ def _holds_only(names: Sequence[str], records: Sequence[Any]) -> bool:
 
 
 def _scalars(cls: type, values: Sequence[Any]) -> pl.Series | None:
+    import pyarrow as pa  # It converts dates and times several times as fast as Polars.
+
+    if cls is date:
+        return pl.Series(pa.array(values, pa.date32()))
     if cls is datetime or cls is time:
         zones = set(map(id, map(attrgetter("tzinfo"), values)))
         if any(map(attrgetter("fold"), values)):
             return None
         if zones == {id(None)}:
-            return pl.Series(values=values, dtype=pl.Time if cls is time else pl.Datetime("us"))
+            return pl.Series(
+                pa.array(values, pa.time64("us") if cls is time else pa.timestamp("us"))
+            )
         if zones == {id(UTC)} and cls is datetime:
-            return pl.Series(values=values, dtype=pl.Datetime("us", "UTC"))
+            return pl.Series(pa.array(values, pa.timestamp("us", "UTC")))
     if cls is timedelta and max(map(abs, (min(values), max(values)))) <= _LONGEST_DURATION:
         return pl.Series(values=values, dtype=pl.Duration("us"))
     if cls is Decimal:
@@ -165,14 +171,24 @@ def to_values(column: pl.Series) -> list[Any]:
     column = column.alias("")  # A Series method takes a name such as "^a$" for a pattern.
     shape = dtypes.shape_of(column.dtype)
     if shape is Shape.SCALAR:
-        if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone == "UTC":
-            naive = column.dt.replace_time_zone(None).to_list()
-            return [value and value.replace(tzinfo=UTC) for value in naive]
-        return column.to_list()
+        return _scalar_values(column)
     if not column.has_nulls():
         return _present_values(shape, column)
     values = iter(_present_values(shape, column.drop_nulls()))
     return [next(values) if present else None for present in column.is_not_null().to_list()]
+
+
+def _scalar_values(column: pl.Series) -> list[Any]:
+    dtype = column.dtype
+    if isinstance(dtype, pl.Datetime) and dtype.time_zone == "UTC":
+        naive = _scalar_values(column.dt.replace_time_zone(None))
+        return [value and value.replace(tzinfo=UTC) for value in naive]
+    if dtype in (pl.Date, pl.Datetime("us")) and len(column) > _FEW:
+        # NumPy is several times as fast, but gives an int for a year that Python lacks.
+        values: list[Any] = column.to_numpy().tolist()
+        if int not in set(map(type, values)):
+            return values
+    return column.to_list()
 
 
 def _present_values(shape: Shape, column: pl.Series) -> list[Any]:

@@ -11,6 +11,9 @@ from scaldbook.values.codec import to_values
 from scaldbook.values.dtypes import Shape
 from scaldbook.values.frames import numbered
 
+_MANY_ROWS = 2**14
+_MOST_PASSES = 4
+
 
 def order_key(value: Any) -> tuple[Any, ...]:
     """The `key` for `sorted`, `min` and `max`."""
@@ -66,8 +69,31 @@ def sorted_rows(
 ) -> pl.Series:
     """Row numbers in stable sorted order. None is last in either direction."""
     expanded = [order_columns(column) for column in columns]
-    keys = numbered("k", chain.from_iterable(expanded))
+    keys = list(chain.from_iterable(expanded))
     descending = [down for down, parts in zip(reverse, expanded, strict=True) for _ in parts]
-    query = pl.LazyFrame(keys).with_row_index("row")
-    query = query.sort(*keys, descending=descending, nulls_last=True, maintain_order=True)
+    if limit is None and len(keys[0]) > _MANY_ROWS and len(keys) <= _MOST_PASSES:
+        numbers = [_text_ranks(key) if key.dtype == pl.String else key for key in keys]
+        if all(key.dtype != pl.String for key in numbers):
+            return _in_passes(numbers, descending)
+    query = pl.LazyFrame(named := numbered("k", keys)).with_row_index("row")
+    query = query.sort(*named, descending=descending, nulls_last=True, maintain_order=True)
     return (query if limit is None else query.head(limit)).select("row").collect().to_series()
+
+
+def _in_passes(keys: Sequence[pl.Series], descending: Sequence[bool]) -> pl.Series:
+    """Stable sorts by one key, the last first. Polars compares several keys far more slowly."""
+    rows = None
+    for key, down in zip(reversed(keys), reversed(descending), strict=True):
+        table = (key if rows is None else key.gather(rows)).to_frame("key")
+        table = table.with_row_index("row") if rows is None else table.with_columns(row=rows)
+        rows = table.sort("key", descending=down, nulls_last=True, maintain_order=True)["row"]
+    assert rows is not None
+    return rows
+
+
+def _text_ranks(text: pl.Series) -> pl.Series:
+    """Numbers in the order of the text, if it repeats enough for that to pay. Otherwise itself."""
+    if text.approx_n_unique() > len(text) // 4:  # type: ignore[operator]
+        return text
+    coded = text.rechunk().to_arrow(compat_level=pl.CompatLevel.newest()).dictionary_encode()
+    return pl.Series(coded.dictionary).rank("ordinal").gather(pl.Series(coded.indices))

@@ -14,6 +14,7 @@ import pytest
 
 import scaldbook as sb
 from scaldbook import Aggregator, Count, Fold, Mean, Quantile, Rows, Sum
+from tests.oracle.lists import Lists
 
 pytestmark = pytest.mark.usefixtures("partitioning")
 
@@ -131,6 +132,23 @@ def test_nan_is_one_key_and_none_joins_nothing():
     keys = Rows([math.nan, None, math.nan, None], "key")
     assert sorted(size for _, size in keys.group_by("key").size()) == [2, 2]
     assert keys.join(keys, "key").count() == 4
+
+
+@pytest.mark.parametrize("how", ["inner", "left", "right", "outer", "semi", "anti"])
+@pytest.mark.parametrize("first", [-2, 2**63 - 7, -(2**63)])
+@pytest.mark.parametrize("ids_on_the_left", [False, True])
+def test_joins_on_ids_that_lie_close_together(how, first, ids_on_the_left):
+    keys = [first, first + 1, first + 6, first, 0, None, 2**63 - 1, -(2**63), first + 3] * 3
+    tables = [
+        (["id", "n"], [(key, n) for n, key in enumerate([*keys, float(first)])]),
+        (["id", "tag"], [(first + step, f"tag {step}") for step in (6, 0, 2, 3)]),
+    ][:: -1 if ids_on_the_left else 1]
+    left, right = (Rows(rows, fields) for fields, rows in tables)
+    lists = [Lists(f, [dict(zip(f, row, strict=True)) for row in rows]) for f, rows in tables]
+    expected = lists[0].join(lists[1], how, on=["id"]).collect()
+    join = left.join_with_larger if ids_on_the_left else left.join_with_tiny
+    with sb.configure(partition_bytes=200):
+        assert Counter(map(repr, join(right, "id", how))) == Counter(map(repr, expected))
 
 
 def test_a_suffix_renames_what_clashes():

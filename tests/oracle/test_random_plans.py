@@ -12,6 +12,7 @@ from scaldbook.runners.local import LocalBackend
 from scaldbook.runners.run import Run
 from scaldbook.runners.scheduler import execute_plan
 from scaldbook.runners.stages import Stages
+from scaldbook.values import ordering
 from scaldbook.values.codec import to_rows
 from tests.oracle.plans import random_plan
 
@@ -26,7 +27,9 @@ def rows_of(pipe, *, phases, compile, partition_bytes):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_every_way_of_running_agrees_with_lists(seed):
+def test_every_way_of_running_agrees_with_lists(seed, monkeypatch):
+    if seed % 3 == 0:  # Take the ways that large partitions take.
+        monkeypatch.setattr(ordering, "_MANY_ROWS", 0)
     twin, pick = random_plan(seed), random.Random(seed)
     some_phases = [phase for phase in PHASES if pick.random() < 0.5]
     twin.check(rows_of(twin.pipe, phases=[], compile=False, partition_bytes=WHOLE))

@@ -3,6 +3,7 @@
 import enum
 import itertools
 import math
+import random
 from collections import Counter, namedtuple
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
@@ -24,6 +25,7 @@ from scaldbook.values.equality import equality_key
 from scaldbook.values.hashing import row_hashes
 from scaldbook.values.merge import concat_columns, patched
 from scaldbook.values.ordering import sorted_rows
+from tests.oracle import lists
 
 Point = namedtuple("Point", "x y")
 
@@ -183,6 +185,26 @@ def test_sorting_keeps_ints_apart_that_one_float_would_hold():
     values = [2**53 + 1, 0.5, 2**53, None, math.nan, 2**80]
     assert sorted_rows([to_column(values)], [False]).to_list() == [1, 2, 0, 5, 4, 3]
     assert sorted_rows([to_column(values)], [True]).to_list() == [4, 5, 0, 2, 1, 3]
+
+
+@pytest.mark.parametrize("reverse", list(itertools.product([False, True], repeat=3)))
+def test_many_rows_sort_stably_by_several_keys(reverse):
+    pick = random.Random(0)
+    pools = {
+        "text": ["é", "a", "Z", "", None],
+        "x": [0.0, -0.0, math.nan, 1.5, None],
+        "n": range(9),
+    }
+    rows = [{"row": row} | {f: pick.choice(p) for f, p in pools.items()} for row in range(20_000)]
+    columns = [to_column([row[field] for row in rows]) for field in pools]
+    expected = [row["row"] for row in lists.sorted_rows(rows, pools, reverse)]
+    assert sorted_rows(columns, reverse).to_list() == expected
+
+
+@pytest.mark.parametrize("cls", [date, datetime])
+def test_many_dates_come_back(cls):
+    values = [cls.min, None, cls.max, cls(1969, 12, 31)] * 10
+    assert repr(to_values(to_column(values))) == repr(values)
 
 
 def test_pandas_gets_nullable_types_and_whole_objects():

@@ -216,15 +216,16 @@ class Records(Lines):
         opening = even._field_starts(True) & even.find(self.layout.quote or b"")
         return int(np.count_nonzero(even._columns_of(opening.positions()) == column))
 
-    def with_odd_numbers(self, columns: set[int]) -> set[int]:
+    def with_odd_numbers(self, columns: set[int], signed: bool) -> set[int]:
         """Those columns with a field that starts with a blank, a plus or a zero before a digit.
 
-        Polars reads such a field as a number, though it may be a code.
+        Polars reads such a field as a number, though it may be a code. Minus signs are looked
+        for only if the columns are `signed`.
         """
         if self.layout.padded or not self._is_strict:
             return columns
         starts = self._field_starts(0 in columns)
-        for prefix in (self.layout.quote, b"-"):
+        for prefix in (self.layout.quote, b"-" * signed):
             if prefix and prefix in self.data:
                 starts |= (starts & self.find(prefix)).next()
         zeros = (starts & self.find(b"0")).positions()
@@ -235,6 +236,6 @@ class Records(Lines):
         if not any(map(len, odd)):
             return set()
         if self._blank_rows.any():
-            return self._without_blank_rows.with_odd_numbers(columns)
+            return self._without_blank_rows.with_odd_numbers(columns, signed)
         counts = np.bincount(self._columns_of(np.concatenate(odd)))
         return columns.intersection(np.flatnonzero(counts).tolist())

@@ -28,6 +28,8 @@ from scaldbook.formats.lines import RecordError
 from scaldbook.formats.paths import File
 from scaldbook.formats.text_source import SurpriseError, TextSource
 
+Types = dict[int, type[pl.DataType]]
+
 _NATIVE: dict[Kind, type[pl.DataType]] = {kinds.INT: pl.Int64, kinds.FLOAT: pl.Float64}
 
 
@@ -154,13 +156,12 @@ class CsvSource(TextSource[Records]):
         """Each field as text or, where Polars is sure to read it as its kind does, as numbers."""
         names, wanted = block.layout.names, set(fields)
         places = [at for at, name in enumerate(names) if name in wanted] or [len(names) - 1]
-        as_text: dict[int, type[pl.DataType]] = dict.fromkeys(places, pl.String)
+        as_text: Types = dict.fromkeys(places, pl.String)
         frame = None
         if as_numbers and not self._options.null_values:
             firsts = {at: self._kinds[names[at]][0] for at in places if names[at] in wanted}
             if numeric := {at for at, kind in firsts.items() if kind in _NATIVE}:
-                numeric -= block.with_odd_numbers(numeric)
-                frame = block.read(as_text | {at: _NATIVE[firsts[at]] for at in numeric})
+                frame = _with_numbers(block, as_text, {at: _NATIVE[firsts[at]] for at in numeric})
         if frame is None or not all(kinds.are_small(c) for c in frame if c.dtype == pl.Float64):
             frame = block.read(as_text)
         if frame is None:
@@ -189,6 +190,17 @@ class CsvSource(TextSource[Records]):
         # It keeps its kinds even if the files grow, or else a busy log would restart for ever.
         source = self._changed(wider, _kinds=self._kinds | wider, _guessed_from=None)
         return SurpriseError(offset, cause, source)
+
+
+def _with_numbers(block: Records, as_text: Types, as_numbers: Types) -> pl.DataFrame | None:
+    """Reads as numbers those of the columns in which nothing is spelled like a code."""
+    frame = block.read(as_text | as_numbers)
+    if frame is None:
+        return None
+    signed = any((column <= 0).any() for column in frame if column.dtype.is_numeric())
+    if odd := block.with_odd_numbers(set(as_numbers), signed):
+        return block.read(as_text | as_numbers | dict.fromkeys(odd, pl.String))
+    return frame
 
 
 def _is_quoted(block: Records, name: str, text: pl.Series) -> bool:

@@ -74,7 +74,7 @@ class JsonSource(TextSource[Lines]):
 
     def _parse(self, block: Lines, fields: Sequence[str]) -> pl.DataFrame:
         lines, usual, others = self._sort_lines(block)
-        frame = self._read_usual(block, lines, usual, fields)
+        frame = self._read_usual(lines.filter(usual), fields)
         if frame is None:  # A line has the usual shape, but a comma too many or too few.
             frame, others = frame_of({}, fields, 0), parse_lines(block, enumerate(lines))
             usual = usual.clear()
@@ -86,16 +86,13 @@ class JsonSource(TextSource[Lines]):
         places = pl.concat([usual.arg_true(), pl.Series(list(others), dtype=pl.get_index_type())])
         return concat_frames([frame, _frame(others.values(), fields)])[places.arg_sort()]
 
-    def _read_usual(
-        self, block: Lines, lines: pl.Series, usual: pl.Series, fields: Sequence[str]
-    ) -> pl.DataFrame | None:
-        if self._shape is None or not usual.any():
+    def _read_usual(self, lines: pl.Series, fields: Sequence[str]) -> pl.DataFrame | None:
+        if self._shape is None or lines.is_empty():
             return frame_of({}, fields, 0)
-        data = block.with_plain_ends() if usual.all() else "\n".join(lines.filter(usual)).encode()
         members = pl.Schema(cast(pl.Struct, self._shape.dtype)).items()
         wanted = [member for member in members if member[0] in fields] or [*members][:1]
         try:
-            return select(pl.read_ndjson(data, schema=dict(wanted)), fields)
+            return select(lines.str.json_decode(pl.Struct(dict(wanted))).struct.unnest(), fields)
         except pl.exceptions.ComputeError:
             return None
 

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Final
 
 import polars as pl
 
@@ -18,6 +19,8 @@ from scaldbook.formats.paths import File
 from scaldbook.values import dtypes
 from scaldbook.values.export import plain_frame
 from scaldbook.values.merge import concat_frames
+
+_CODEC: Final = "snappy"  # As Spark and Arrow write: every reader has it, and it is quick.
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class ParquetFormat(Format):
             if whole:  # Parquet files cannot be joined, so a piece is encoded once, in `join`.
                 frame.write_ipc(path)
             else:
-                frame.write_parquet(path)
+                frame.write_parquet(path, compression=_CODEC)
 
     def join(self, parts: Sequence[Part], fields: tuple[str, ...], path: Path) -> None:
         scans = [scan(p.path) if p.rows is None else pl.scan_ipc(p.path, glob=False) for p in parts]
@@ -51,7 +54,7 @@ class ParquetFormat(Format):
                     retyped = path.with_name(f"piece-{at}")
                     conformed(rows.collect(), schema).write_ipc(retyped)
                     scans[at] = pl.scan_ipc(retyped, glob=False)
-            pl.concat(scans).sink_parquet(path)
+            pl.concat(scans).sink_parquet(path, compression=_CODEC)
 
     def align(self, paths: Sequence[Path]) -> None:
         with _as_os_errors():
@@ -60,7 +63,9 @@ class ParquetFormat(Format):
             for path, own in zip(paths, schemas, strict=True):
                 if own != schema:
                     retyped = path.with_suffix(".retyped")
-                    conformed(scan(path).collect(), schema).write_parquet(retyped)
+                    conformed(scan(path).collect(), schema).write_parquet(
+                        retyped, compression=_CODEC
+                    )
                     retyped.replace(path)
 
 

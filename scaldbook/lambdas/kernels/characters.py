@@ -15,6 +15,11 @@ from numpy.typing import NDArray
 from scaldbook.lambdas.vectors.operands import Ints
 
 _ASCII = "".join(map(chr, range(128)))
+_CHUNK = 2**14  # Views that fit the processor's cache.
+_TEXT_BITS = np.array(
+    [(bytes(4) + b"\xff" * kept).ljust(16, b"\0") for kept in (*range(13), 4)], "V16"
+)
+"""By a piece's length, the bits of its view that hold text."""
 
 
 def utf8(text: pl.Series) -> tuple[NDArray[np.uint8], Ints]:
@@ -23,6 +28,29 @@ def utf8(text: pl.Series) -> tuple[NDArray[np.uint8], Ints]:
     _, offsets, data = strings.buffers()
     bounds = np.frombuffer(offsets, np.int64)[strings.offset :][: len(strings) + 1]
     return np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]], bounds - bounds[0]
+
+
+def substrings(data: NDArray[np.uint8], starts: Ints, lengths: Ints) -> pl.Series:
+    """Pieces of UTF-8 as Arrow's string views.
+
+    A view is 16 bytes: a length, then the text itself if that fits in 12, or else its first four
+    bytes, a buffer's number and an offset. So each starts as the 16 bytes around its piece.
+    """
+    import pyarrow as pa
+
+    if len(data) >= 2**31 - 16:
+        raise OverflowError("A view's offset has 31 bits.")
+    padded = np.concatenate([np.zeros(4, np.uint8), data, np.zeros(12, np.uint8)])
+    windows = np.ndarray(len(data) + 1, "V16", padded, strides=(1,))
+    views = windows[starts].view("<u4").reshape(-1, 4)
+    for at in range(0, len(views), _CHUNK):
+        some, sizes = views[at : at + _CHUNK], lengths[at : at + _CHUNK]
+        some &= _TEXT_BITS.take(sizes, mode="clip").view("<u4").reshape(-1, 4)
+        some[:, 0] = sizes
+    long = np.flatnonzero(lengths > 12)
+    views[long, 3] = starts[long] + 4
+    buffers = [None, pa.py_buffer(views), pa.py_buffer(padded)]
+    return pl.Series(pa.Array.from_buffers(pa.string_view(), len(views), buffers))
 
 
 def _unusual_places(data: NDArray[np.uint8]) -> Ints:

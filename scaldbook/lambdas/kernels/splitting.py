@@ -15,7 +15,6 @@ from scaldbook.lambdas.kernels.base import (
 from scaldbook.lambdas.kernels.iteration import items_of
 from scaldbook.lambdas.kernels.text import NO_LIMIT, in_python, lengths_of, literal, text_of
 from scaldbook.lambdas.refusal import UnsupportedError
-from scaldbook.lambdas.vectors.columns import write
 from scaldbook.lambdas.vectors.merging import MOST_PARTS, chained, choose
 from scaldbook.lambdas.vectors.operands import (
     NONE,
@@ -31,11 +30,14 @@ STRINGS = pl.List(pl.String)
 
 
 def _words(rows: Rows, text: Operand) -> Operand:
-    """`text.split()`. Splitting at plain spaces is several times faster than any pattern."""
-    strings = characters.with_plain_spaces(text_of(rows, text))
-    pieces = pieces_of(rows, strings.str.split(" "))
-    sizes = write(pieces.flat, pieces.total).str.len_bytes()
-    return pieces.keep(sizes.to_numpy() > 0) if sizes.min() == 0 else pieces
+    """`text.split()`. Finding the words with NumPy takes half the time of Polars' split."""
+    data, offsets = characters.utf8(characters.with_plain_spaces(text_of(rows, text)))
+    inside = np.concatenate([[False], data != ord(" "), [False]])
+    goes_on = inside[1:] & inside[:-1]  # Whether a word spans the gap before each byte.
+    goes_on[offsets] = False
+    starts, ends = np.flatnonzero(inside[1:] > goes_on), np.flatnonzero(inside[:-1] > goes_on)
+    words = characters.substrings(data, starts, np.subtract(ends, starts, out=ends))
+    return Items(list, np.diff(starts.searchsorted(offsets)), Column(words))
 
 
 def pieces_of(rows: Rows, lists: pl.Series) -> Items:
