@@ -1,6 +1,5 @@
 """What field pipes and typed pipes share: looking at them, and running them."""
 
-from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +9,7 @@ from scaldbook.algebra.numeric import COUNT_ROWS
 from scaldbook.display.plan import Plan
 from scaldbook.display.preview import Preview
 from scaldbook.display.report import Report
-from scaldbook.dsl import arguments, running, unrun
+from scaldbook.dsl import arguments, running, unrun, watch
 from scaldbook.dsl.running import Where
 from scaldbook.engine.spread import as_table
 from scaldbook.errors import PlanError
@@ -31,11 +30,15 @@ if TYPE_CHECKING:
     from scaldbook.dsl.tap import Tap
 
 
-class BasePipe(ABC):
+class BasePipe:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        watch.announce(node)
+
     @property
-    @abstractmethod
     def node(self) -> Node:
         """The last node of the pipe's plan."""
+        return self._node
 
     def preview(self) -> Preview:
         """The first rows on a sample, with their `kind`. It writes nothing and starts no Ray.

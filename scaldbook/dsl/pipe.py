@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from scaldbook.dsl import arguments, joins, lowering, watch
+from scaldbook.dsl import arguments, joins, lowering
 from scaldbook.dsl.arguments import Fn, Names, names, origin, some_names
 from scaldbook.dsl.base import BasePipe, relabelled, with_steps
 from scaldbook.dsl.joins import How
@@ -33,14 +33,6 @@ class Pipe(BasePipe):
     >>> Rows([(2, 3)], ["price", "qty"]).map(total=lambda price, qty: price * qty).collect()
     [(2, 3, 6)]
     """
-
-    def __init__(self, node: Node) -> None:
-        self._node = node
-        watch.announce(node)
-
-    @property
-    def node(self) -> Node:
-        return self._node
 
     @property
     def fields(self) -> Fields:

@@ -5,7 +5,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from scaldbook.algebra import collecting, numeric
-from scaldbook.dsl import arguments, joins, lowering, watch
+from scaldbook.dsl import arguments, joins, lowering
 from scaldbook.dsl.arguments import Fn, Names, origin, our_call
 from scaldbook.dsl.base import BasePipe, relabelled, with_steps
 from scaldbook.dsl.pipe import Pipe
@@ -37,14 +37,6 @@ class TypedPipe(BasePipe, Generic[T_co]):
     >>> sorted(words.map(lambda word: (word, 1)).sum_by_key())
     [('a', 2), ('b', 1)]
     """
-
-    def __init__(self, node: Node) -> None:
-        self._node = node
-        watch.announce(node)
-
-    @property
-    def node(self) -> Node:
-        return self._node
 
     @staticmethod
     def of(values: Iterable[U]) -> "TypedPipe[U]":

@@ -64,10 +64,6 @@ def whole(batches: Iterable[pl.DataFrame]) -> pl.DataFrame:
     return concat_frames(list(batches))
 
 
-def sliced(frame: pl.DataFrame, rows: int) -> Batches:
-    return frame.iter_slices(rows) if frame.height > rows else iter([frame])
-
-
 def buffered(batches: Batches, rows: int) -> Batches:
     """The batches, joined until they have that many rows."""
     held = [next(batches)]

@@ -9,13 +9,13 @@ import polars as pl
 
 from scaldbook.engine.batch import Arrow, Batch, Column, Listed
 from scaldbook.engine.calls import apply, outputs_of
-from scaldbook.engine.context import Batches, Context, sliced
+from scaldbook.engine.context import Batches, Context
 from scaldbook.lambdas.compiler import Goal
 from scaldbook.plan.fields import Fields
 from scaldbook.plan.nodes import PerRow
 from scaldbook.plan.steps import Filter, FlatMap, Map, MapBatches, Select, Step, Unpivot
 from scaldbook.values import dtypes, export
-from scaldbook.values.frames import columns_of, pick
+from scaldbook.values.frames import columns_of, pick, sliced
 from scaldbook.values.merge import concat_columns
 
 _BATCH_ROWS = 250_000

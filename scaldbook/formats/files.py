@@ -14,7 +14,7 @@ import polars as pl
 from scaldbook.errors import PlanError
 from scaldbook.formats import kinds
 from scaldbook.formats.base import Request, Sample, Source, Split
-from scaldbook.formats.frames import frame_of
+from scaldbook.formats.frames import filled
 from scaldbook.formats.paths import File, Location
 from scaldbook.formats.pruning import Bounds, drops_all
 from scaldbook.values.merge import concat_frames
@@ -136,7 +136,7 @@ class FileSource(Source):
         frames = [_filled(s.frame, constants[at], self.fields) for at, s in samples.items()]
         read = sum(sample.bytes_read for sample in samples.values())
         whole = [samples[at].complete if at in samples else not n for at, n in enumerate(sizes)]
-        frame = concat_frames(frames or [frame_of({}, self.fields, 0)])
+        frame = concat_frames(frames or [filled({}, self.fields, 0)])
         return Sample(frame, read, read if all(whole) else max(read, sum(sizes)), all(whole))
 
     def _constants(self, files: Sequence[File]) -> list[dict[str, Any]]:
@@ -166,7 +166,7 @@ def _filled(frame: pl.DataFrame, constants: dict[str, Any], fields: Sequence[str
     columns = {column.name: column for column in frame}
     for name in constants.keys() & fields:
         columns[name] = pl.Series([constants[name]]).new_from_index(0, frame.height)
-    return frame_of(columns, fields, frame.height)
+    return filled(columns, fields, frame.height)
 
 
 class _Filled(Split):

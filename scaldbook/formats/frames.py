@@ -1,26 +1,23 @@
-"""Frames built by field name, with no name taken for a pattern."""
+"""The frames that sources give."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
 from scaldbook.values.dtypes import nulls
+from scaldbook.values.frames import frame_of, sliced
 
 BATCH_ROWS = 2**17
 
 
-def frame_of(columns: Mapping[str, pl.Series], fields: Sequence[str], height: int) -> pl.DataFrame:
-    """Just these fields, with None for one that has no column. With no fields, the height stays."""
-    if not fields:
-        return pl.DataFrame(height=height)
-    return pl.DataFrame({f: columns[f] if f in columns else nulls(height) for f in fields})
+def filled(columns: Mapping[str, pl.Series], fields: Sequence[str], height: int) -> pl.DataFrame:
+    """Just these fields, with None for one that has no column."""
+    return frame_of({f: columns[f] if f in columns else nulls(height) for f in fields}, height)
 
 
 def select(frame: pl.DataFrame, fields: Sequence[str]) -> pl.DataFrame:
-    return frame_of({column.name: column for column in frame}, fields, frame.height)
+    return filled(frame.to_dict(), fields, frame.height)
 
 
 def batches(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """One or more slices that cover the frame."""
-    for start in range(0, max(1, frame.height), BATCH_ROWS):
-        yield frame.slice(start, BATCH_ROWS)
+    return sliced(frame, BATCH_ROWS)

@@ -10,8 +10,8 @@ from functools import partial
 import polars as pl
 
 from scaldbook.values.codec import to_column
+from scaldbook.values.dtypes import EXACT_IN_FLOAT
 
-EXACT_IN_FLOAT = 2**53
 _BLANKS = " \t"
 
 

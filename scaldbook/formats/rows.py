@@ -6,13 +6,13 @@ import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import polars as pl
 
 from scaldbook.errors import PlanError
 from scaldbook.formats.base import Request, Sample, Source, Split
-from scaldbook.formats.frames import batches, frame_of, select
+from scaldbook.formats.frames import batches, filled, select
 from scaldbook.lambdas.function import capture_classes
 from scaldbook.values import classes
 from scaldbook.values.codec import to_column
@@ -27,11 +27,6 @@ class RowsSource(Source):
         """`carried` travels with every split, and brings the classes that the frame names."""
         self._carried, self._frame = carried, frame
         self.label, self.fields, self.token = label, tuple(frame.columns), uuid.uuid4().hex
-
-    @classmethod
-    def of_frame(cls, frame: pl.DataFrame, label: str) -> Self:
-        """From a frame that is already in the value model's types."""
-        return cls(frame, label)
 
     def size(self) -> int:
         return max(int(self._frame.estimated_size()), self._frame.height)
@@ -146,7 +141,7 @@ def _of_table(table: Any, names: tuple[str, ...] | None) -> RowsSource:
         objects = {column.name: column.to_list() for column in frame if column.dtype == pl.Object}
         carried = _classes_of(objects.values())
         columns = {c.name: to_column(objects[c.name]) if c.name in objects else c for c in frame}
-        frame = frame_of(columns, frame.columns, frame.height)
+        frame = filled(columns, frame.columns, frame.height)
     frame = select(frame, _among(tuple(frame.columns), names))
     return RowsSource(frame, _label(frame.height), carried)
 
@@ -154,7 +149,7 @@ def _of_table(table: Any, names: tuple[str, ...] | None) -> RowsSource:
 def _of_columns(columns: Mapping[str, Sequence[Any]], height: int) -> RowsSource:
     carried = _classes_of(columns.values())
     encoded = {name: to_column(values) for name, values in columns.items()}
-    return RowsSource(frame_of(encoded, list(encoded), height), _label(height), carried)
+    return RowsSource(filled(encoded, list(encoded), height), _label(height), carried)
 
 
 def _classes_of(columns: Iterable[Sequence[Any]]) -> object:

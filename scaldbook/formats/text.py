@@ -10,7 +10,7 @@ from scaldbook.errors import WriteError
 from scaldbook.formats.base import Source
 from scaldbook.formats.blocks import Body, TextFile
 from scaldbook.formats.files import Input
-from scaldbook.formats.frames import frame_of
+from scaldbook.formats.frames import filled
 from scaldbook.formats.lines import Lines
 from scaldbook.formats.paths import File
 from scaldbook.formats.spelling import as_text, each_field
@@ -35,7 +35,7 @@ class LineSource(TextSource[Lines]):
         columns = {"line": block.text()}
         if "offset" in fields:
             columns["offset"] = pl.Series(block.starts() + block.offset)
-        return frame_of(columns, fields, len(columns["line"]))
+        return filled(columns, fields, len(columns["line"]))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import polars as pl
 from scaldbook.formats.base import Request, RereadError, Sample, Source, Split
 from scaldbook.formats.blocks import Block, Body, MisplacedCutError, TextFile
 from scaldbook.formats.files import FileSource, Input, Span, spread
-from scaldbook.formats.frames import frame_of
+from scaldbook.formats.frames import filled
 from scaldbook.formats.lines import RecordError
 from scaldbook.formats.paths import File
 from scaldbook.values.merge import concat_frames
@@ -94,7 +94,7 @@ class TextSource(FileSource, Generic[Block]):
                     read += sum(len(block.data) for block in blocks)
                 except MisplacedCutError:
                     whole = False
-        frame = concat_frames(frames or [frame_of({}, self.own_fields, 0)])
+        frame = concat_frames(frames or [filled({}, self.own_fields, 0)])
         return Sample(frame, read, text.size, whole)
 
     def _glimpse(
@@ -159,5 +159,5 @@ class _Stretch(Split, Generic[Block]):
 
     def read(self) -> Iterator[pl.DataFrame]:
         batches = self.source.read(self.text, self.start, self.stop, self.fields)
-        yield next(batches, frame_of({}, self.fields, 0))
+        yield next(batches, filled({}, self.fields, 0))
         yield from batches

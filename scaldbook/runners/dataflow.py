@@ -27,7 +27,7 @@ Lanes = list[Lane]
 
 _MOST_OPERATIONS = 32  # Operations nest as generators, and Python's stack is short.
 _SAMPLES_FOR_A_RANGE = 200
-_GROUPED_BYTES = 16 * 2**20
+_TABLE_BYTES = 16 * 2**20
 _OTHER: dict[Side, Side] = {"left": "right", "right": "left"}
 
 
@@ -115,6 +115,13 @@ class Dataflow:
     def _task_count(self, size: int) -> int:
         return task_count(size, self.partition_bytes, self.stages.backend.slots)
 
+    def _table_count(self, size: int) -> int:
+        """More than `_task_count`, since a small hash table stays in the processor's cache."""
+        return task_count(size, min(self.partition_bytes, _TABLE_BYTES), self.stages.backend.slots)
+
+    def _bucket_count(self, lanes: Lanes) -> int:
+        return min(2 * len(lanes), self._table_count(total_size(lanes)))
+
     def _in_runs(self, items: Sequence[T], sizes: Sequence[int]) -> list[list[T]]:
         return in_runs(items, sizes, self._task_count(sum(sizes)))
 
@@ -140,13 +147,8 @@ class Dataflow:
         """Lanes that each have all the rows of their keys."""
         if len(lanes) == 1:
             return lanes
-        buckets = self._by_hash(lanes, keys, len(lanes) if keys else 1)
-        # Hash tables of this size stay in the processor's cache.
-        count = task_count(
-            total_size(buckets),
-            min(self.partition_bytes, _GROUPED_BYTES),
-            self.stages.backend.slots,
-        )
+        buckets = self._by_hash(lanes, keys, self._bucket_count(lanes) if keys else 1)
+        count = self._table_count(total_size(buckets))
         return [held(run) for run in in_runs(buckets, [lane.size for lane in buckets], count)]
 
     def _join(self, node: nodes.Join, sides: dict[Side, Lanes]) -> Lanes:
@@ -155,7 +157,8 @@ class Dataflow:
         first = node.smaller or min(choices or _OTHER, key=lambda side: total_size(sides[side]))
         second = _OTHER[first]
         keys: dict[Side, Fields] = {"left": node.left_on, "right": node.right_on}
-        count = max(map(len, sides.values()))
+        alone = all(len(lanes) == 1 for lanes in sides.values())
+        count = max(map(self._bucket_count, sides.values()))
 
         def joined(lane: Lane, side: Side, other: Lane) -> Lane:
             operation = partial(join.join, node, side, len(lane.sides))
@@ -164,9 +167,9 @@ class Dataflow:
         def fits(lanes: Lanes) -> bool:
             return total_size(lanes) <= self.partition_bytes // 2
 
-        if first in choices or count == 1:
+        if first in choices or alone:
             sides[first] = self.hold(sides[first])
-            if node.tiny or node.how == "cross" or count == 1 or fits(sides[first]):
+            if node.tiny or node.how == "cross" or alone or fits(sides[first]):
                 return [joined(lane, first, held(sides[first])) for lane in sides[second]]
         seconds = self._by_hash(sides[second], keys[second], count)
         if second in choices and fits(seconds):

@@ -12,6 +12,8 @@ import polars as pl
 from scaldbook.values import classes
 
 MARK = "\x01"
+EXACT_IN_FLOAT = 2**53
+"""A float holds every int up to this."""
 
 PICKLE = MARK + "pickle"
 OBJECT = pl.Struct({PICKLE: pl.Binary})
@@ -175,5 +177,5 @@ def exact_floats(column: pl.Series) -> pl.Series | None:
     if column.dtype != NUMBER:
         return None
     ints, floats = parts_of(column)
-    exact = ints.is_between(-(2**53), 2**53).all()
+    exact = ints.is_between(-EXACT_IN_FLOAT, EXACT_IN_FLOAT).all()
     return floats.fill_null(ints.cast(pl.Float64)) if exact else None

@@ -1,6 +1,6 @@
 """Frames by field name. Polars' own `select` would read the name `*` as a pattern."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import polars as pl
 
@@ -20,3 +20,8 @@ def pick(frame: pl.DataFrame, fields: Iterable[str]) -> pl.DataFrame:
 def numbered(prefix: str, columns: Iterable[pl.Series]) -> dict[str, pl.Series]:
     """The columns under names that are safe in a query: `k0`, `k1` and so on."""
     return {f"{prefix}{place}": column for place, column in enumerate(columns)}
+
+
+def sliced(frame: pl.DataFrame, rows: int) -> Iterator[pl.DataFrame]:
+    """One or more slices that cover the frame."""
+    return (frame.slice(start, rows) for start in range(0, max(1, frame.height), rows))

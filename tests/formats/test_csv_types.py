@@ -224,7 +224,7 @@ def test_polars_reads_no_number_that_its_kind_would_not(usual, kind):
     for cell in map("".join, product(["", "0", "7", "-", "+", ".", "e", " ", "inf"], repeat=3)):
         block = Records(f"x,{usual}\nx,{cell}\n".encode(), 0, layout)
         expected = kind.read(pl.Series([usual, cell or None]))
-        if not block.with_odd_numbers({1}):
+        if not block.with_odd_numbers({1}, signed=True):
             frame = block.read({1: pl.Int64 if kind.type is int else pl.Float64})
             assert frame is None or frame.to_series().equals(expected), cell
 

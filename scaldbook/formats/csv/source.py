@@ -22,7 +22,7 @@ from scaldbook.formats.csv.head import read_head
 from scaldbook.formats.csv.options import Options
 from scaldbook.formats.csv.records import Records
 from scaldbook.formats.files import FileSource, Input, digest
-from scaldbook.formats.frames import frame_of
+from scaldbook.formats.frames import filled
 from scaldbook.formats.kinds import Kind
 from scaldbook.formats.lines import RecordError
 from scaldbook.formats.paths import File
@@ -148,7 +148,7 @@ class CsvSource(TextSource[Records]):
                     misfits[name] = column
         if misfits:
             raise self._widened(block, misfits)
-        return frame_of(columns, fields, height)
+        return filled(columns, fields, height)
 
     def _columns(
         self, block: Records, fields: Sequence[str], as_numbers: bool = False

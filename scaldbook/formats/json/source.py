@@ -10,7 +10,7 @@ from scaldbook.errors import ReadError
 from scaldbook.formats.base import Request, Sample, Split
 from scaldbook.formats.blocks import Body, TextFile
 from scaldbook.formats.files import MOST_FIELDS, Input, Span
-from scaldbook.formats.frames import BATCH_ROWS, frame_of, select
+from scaldbook.formats.frames import BATCH_ROWS, filled, select
 from scaldbook.formats.json.objects import Row, is_array, parse_array, parse_lines
 from scaldbook.formats.json.shape import Shape, shape_of_lines
 from scaldbook.formats.lines import Lines, RecordError
@@ -76,19 +76,19 @@ class JsonSource(TextSource[Lines]):
         lines, usual, others = self._sort_lines(block)
         frame = self._read_usual(lines.filter(usual), fields)
         if frame is None:  # A line has the usual shape, but a comma too many or too few.
-            frame, others = frame_of({}, fields, 0), parse_lines(block, enumerate(lines))
+            frame, others = filled({}, fields, 0), parse_lines(block, enumerate(lines))
             usual = usual.clear()
         self._refuse_late_keys(others.items(), block.start_of)
         if not others:
             return frame
         if not fields:
-            return frame_of({}, fields, frame.height + len(others))
+            return filled({}, fields, frame.height + len(others))
         places = pl.concat([usual.arg_true(), pl.Series(list(others), dtype=pl.get_index_type())])
         return concat_frames([frame, _frame(others.values(), fields)])[places.arg_sort()]
 
     def _read_usual(self, lines: pl.Series, fields: Sequence[str]) -> pl.DataFrame | None:
         if self._shape is None or lines.is_empty():
-            return frame_of({}, fields, 0)
+            return filled({}, fields, 0)
         members = pl.Schema(cast(pl.Struct, self._shape.dtype)).items()
         wanted = [member for member in members if member[0] in fields] or [*members][:1]
         try:
@@ -148,4 +148,4 @@ def _keys_in(rows: Iterable[Row]) -> list[str]:
 def _frame(rows: Iterable[Row], fields: Sequence[str]) -> pl.DataFrame:
     rows = list(rows)
     columns = {f: to_column([row.get(f) for row in rows]) for f in fields}
-    return frame_of(columns, fields, len(rows))
+    return filled(columns, fields, len(rows))

@@ -10,7 +10,7 @@ import polars as pl
 from scaldbook.errors import ReadError
 from scaldbook.formats.base import Request, Sample, Split
 from scaldbook.formats.files import FileSource, Span
-from scaldbook.formats.frames import batches, frame_of
+from scaldbook.formats.frames import batches, filled
 from scaldbook.formats.parquet.footer import Group, footer_of, reading
 from scaldbook.formats.paths import File
 from scaldbook.formats.pruning import drops_all
@@ -102,7 +102,7 @@ def _read(
         if not dtypes.is_plain(column.dtype):  # A file must not pass for pickles or classes.
             raise ReadError(file.path, f"A name inside `{column.name}` is reserved.")
         columns[column.name] = _with_signed_days(column) if column.name in int96 else column
-    return frame_of(columns, fields, sum(stop - start for start, stop in ranges))
+    return filled(columns, fields, sum(stop - start for start, stop in ranges))
 
 
 def _with_signed_days(times: pl.Series) -> pl.Series:

@@ -12,6 +12,7 @@ from scaldbook.lambdas.kernels import numbers
 from scaldbook.lambdas.kernels.base import WHOLE, array, column, series, unsupported
 from scaldbook.lambdas.vectors.operands import Column, Constant, Operand
 from scaldbook.lambdas.vectors.rows import Rows
+from scaldbook.values.dtypes import EXACT_IN_FLOAT
 
 _DIGITS = 19
 OPERATORS = (operator.add, operator.sub, operator.mul)
@@ -64,7 +65,7 @@ def unary(rows: Rows, op: Any, operand: Operand) -> Operand:
 
 def to_float(rows: Rows, operand: Operand) -> Operand:
     digits, scale = unscaled(rows, operand)
-    numbers.trip_beyond(rows, digits, numbers.EXACT_IN_FLOAT)
+    numbers.trip_beyond(rows, digits, EXACT_IN_FLOAT)
     return column(rows, digits / 10.0**scale)
 
 

@@ -13,10 +13,10 @@ import polars as pl
 from scaldbook.lambdas.kernels.base import REAL, WHOLE, array, column, constant, each, series
 from scaldbook.lambdas.vectors.operands import Column, Constant, Operand
 from scaldbook.lambdas.vectors.rows import Rows
+from scaldbook.values.dtypes import EXACT_IN_FLOAT
 
 Operator = Callable[[Any, Any], Any]
 
-EXACT_IN_FLOAT = 2**53
 _SAFE_INT = 2.0**63 * (1 - 2**-40)  # Leaves room for the error of an estimate in floats.
 _SMALLEST_INT = -(2**63)
 _DIVISIONS = (operator.truediv, operator.floordiv, operator.mod)

@@ -69,7 +69,13 @@ def _recase(upper: bool) -> Kernel:
     def kernel(rows: Rows, text: Operand, /) -> Operand:
         strings = text_of(rows, text)
         foreign = characters.foreign_characters(strings)
-        if foreign and (disputed := characters.recased_differently(foreign, upper)):
+        if (foreign.upper() if upper else foreign.lower()) == foreign:
+            import pyarrow.compute as pc  # Only ASCII letters change, which Arrow does faster.
+
+            return Column(
+                pl.Series((pc.ascii_upper if upper else pc.ascii_lower)(strings.to_arrow()))
+            )
+        if disputed := characters.recased_differently(foreign, upper):
             rows.trip(strings.str.contains(characters.one_of(disputed)))
         return Column(strings.str.to_uppercase() if upper else strings.str.to_lowercase())
 
