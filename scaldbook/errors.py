@@ -12,6 +12,7 @@ from types import FrameType
 from typing import Any, Self
 
 _PACKAGE = str(Path(__file__).parent / "_")[:-1]  # With its trailing separator.
+_GLUE = ("contextlib", "functools")  # Through these, our code calls our code.
 
 
 def _is_ours(frame: FrameType) -> bool:
@@ -40,7 +41,7 @@ class Place:
     def of_caller(cls) -> Self:
         """The innermost line on the stack that is not Scaldbook's own."""
         frame = sys._getframe()
-        while frame.f_back and _is_ours(frame):
+        while frame.f_back and (_is_ours(frame) or frame.f_globals.get("__name__") in _GLUE):
             frame = frame.f_back
         return cls.at(frame.f_code.co_filename, frame.f_lineno)
 

@@ -1,4 +1,4 @@
-"""Hand-written expressions on Daft's Ray runner."""
+"""Native expressions on Daft's Ray runner."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""Hand-written SQL on DuckDB, in one process."""
+"""Native SQL on DuckDB, in one process."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""Hand-written Polars in one process. Its results are the ones that the others must equal."""
+"""Native Polars in one process. Its results are the ones that the others must equal."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

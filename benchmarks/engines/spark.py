@@ -1,4 +1,4 @@
-"""Hand-written expressions on Spark DataFrames, in local mode on every core."""
+"""Native expressions on Spark DataFrames, in local mode on every core."""
 
 import os
 import sys

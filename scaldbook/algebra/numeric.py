@@ -116,7 +116,10 @@ def total(values: Iterable[Any]) -> Any:
     if first is None:
         return None
     if isinstance(first, str | bytes):
-        raise TypeError("text has no sum; convert it to a number, or use MkString")
+        raise TypeError(
+            "text is not a number. One word makes a whole CSV field text: pass types= to find it, "
+            "or null_values= if it means None"
+        )
     family = next(
         (each for each in (list, tuple, dict, set | frozenset) if isinstance(first, each)), None
     )

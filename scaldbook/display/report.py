@@ -42,4 +42,5 @@ def _head(sink: Written) -> Table:
 def _title(sink: Written) -> str:
     if sink.path is None:
         return printable(sink.label[:1].upper() + sink.label[1:])
-    return printable(f"Wrote {sink.path.removeprefix(f'{Path.cwd()}/')}")
+    folder = "the folder " if Path(sink.path).is_dir() else ""
+    return printable(f"Wrote {folder}{sink.path.removeprefix(f'{Path.cwd()}/')}")

@@ -36,6 +36,11 @@ def some_names(verb: str, *given: Names) -> Fields:
     raise PlanError(f"`{verb}` needs at least one field.")
 
 
+def keywords_only(given: Sequence[object], example: str) -> None:
+    if given:
+        raise PlanError(f"Name each output with a keyword, as in {example}.")
+
+
 def count(what: str, value: int) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__") or value < 0:
         raise PlanError(f"`{what}` needs a whole number of 0 or more, not {value!r}.")
@@ -105,7 +110,7 @@ def parameters(fn: Fn) -> tuple[Fields, Fields]:
 def picked(fn: Fn, fields: Fields) -> Fields:
     """The fields that a function's parameters name."""
     picking, defaulted = parameters(fn)
-    require(picking, fields, "" if inspect.isfunction(fn) else _BY_NAME)
+    require(picking, fields, f"\nA function's parameter names pick its fields.{_BY_NAME}")
     for name in defaulted:
         if name in fields:
             raise PlanError(

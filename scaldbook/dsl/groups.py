@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Never
 
 from scaldbook.algebra import picking
 from scaldbook.dsl import aggregators, arguments
@@ -52,13 +52,14 @@ class Group:
 
     # One row for each group
 
-    def aggregate(self, /, **outputs: Aggregation) -> Pipe:
+    def aggregate(self, /, *unnamed: Never, **outputs: Aggregation) -> Pipe:
         """The keys, then a field for each aggregator.
 
         >>> rows = Rows([("a", 1), ("a", 3)], ["key", "n"])
         >>> rows.group_by("key").aggregate(rows=Count(), mean=Mean("n")).collect()
         [('a', 2, 2.0)]
         """
+        arguments.keywords_only(unnamed, "aggregate(n=Count())")
         for name, given in outputs.items():
             if not isinstance(given, Aggregation):
                 raise PlanError(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Never, TypeVar, overload
 
 from scaldbook.dsl import arguments, joins, lowering
 from scaldbook.dsl.arguments import Fn, Names, names, origin, some_names
@@ -135,12 +135,13 @@ class Pipe(BasePipe):
         kept = tuple(field for field in self.fields if field not in dropped)
         return self._then(Select.only(origin("discard", *fields), kept))
 
-    def rename(self, /, **old_names: str) -> "Pipe":
+    def rename(self, /, *unnamed: Never, **old_names: str) -> "Pipe":
         """Rename fields in place: `rename(new="old")`.
 
         >>> Rows([(1, 2)], ["a", "b"]).rename(first="a").fields
         ('first', 'b')
         """
+        arguments.keywords_only(unnamed, 'rename(new="old")')
         return self._then(lowering.rename(origin("rename", **old_names), self.fields, old_names))
 
     def insert(self, /, **values: object) -> "Pipe":

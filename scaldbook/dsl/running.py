@@ -1,13 +1,12 @@
 """Starting runs."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Literal
 from weakref import WeakKeyDictionary
 
 from scaldbook.display.report import Report
 from scaldbook.dsl import unrun
-from scaldbook.errors import Place, PlanError, ScaldbookError
+from scaldbook.errors import PlanError, ScaldbookError
 from scaldbook.plan.graph import walk
 from scaldbook.plan.nodes import Node, Write
 from scaldbook.runners import ray
@@ -79,11 +78,8 @@ def finish(
 
 
 def finish_and_warn(work: Run, nodes: Sequence[Node], on: Where) -> Outcome:
-    """For a caller that may never look at a report."""
     outcome = finish(work, nodes, on)
-    for note in outcome.progress.notes:
-        place = Place.of_caller()
-        warnings.warn_explicit(note, UserWarning, place.file or "cell", place.line)
+    outcome.progress.warn_of_notes()
     return outcome
 
 

@@ -98,11 +98,11 @@ def listed(result: Any) -> list[Any]:
     """The items of what a function that makes rows gave."""
     if isinstance(result, str | bytes):
         raise TypeError(
-            f"the function gave the text {result[:40]!r}, which would become one row for each "
-            "character; give a list, or use map"
+            f"expected a list, but got the text {result[:40]!r}, which would become one row for "
+            "each character"
         )
     if result is None:
-        raise TypeError("the function gave None; give an empty list for no rows")
+        raise TypeError("expected a list, but got None; an empty list gives no rows")
     return list(result)
 
 

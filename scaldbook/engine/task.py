@@ -61,7 +61,8 @@ class Work:
 
 
 def size_of(frame: pl.DataFrame) -> int:
-    return int(frame.estimated_size()) + frame.height  # So that rows with no fields count too.
+    """In bytes. It is 0 just when there are no rows."""
+    return frame.height and int(frame.estimated_size()) + frame.height
 
 
 def _until_stopped(batches: Batches) -> Batches:

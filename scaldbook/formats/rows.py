@@ -13,7 +13,7 @@ import polars as pl
 from scaldbook.errors import PlanError
 from scaldbook.formats.base import Request, Sample, Source, Split
 from scaldbook.formats.frames import batches, filled, select
-from scaldbook.lambdas.function import capture_classes
+from scaldbook.lambdas.function import Function, capture_classes
 from scaldbook.values import classes
 from scaldbook.values.codec import to_column
 from scaldbook.values.export import from_pandas
@@ -23,10 +23,14 @@ _ATOMS = {type(None), bool, int, float, str, bytes}
 
 
 class RowsSource(Source):
-    def __init__(self, frame: pl.DataFrame, label: str, carried: object = None) -> None:
+    def __init__(self, frame: pl.DataFrame, label: str, carried: Function | None = None) -> None:
         """`carried` travels with every split, and brings the classes that the frame names."""
         self._carried, self._frame = carried, frame
         self.label, self.fields, self.token = label, tuple(frame.columns), uuid.uuid4().hex
+
+    def version(self) -> str:
+        definitions = self._carried and self._carried.definitions()
+        return definitions.token if definitions else ""
 
     def size(self) -> int:
         return max(int(self._frame.estimated_size()), self._frame.height)
@@ -152,7 +156,7 @@ def _of_columns(columns: Mapping[str, Sequence[Any]], height: int) -> RowsSource
     return RowsSource(filled(encoded, list(encoded), height), _label(height), carried)
 
 
-def _classes_of(columns: Iterable[Sequence[Any]]) -> object:
+def _classes_of(columns: Iterable[Sequence[Any]]) -> Function | None:
     """Names the classes that were defined in a cell. That must precede `to_column`."""
     compound = [values for values in columns if not _ATOMS.issuperset(map(type, values))]
     return capture_classes(compound) if compound else None

@@ -8,7 +8,7 @@ from typing import Any
 
 from scaldbook.errors import PlanError
 from scaldbook.lambdas.code import Code, digest, is_users
-from scaldbook.lambdas.packing import classes_in, pack
+from scaldbook.lambdas.packing import classes_in, pack, pack_definitions
 from scaldbook.lambdas.parcel import Parcel
 
 
@@ -22,7 +22,8 @@ class Function:
     text: str
     """The source, or else the name."""
     _parcel: Parcel = field(repr=False)
-    _classes: Parcel | None = field(repr=False)
+    _classes: tuple[type, ...] | Parcel | None = field(repr=False)
+    """The cell's classes that it uses or, in another process, the definitions that came."""
     cache: dict[Any, Any] = field(default_factory=dict, repr=False)
     """What the compiler has derived from the captured values, in this process."""
 
@@ -30,8 +31,13 @@ class Function:
         """The function as it was captured, without what its calls have stored in small values."""
         return replace(self, call=self._parcel.open(), cache={})
 
+    def definitions(self) -> Parcel | None:
+        """A cell's class cannot be copied, so every run takes it as it is when the run starts."""
+        found = self._classes
+        return pack_definitions(found, self.text) if isinstance(found, tuple) else found
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return _arrive, (self.token, self.text, self._parcel, self._classes)
+        return _arrive, (self.token, self.text, self._parcel, self.definitions())
 
 
 def _arrive(token: str, text: str, parcel: Parcel, classes: Parcel | None) -> Function:
@@ -52,9 +58,9 @@ def capture(fn: Callable[..., Any]) -> Function:
             "Let each worker make its own, with `per_worker`."
         ) from error
     text = _source_text(fn) or name
-    return Function(
-        call, digest(parcel.token, classes.token if classes else ""), text, parcel, classes
-    )
+    definitions = pack_definitions(classes, name)
+    token = digest(parcel.token, definitions.token if definitions else "")
+    return Function(call, token, text, parcel, classes)
 
 
 def capture_classes(data: object, name: str = "rows") -> Function:

@@ -4,11 +4,13 @@ import contextlib
 import functools
 import io
 import sys
+import uuid
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from types import BuiltinMethodType, CellType, FunctionType, MethodType, ModuleType, NoneType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import cloudpickle
 
@@ -22,6 +24,7 @@ from scaldbook.values import classes
 _LARGE = 16 * 1024  # Bytes from which a value gets a parcel of its own.
 _ATOMS = (NoneType, bool, int, float)
 _CachedFunction: Any = type(functools.cache(len))
+_editions: WeakKeyDictionary[type, Parcel] = WeakKeyDictionary()
 
 
 class _Unshippable(Exception):  # noqa: N818
@@ -36,13 +39,23 @@ class _Unshippable(Exception):  # noqa: N818
         )
 
 
-def pack(value: object, name: str) -> tuple[Parcel, Parcel | None]:
-    """The value, and the definitions of the classes in it that cannot be imported."""
-    packing = _Packing()
-    pickler, definitions = _Pickler(packing), _Pickler(packing, defines_classes=True)
+def pack(value: object, name: str) -> tuple[Parcel, tuple[type, ...]]:
+    """The value, and the classes in it that cannot be imported."""
+    pickler = _Pickler(_Packing())
+    with _explained():
+        return pickler.pack(name, pickler.variable(name, value)), tuple(pickler.classes)
+
+
+def pack_definitions(found: tuple[type, ...], name: str) -> Parcel | None:
+    """The classes as they are now, with all that their methods use."""
+    with _explained():
+        return _Pickler(_Packing(), defines_classes=True).pack(name, found) if found else None
+
+
+@contextlib.contextmanager
+def _explained() -> Iterator[None]:
     try:
-        packed = pickler.pack(name, pickler.variable(name, value))
-        return packed, definitions.pack(name, list(pickler.classes)) if pickler.classes else None
+        yield
     except _Unshippable as error:
         raise error.explained() from None
 
@@ -50,10 +63,8 @@ def pack(value: object, name: str) -> tuple[Parcel, Parcel | None]:
 def classes_in(value: object, name: str) -> list[type]:
     """The classes in a value that cannot be imported."""
     pickler = _Pickler(_Packing())
-    try:
+    with _explained():
         pickler.pack(name, value)
-    except _Unshippable as error:
-        raise error.explained() from None
     return list(pickler.classes)
 
 
@@ -160,6 +171,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def _class(self, cls: type) -> Any:
         reduction = super().reducer_override(cls)
         if reduction is NotImplemented or len(reduction) == 2:  # Importable, or built in.
+            if _is_users_module(sys.modules.get(cls.__module__, sys)):
+                # A reloaded module has a new class of the same name, which needs a new token.
+                self._parts.append(_editions.setdefault(cls, Parcel.of(uuid.uuid4().bytes, ())))
             return reduction
         class_id = classes.register(cls)
         self.classes[cls] = None

@@ -2,7 +2,9 @@
 
 import dataclasses
 import hashlib
+from collections.abc import Iterator
 
+from scaldbook.lambdas.function import Function
 from scaldbook.plan.origin import Origin
 
 
@@ -28,3 +30,13 @@ def _content(value: object) -> object:
     if hasattr(value, "token"):
         return value.token
     return _content(content_of(value)) if dataclasses.is_dataclass(value) else repr(value)
+
+
+def class_versions(instance: object) -> Iterator[str]:
+    """Tokens for the present state of the cell's classes that a node's own functions use."""
+    for value in content_of(instance) if dataclasses.is_dataclass(instance) else ():
+        for each in value if isinstance(value, tuple) else (value,):
+            if isinstance(each, Function):
+                yield from (found.token for found in [each.definitions()] if found)
+            elif not hasattr(each, "token"):
+                yield from class_versions(each)

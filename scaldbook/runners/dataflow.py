@@ -69,7 +69,7 @@ class Dataflow:
             case nodes.Sort():
                 return self._sort(node, inputs[0])
             case nodes.Limit():
-                return self.first(node.n, inputs[0])
+                return self._first(node.n, inputs[0])
             case nodes.Sample():
                 return self._sample(node, inputs[0])
             case _:
@@ -91,7 +91,15 @@ class Dataflow:
     def collect(self, lanes: Lanes) -> pl.DataFrame:
         return concat_frames(self.stages.backend.fetch(held(self._computed(lanes)).refs))
 
-    def first(self, n: int, lanes: Lanes) -> Lanes:
+    def peek(self, lanes: Lanes) -> tuple[pl.DataFrame, Lanes]:
+        """The first row, and the lanes with those that it took to find it computed."""
+        done: Lanes = []
+        while not done or (not total_size(done) and len(done) < len(lanes)):
+            done += self._computed(lanes[len(done) : len(done) + self.stages.backend.slots])
+        found = next((lane for lane in done if lane.size), done[0])
+        return self.collect([found.then(partial(sort.head, 1), "peek")]), done + lanes[len(done) :]
+
+    def _first(self, n: int, lanes: Lanes) -> Lanes:
         """The first `n` rows. Lanes run in growing waves until they have given enough."""
         lanes = [lane.then(partial(sort.head, n), "limit") for lane in lanes]
         if len(lanes) == 1:

@@ -1,8 +1,11 @@
 """What a run reports while it works and when it ends."""
 
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, field
 
 import polars as pl
+
+from scaldbook.errors import Place
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,12 @@ class Progress:
     fraction: float = 0.0
     notes: tuple[str, ...] = ()
 
+    def warn_of_notes(self) -> None:
+        """For a caller that may never look at a report."""
+        for note in self.notes:
+            place = Place.of_caller()
+            warnings.warn_explicit(note, UserWarning, place.file or "cell", place.line)
+
 
 @dataclass(frozen=True)
 class Written:
@@ -42,7 +51,7 @@ class Written:
     label: str
     path: str | None
     rows: int
-    head: pl.DataFrame
+    head: pl.DataFrame = field(repr=False)
 
 
 @dataclass(frozen=True)

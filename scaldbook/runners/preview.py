@@ -14,7 +14,7 @@ from scaldbook.engine.task import size_of
 from scaldbook.errors import ScaldbookError
 from scaldbook.plan.graph import walk
 from scaldbook.plan.nodes import Join, Node, PerRow, Read, Sort
-from scaldbook.plan.tokens import digest
+from scaldbook.plan.tokens import class_versions, digest
 from scaldbook.runners.dataflow import Dataflow
 from scaldbook.runners.kinds import Kind, kind_of, may_miss_matches, weakest
 from scaldbook.runners.lanes import Lane
@@ -86,7 +86,11 @@ class _Pass:
         results: dict[Node, Sampled] = {}
         for node in nodes:
             inputs = [results[source] for source in node.inputs]
-            own = (self.versions[node], self.budget) if isinstance(node, Read) else ()
+            own = (
+                (self.versions[node], self.budget)
+                if isinstance(node, Read)
+                else tuple(class_versions(node))
+            )
             before = tuple(self.keys[source] for source in node.inputs)
             self.keys[node] = key = digest(node.token, own, before, self.compile)
             result = _CACHE.get(key) or self._guarded(node, inputs)

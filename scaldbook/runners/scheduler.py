@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from scaldbook.engine import spread, task
+from scaldbook.errors import ScaldbookError
 from scaldbook.formats import base
 from scaldbook.plan.fields import Fields, visible
 from scaldbook.plan.graph import consumers
@@ -34,6 +35,10 @@ def execute(
         except base.RereadError as reread:
             notes.append(reread.note)
             roots = everywhere(partial(_reread, reread))(roots)
+        except ScaldbookError as error:
+            for note in notes:  # A field that turned out to be text is the likely cause.
+                error.add_note(note)
+            raise
 
 
 def _reread(reread: base.RereadError, node: Node, readers: Readers) -> Node | None:
@@ -82,8 +87,8 @@ class _Output:
 
     def _spread(self, flow: Dataflow, lanes: Lanes) -> Lanes:
         """A typed pipe's first value tells what the columns are, unless the sink names them."""
-        first = to_column(to_values(flow.collect(flow.first(1, lanes)).to_series()))
-        parts = spread.part_names(first)
+        first, lanes = flow.peek(lanes)
+        parts = spread.part_names(to_column(to_values(first.to_series())))
         names = self.node.sink.fields or parts or visible(self.node.fields)
         self._begin(names)
         operation = partial(spread.spread, self.node.origin, names, bool(parts) or len(names) > 1)

@@ -36,7 +36,7 @@ class Stages:
     ) -> list[Finished]:
         """One task for each lane. The results are in the lanes' order."""
         verbs = [*dict.fromkeys(chain.from_iterable(lane.verbs for lane in lanes)), verb]
-        label = " → ".join(filter(None, verbs))
+        label = " → ".join(filter(None, verbs)) or "gather"
         tasks = [
             Task(label, self._work(lane, ending), [*lane.refs, *chain(*lane.sides)], outputs)
             for lane, ending in zip(lanes, endings, strict=True)

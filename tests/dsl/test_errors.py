@@ -72,6 +72,10 @@ def test_the_line_is_the_step_s_own_in_a_long_chain():
         (lambda: SALES.rename(price="qty"), "'price' would appear twice"),
         (lambda: SALES.rename(price="cost"), "The new name comes first"),
         (lambda: SALES.map("qty", "^.*$", abs), "cannot start with"),
+        (lambda: SALES.rename({"qty": "n"}), r'rename\(new="old"\)'),
+        (lambda: SALES.group_all().aggregate(Count()), r"aggregate\(n=Count"),
+        (lambda: SALES.filter(lambda row: row["qty"]), "parameter names pick its fields"),
+        (lambda: sb.Csv("sales.csv", header=False).collect(), r"(?s)needs names.*test_errors\.py"),
         (lambda: SALES.project(), "at least one field"),
         (lambda: SALES.sort_by(lambda qty: qty), "Expected the name of a field"),
         (lambda: SALES.sort_by("qty", reverse=[True, False]), "2 values for 1 fields"),
@@ -140,7 +144,7 @@ def test_an_error_survives_pickling_even_if_its_cause_does_not():
     ("pipe", "cause", "row"),
     [
         (SALES.flat_map(c=lambda item: item), "one row for each character", {"item": "tea"}),
-        (SALES.flat_map(c=lambda qty: [1] if qty else None), "gave None", {"item": "jam"}),
+        (SALES.flat_map(c=lambda qty: [1] if qty else None), "got None", {"item": "jam"}),
         (SALES.flat_map(c=lambda qty: (1 / q for q in [qty])), "by zero", {"item": "jam"}),
         (SALES.map("qty", ["a", "b"], lambda q: (q, q) if q else (q,)), "tuple of 2", {"qty": 0}),
         (
@@ -150,7 +154,7 @@ def test_an_error_survives_pickling_even_if_its_cause_does_not():
         ),
         (SALES.map(n=lambda qty: next(iter(range(qty)))), "StopIteration", {"qty": 0}),
         (SALES.map(n=lambda qty: (q for q in [qty])), "cannot be pickled", {}),
-        (SALES.group_all().sum("item"), "text has no sum", {"item": "tea"}),
+        (SALES.group_all().sum("item"), "text is not a number", {"item": "tea"}),
         (SALES.group_all().aggregate(n=Reduce("qty", lambda a, b: a / b)), "by zero", {"qty": 0}),
         (SALES.group_by("item").aggregate(n=Fold("qty", 1, divmod)), "by zero", {"item": "jam"}),
         (SALES.group_all().scan("qty", "n", 1, lambda n, q: n / q), "by zero", {"item": "jam"}),
@@ -168,6 +172,14 @@ def test_each_kind_of_step_names_the_row_that_it_failed_on(pipe, cause, row):
     with pytest.raises(StepError, match=cause) as caught:
         pipe.collect()
     assert caught.value.row.items() >= row.items()
+
+
+def test_an_error_names_the_late_value_that_made_its_field_text(tmp_path):
+    numbers = "".join(f"{n}\n" for n in range(300_000))
+    (tmp_path / "n.csv").write_text(f"n\n{numbers}oops\n{numbers[:777_777]}")
+    with pytest.raises(StepError) as caught:
+        sb.Csv(tmp_path / "n.csv").group_all().sum("n").collect()
+    assert "line 300002: `n` is 'oops'" in caught.value.__notes__[0]
 
 
 def test_a_named_step_goes_by_its_name():

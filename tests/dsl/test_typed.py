@@ -186,6 +186,31 @@ def test_values_are_written_as_columns(tmp_path, values, options, text):
     assert (tmp_path / "out.csv").read_text() == text
 
 
+@parted
+def test_writing_calls_a_function_once_for_each_value(tmp_path):
+    late = TypedPipe.of(range(50)).filter(lambda n: n > 40).map(lambda n: (n, n))
+    steps = late.write(sb.Csv(tmp_path / "out.csv")).run().progress.steps
+    assert [step.compiled_rows + step.python_rows for step in steps] == [50, 9]
+
+
+@pytest.mark.usefixtures("cluster")
+@pytest.mark.parametrize("from_rows", [True, False])
+def test_every_runner_takes_a_class_as_it_is_now(from_rows):
+    limit = 100
+
+    @dataclass
+    class Hit:
+        ms: int
+
+        def is_slow(self):
+            return self.ms > limit
+
+    hits = Rows([20, 340], "ms").typed(Hit) if from_rows else TypedPipe.of([Hit(20), Hit(340)])
+    slow = hits.filter(lambda hit: hit.is_slow()).map(lambda hit: hit.ms)
+    for limit, expected in [(100, [340]), (15, [20, 340])]:  # noqa: B007 - `Hit` reads it.
+        assert slow.preview().rows == slow.collect() == slow.collect("ray") == expected
+
+
 def test_mypy_follows_the_types_along_a_chain(tmp_path):
     source = """
         from dataclasses import dataclass

@@ -1,5 +1,7 @@
 """A preview says what it is."""
 
+import importlib
+import sys
 import time
 from collections import Counter
 
@@ -110,3 +112,14 @@ def test_an_edit_reruns_only_what_follows_it_and_nothing_is_stale(tmp_path, caps
     assert capsys.readouterr().out == "called\n"
     path.write_text("n\n10\n")
     assert rows(3) == [(30,)]
+
+
+def test_a_class_from_a_reloaded_module_is_not_served_stale(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    numbers = Rows([1], "n")
+    for step in (1, 1000):
+        (tmp_path / "steppers.py").write_text(f"class Step:\n    def of(n): return n + {step}\n")
+        steppers = importlib.reload(importlib.import_module("steppers"))
+        pipe = numbers.map(n=lambda n: steppers.Step.of(n))  # noqa: B023
+        assert pipe.preview().rows == [(1 + step,)]

@@ -166,6 +166,9 @@ class _Head:
             raise RecordError(header.start, cause)
         if below and self.options.skip_lines is None:
             usual = _usual_width(below)[0]
+            if width == usual - 1 > 1 and all(row.cells[-1].is_empty for row in below):
+                cause = "The rows end with a separator, but the header does not. Add one to it."
+                raise RecordError(below[0].start, cause)
             if width < usual:
                 raise RecordError(
                     below[0].start if len(below[0].cells) != width else header.start,

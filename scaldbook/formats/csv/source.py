@@ -31,6 +31,7 @@ from scaldbook.formats.text_source import SurpriseError, TextSource
 Types = dict[int, type[pl.DataType]]
 
 _NATIVE: dict[Kind, type[pl.DataType]] = {kinds.INT: pl.Int64, kinds.FLOAT: pl.Float64}
+_HINT = 'If it means None, pass it in null_values=[...]; for a decimal comma, pass decimal=",".'
 
 
 class CsvSource(TextSource[Records]):
@@ -179,7 +180,7 @@ class CsvSource(TextSource[Records]):
             found, offset = f"`{name}` is {reprlib.repr(column[row])}", block.start_of(row)
             wider[name] = _narrowed(others, column, _is_quoted(block, name, column))
             if not wider[name]:
-                return RecordError(offset, f"{found}, which cannot be read as {kind.name}.")
+                return RecordError(offset, f"{found}, which cannot be read as {kind.name}. {_HINT}")
             cause = (
                 f"{found}, so the field is {wider[name][0].name}, not {kind.name} as in its sample."
             )

@@ -37,6 +37,7 @@ _GUARDS = {
 
 _TUNING = {
     "RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES": str(4 * 2**30),
+    "RAY_IGNORE_UNHANDLED_ERRORS": "1",  # When one task fails, nobody reads the others' errors.
     "RAY_task_oom_retries": "3",  # Ray's default is for ever.
     "RAY_worker_niceness": "0",  # The share of the machine that a run in the user's process has.
     "SPT_NOENV": "1",  # A worker's new title must not overwrite `TOKEN_PATH`.

@@ -65,6 +65,7 @@ class JobHandle:
             raise ClusterError(f"Job {self.id} was cancelled.")
         if error := self.error:
             raise error
+        self.progress.warn_of_notes()
         return self
 
     def cancel(self) -> None:
