@@ -1,5 +1,6 @@
 """Counts, sums, means and deviations."""
 
+import inspect
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -123,7 +124,7 @@ def total(values: Iterable[Any]) -> Any:
     family = next(
         (each for each in (list, tuple, dict, set | frozenset) if isinstance(first, each)), None
     )
-    if family is None:
+    if family is None or _adds_its_own_way(type(first)):
         return reduce(add, present, int(first) if type(first) is bool else first)
 
     def checked(value: Any) -> Any:
@@ -145,6 +146,11 @@ def total(values: Iterable[Any]) -> Any:
         summed = {key: total(items) for key, items in by_key.items()}
         return Counter(summed) if isinstance(first, Counter) else summed
     return first.union(*alike)
+
+
+def _adds_its_own_way(cls: type) -> bool:
+    """A `Counter` does, but drops the counts that are not positive."""
+    return cls is not Counter and inspect.isfunction(getattr(cls, "__add__", None))
 
 
 @dataclass(frozen=True)

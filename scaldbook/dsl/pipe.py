@@ -13,6 +13,7 @@ from scaldbook.errors import PlanError
 from scaldbook.plan import nodes
 from scaldbook.plan.actions import Take
 from scaldbook.plan.fields import Fields, require
+from scaldbook.plan.graph import has_open_order
 from scaldbook.plan.nodes import Node
 from scaldbook.plan.steps import Call, Filter, FlatMap, Map, MapBatches, Select, Step, Unpivot
 from scaldbook.values.codec import to_rows
@@ -202,14 +203,14 @@ class Pipe(BasePipe):
         return Pipe(self._limited(n))
 
     def sample(self, fraction: float, seed: int = 0) -> "Pipe":
-        """Keep each row with that chance. A seed picks the same rows however the input is split.
+        """Keep each row with that chance. A seed picks the same rows in every run.
 
         >>> 50 < Rows(range(1000), "n").sample(0.1).count() < 150
         True
         """
         made = origin("sample", fraction, seed=seed or None)
         chance, seed = arguments.share("fraction", fraction), arguments.count("seed", seed)
-        return Pipe(nodes.Sample(made, (self.node,), chance, seed))
+        return Pipe(nodes.Sample(made, (self.node,), chance, seed, has_open_order(self.node)))
 
     def sort_by(self, *fields: Names, reverse: bool | Sequence[bool] = False) -> "Pipe":
         """A stable sort, with None last. `reverse` may have a flag for each field.

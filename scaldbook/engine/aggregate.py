@@ -93,7 +93,8 @@ def _keys_hardly_repeat(frame: pl.DataFrame, node: Aggregate) -> bool:
 def _reduce(node: Aggregate, frame: pl.DataFrame, jobs: Mapping[str, _Job]) -> pl.DataFrame:
     """One row for each group: its keys, and what each job's reducer made of it."""
     originals = columns_of(frame, node.keys)
-    keys = numbered("k", map(equality_key, originals))
+    with node.origin.comparing():
+        keys = numbered("k", map(equality_key, originals))
     table, aggregations, names, in_python = dict(keys), [], {}, []
     for (key, stand_in), original in zip(keys.items(), originals, strict=True):
         names[original.name] = key

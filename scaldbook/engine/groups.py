@@ -47,7 +47,8 @@ def run_action(node: Groups, batches: Batches, context: Context) -> Batches:
 
 def _row_numbers(node: Groups, frame: pl.DataFrame) -> pl.Series:
     """For each group, the list of its rows' numbers in order."""
-    keys = numbered("k", map(equality_key, columns_of(frame, node.keys)))
+    with node.origin.comparing():
+        keys = numbered("k", map(equality_key, columns_of(frame, node.keys)))
     table = pl.DataFrame(keys | {"row": pl.int_range(frame.height, dtype=pl.UInt32, eager=True)})
     if node.order:
         table = table[ordered_rows(node.origin, frame, node.order)]

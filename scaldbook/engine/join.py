@@ -10,6 +10,7 @@ from scaldbook.engine.dense import DenseIndex
 from scaldbook.errors import PlanError
 from scaldbook.plan.fields import visible
 from scaldbook.plan.nodes import How, Join, Side
+from scaldbook.values.codec import cheap_to_repeat
 from scaldbook.values.equality import families, shared_equality_keys
 from scaldbook.values.frames import columns_of, frame_of, numbered
 from scaldbook.values.merge import patched
@@ -71,7 +72,8 @@ def _looked_up(
 
 def _hashed(node: Join, left: pl.DataFrame, right: pl.DataFrame) -> Batches:
     left_keys, right_keys = columns_of(left, node.left_on), columns_of(right, node.right_on)
-    pairs = [shared_equality_keys(a, b) for a, b in zip(left_keys, right_keys, strict=True)]
+    with node.origin.comparing():
+        pairs = [shared_equality_keys(a, b) for a, b in zip(left_keys, right_keys, strict=True)]
     lefts, rights = numbered("l", left.get_columns()), numbered("r", right.get_columns())
     if node.how in ("semi", "anti"):
         rights = {}
@@ -113,6 +115,8 @@ def _named(
 
 def _cross(left: pl.DataFrame, right: pl.DataFrame) -> Batches:
     total = left.height * right.height
+    if right.height == 1:  # As in `map_with_value`, whose value may be a whole table or model.
+        right = frame_of({column.name: cheap_to_repeat(column) for column in right}, 1)
     for start in range(0, max(total, 1), _CROSSED_ROWS):
         pairs = pl.int_range(start, min(start + _CROSSED_ROWS, total), eager=True)
         columns = left[pairs // right.height].to_dict() | right[pairs % right.height].to_dict()

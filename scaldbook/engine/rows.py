@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
-from scaldbook.engine.batch import Arrow, Batch, Column, Listed
+from scaldbook.engine.batch import Arrow, Batch, Column, Listed, stored
 from scaldbook.engine.calls import apply, outputs_of
 from scaldbook.engine.context import Batches, Context
 from scaldbook.lambdas.compiler import Goal
@@ -15,6 +15,7 @@ from scaldbook.plan.fields import Fields
 from scaldbook.plan.nodes import PerRow
 from scaldbook.plan.steps import Filter, FlatMap, Map, MapBatches, Select, Step, Unpivot
 from scaldbook.values import dtypes, export
+from scaldbook.values.codec import cheap_to_repeat
 from scaldbook.values.frames import columns_of, pick, sliced
 from scaldbook.values.merge import concat_columns
 
@@ -66,6 +67,10 @@ def _map(step: Map, batch: Batch, live: Fields, context: Context) -> Batch:
     dying = {name for name, count in uses.items() if count == 1} - carried
     columns = dict(batch.columns)
     for call in step.calls:
+        if call.ours and not call.inputs:  # A constant.
+            one = cheap_to_repeat(stored([call.function.call()], step.origin))
+            columns[call.outputs[0]] = Arrow(one.new_from_index(0, batch.height))
+            continue
         results = apply(step.origin, call, batch, Goal.VALUE, context, dying)
         columns |= outputs_of(step.origin, call, results, batch.row)
     return Batch(columns, batch.height).only(live)

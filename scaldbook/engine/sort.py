@@ -1,4 +1,4 @@
-"""Sorting, and the steps that go by a row's position."""
+"""Sorting, and taking the first rows."""
 
 from collections.abc import Sequence
 
@@ -6,11 +6,10 @@ import numpy as np
 import polars as pl
 
 from scaldbook.engine.context import Batches, Context, buffered, whole
-from scaldbook.plan.nodes import Order, Sample, Sort
+from scaldbook.plan.nodes import Order, Sort
 from scaldbook.plan.origin import Origin
 from scaldbook.values import dtypes
 from scaldbook.values.frames import columns_of, pick
-from scaldbook.values.hashing import scrambled
 from scaldbook.values.merge import concat_frames
 from scaldbook.values.ordering import polars_can_order, sorted_rows
 
@@ -20,10 +19,8 @@ _TOP_ROWS = 1_000_000
 def ordered_rows(
     origin: Origin, frame: pl.DataFrame, order: Order, limit: int | None = None
 ) -> pl.Series:
-    try:
+    with origin.comparing():
         return sorted_rows(columns_of(frame, order.fields), order.reverse, limit)
-    except TypeError as error:
-        raise origin.failure({}, error) from error
 
 
 def in_order(
@@ -79,13 +76,3 @@ def head(n: int, batches: Batches, context: Context) -> Batches:
         n -= batch.height
         if n <= 0:
             return
-
-
-def sample(node: Sample, first_row: int, batches: Batches, context: Context) -> Batches:
-    """Each row's draw is a hash of the seed and of its position in the whole pipe."""
-    stream = scrambled(np.array([node.seed % 2**64], np.uint64) + np.uint64(1))
-    for batch in batches:
-        positions = np.arange(first_row, first_row + batch.height, dtype=np.uint64)
-        draws = (scrambled(stream + positions * np.uint64(0x9E3779B97F4A7C15)) >> 11) / 2**53
-        yield batch.filter(pl.Series(draws < node.fraction))
-        first_row += batch.height

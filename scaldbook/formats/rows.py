@@ -141,7 +141,10 @@ def _of_table(table: Any, names: tuple[str, ...] | None) -> RowsSource:
         )
         frame = from_pandas(table)
     else:
-        frame = pl.DataFrame(table)
+        try:
+            frame = pl.DataFrame(table)
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            raise PlanError(f"Rows cannot hold one of the table's types: {error}") from None
         objects = {column.name: column.to_list() for column in frame if column.dtype == pl.Object}
         carried = _classes_of(objects.values())
         columns = {c.name: to_column(objects[c.name]) if c.name in objects else c for c in frame}

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from scaldbook.errors import PlanError
-from scaldbook.values.dtypes import MARK
+from scaldbook.values.dtypes import MARK, is_pattern
 
 Fields = tuple[str, ...]
 _MOST_LISTED = 30
@@ -37,7 +37,7 @@ def distinct(names: Iterable[str], hint: str = "") -> Fields:
 
 def usable(fields: Fields) -> Fields:
     for field in fields:
-        if field.startswith("^") and field.endswith("$"):  # Polars takes it for a pattern.
+        if is_pattern(field):
             raise PlanError(
                 f"A field's name cannot start with ^ and end with $, as {field!r} does."
             )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from scaldbook.plan.nodes import Node
+from scaldbook.plan.nodes import Aggregate, Groups, Join, Node
 
 
 def walk(roots: Iterable[Node]) -> list[Node]:
@@ -28,3 +28,8 @@ def consumers(roots: Sequence[Node]) -> dict[Node, list[Node | None]]:
     for root in roots:
         readers[root].append(None)
     return readers
+
+
+def has_open_order(node: Node) -> bool:
+    """Whether rows may come in another order in another run, if only among a sort's ties."""
+    return any(isinstance(each, Aggregate | Groups | Join) for each in walk([node]))

@@ -193,10 +193,11 @@ class Limit(Node):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sample(Node):
-    """Picks rows by their position in the whole pipe, so that splits make no difference."""
+    """Picks rows by their position in the whole pipe or, where order is open, by their values."""
 
     fraction: float
     seed: int
+    by_value: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False)

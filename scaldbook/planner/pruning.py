@@ -7,7 +7,7 @@ from dataclasses import replace
 from scaldbook.plan.actions import MapStream, Scan
 from scaldbook.plan.fields import Fields
 from scaldbook.plan.graph import walk
-from scaldbook.plan.nodes import Aggregate, Groups, Join, Node, PerRow, Read, Sort, Write
+from scaldbook.plan.nodes import Aggregate, Groups, Join, Node, PerRow, Read, Sample, Sort, Write
 from scaldbook.plan.steps import Filter, FlatMap, Map, MapBatches, Select, Step, Unpivot
 
 
@@ -56,6 +56,8 @@ def _needs(node: Node, wanted: Set[str]) -> list[Set[str]]:
             return [wanted - set(call.outputs) | set(node.reads)]
         case Groups():
             return [wanted | set(node.reads)]
+        case Sample(by_value=True):
+            return [set(node.fields)]
         case Sort():
             return [wanted | set(node.order.fields)]
         case Join(inputs=(left, right)):

@@ -10,7 +10,7 @@ from itertools import accumulate
 
 import polars as pl
 
-from scaldbook.engine import aggregate, groups, join, rows, sort, task
+from scaldbook.engine import aggregate, groups, join, rows, sample, sort, task
 from scaldbook.engine.context import Batches, Context, Operation
 from scaldbook.engine.task import Ending
 from scaldbook.plan import nodes
@@ -70,6 +70,8 @@ class Dataflow:
                 return self._sort(node, inputs[0])
             case nodes.Limit():
                 return self._first(node.n, inputs[0])
+            case nodes.Sample(by_value=True):
+                return _then(inputs[0], node, partial(sample.by_value, node))
             case nodes.Sample():
                 return self._sample(node, inputs[0])
             case _:
@@ -213,7 +215,7 @@ class Dataflow:
         counted = self.run(earlier, [task.discard] * len(earlier), 0, "count") if earlier else []
         starts = accumulate((finished.report.rows for finished in counted), initial=0)
         return [
-            lane.then(partial(sort.sample, node, start), node.origin.verb)
+            lane.then(partial(sample.by_position, node, start), node.origin.verb)
             for lane, start in zip(lanes, starts, strict=True)
         ]
 

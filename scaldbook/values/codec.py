@@ -14,6 +14,7 @@ from types import NoneType
 from typing import Any
 
 import cloudpickle
+import numpy as np
 import polars as pl
 
 from scaldbook.values import classes, dtypes
@@ -22,6 +23,7 @@ from scaldbook.values.dtypes import Shape
 _DEEPEST = 12  # Values nested deeper are pickled, which also handles cycles.
 _WIDEST = 256  # Longer tuples and dicts are data rather than records.
 _FEW = 8
+_LARGE_BYTES = 1024
 _SIMPLE: dict[type, type[pl.DataType]] = {
     bool: pl.Boolean,
     int: pl.Int64,
@@ -180,6 +182,10 @@ def to_values(column: pl.Series) -> list[Any]:
 
 def _scalar_values(column: pl.Series) -> list[Any]:
     dtype = column.dtype
+    if (finer := dtypes.finer_than_python(column)) is not None:
+        coarse = _scalar_values(column.dt.cast_time_unit("us"))
+        exact = iter(column.filter(finer).to_arrow().to_pylist())  # As pandas' types.
+        return [next(exact) if fine else value for value, fine in zip(coarse, finer, strict=True)]
     if isinstance(dtype, pl.Datetime) and dtype.time_zone == "UTC":
         naive = _scalar_values(column.dt.replace_time_zone(None))
         return [value and value.replace(tzinfo=UTC) for value in naive]
@@ -196,11 +202,11 @@ def _present_values(shape: Shape, column: pl.Series) -> list[Any]:
         flat, lengths = dtypes.items_of(column)
         items = to_values(flat)
         return [items[a:b] for a, b in pairwise(accumulate(lengths.to_list(), initial=0))]
+    if shape is Shape.OBJECT:
+        return _unpickled(dtypes.parts_of(column)[0])
     parts = [to_values(part) for part in dtypes.parts_of(column)]
     rows = zip(*parts, strict=True) if parts else repeat((), len(column))
     match shape:
-        case Shape.OBJECT:
-            return list(map(pickle.loads, parts[0]))
         case Shape.NUMBER:
             return [real if whole is None else whole for whole, real in zip(*parts, strict=True)]
         case Shape.TUPLE:
@@ -209,6 +215,23 @@ def _present_values(shape: Shape, column: pl.Series) -> list[Any]:
             return list(map(_record_maker(dtypes.record_class(column.dtype)), rows))
         case _:
             return list(map(dict, map(zip, repeat(column.struct.fields), rows)))
+
+
+def _unpickled(pickles: pl.Series) -> list[Any]:
+    """Rows that were repeated from one large object share it again, as they would in Python."""
+    if pickles.estimated_size() <= _LARGE_BYTES * len(pickles):
+        return list(map(pickle.loads, pickles.to_list()))
+    array = pickles.rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
+    views = np.frombuffer(array.buffers()[1], "V16", len(array), 16 * array.offset)
+    _, firsts, owners = np.unique(views, return_index=True, return_inverse=True)
+    objects = list(map(pickle.loads, pickles.gather(firsts).to_list()))
+    return [objects[owner] for owner in owners.tolist()]
+
+
+def cheap_to_repeat(column: pl.Series) -> pl.Series:
+    """A large list or record as an object, which repeats without being copied."""
+    large = column.estimated_size() > _LARGE_BYTES * len(column) and column.dtype.is_nested()
+    return _objects(to_values(column)) if large and column.dtype != dtypes.OBJECT else column
 
 
 def _record_maker(cls: type) -> Callable[[tuple[Any, ...]], Any]:

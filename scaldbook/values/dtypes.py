@@ -55,6 +55,11 @@ def inner_types(dtype: pl.DataType) -> list[pl.DataType]:
     return pl.Schema(dtype.to_schema()).dtypes() if isinstance(dtype, pl.Struct) else []
 
 
+def is_pattern(name: str) -> bool:
+    """Polars takes such a name for a regular expression, even in a method of a series."""
+    return name.startswith("^") and name.endswith("$")
+
+
 def is_plain(dtype: pl.DataType) -> bool:
     """Whether the type means the same to any Arrow reader."""
     return shape_of(dtype) in (Shape.SCALAR, Shape.LIST, Shape.DICT) and all(
@@ -77,7 +82,8 @@ def keep_where(present: pl.Series, column: pl.Series) -> pl.Series:
 
 def parts_of(column: pl.Series) -> list[pl.Series]:
     """The fields of a struct column, in order."""
-    return column.struct.unnest().get_columns()
+    parts = column.struct.unnest().get_columns()
+    return [part.alias("") if is_pattern(part.name) else part for part in parts]
 
 
 def place_name(place: int) -> str:
@@ -152,6 +158,14 @@ def widened(column: pl.Series) -> pl.Series:
         narrow = column.cast(pl.Int64, strict=False)
         return narrow if narrow.null_count() == column.null_count() else column
     return column.arr.to_list() if isinstance(dtype, pl.Array) else column
+
+
+def finer_than_python(column: pl.Series) -> pl.Series | None:
+    """Which times have nanoseconds that a `datetime` or `timedelta` would lose, if any do."""
+    if getattr(column.dtype, "time_unit", None) != "ns":
+        return None
+    finer = (column.to_physical() % 1000 != 0).fill_null(False)
+    return finer if finer.any() else None
 
 
 def type_name(dtype: pl.DataType) -> str:

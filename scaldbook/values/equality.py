@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Hashable, Sequence
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from numbers import Number
 from typing import Any
 
@@ -15,6 +15,16 @@ from scaldbook.values.dtypes import Shape
 from scaldbook.values.merge import concat_columns
 
 _NAN = object()
+
+
+def is_nan(value: object) -> bool:
+    """Also true of NumPy's and `Decimal`'s NaN, and of NaT."""
+    return isinstance(value, Number | datetime | np.datetime64) and bool(value != value)
+
+
+def since_epoch(moment: datetime) -> timedelta:
+    """Zoned times compare by this. Python's `==` goes wrong in the hour that a clock repeats."""
+    return moment - datetime(1970, 1, 1, tzinfo=UTC if moment.tzinfo else None)
 
 
 def compares_by_fields(cls: type) -> bool:
@@ -31,7 +41,7 @@ def compares_by_fields(cls: type) -> bool:
 def polars_can_compare(dtype: pl.DataType) -> bool:
     """Whether Polars finds two values of this type equal just when Python does."""
     shape = dtypes.shape_of(dtype)
-    if shape in (Shape.NUMBER, Shape.OBJECT):
+    if shape in (Shape.NUMBER, Shape.OBJECT) or isinstance(dtype, pl.Map):
         return False
     if shape is Shape.RECORD and not compares_by_fields(dtypes.record_class(dtype)):
         return False
@@ -69,8 +79,12 @@ def hashable(value: Any) -> Hashable:
     cls = type(value)
     if cls is str or cls is int:
         return value  # type: ignore[no-any-return]
-    if isinstance(value, Number):
-        return value if value == value else _NAN
+    if is_nan(value):
+        return _NAN
+    if isinstance(value, datetime) and value.tzinfo:
+        return datetime, since_epoch(value)
+    if isinstance(value, bytearray):
+        return bytes(value)
     if isinstance(value, tuple) and compares_by_fields(cls):
         return tuple(map(hashable, value))
     if isinstance(value, list):

@@ -12,6 +12,8 @@ from scaldbook.values.dtypes import Shape
 if TYPE_CHECKING:
     import pandas as pd
 
+_ALIKE = {"Timestamp": "datetime", "Timedelta": "timedelta"}  # pandas' types, and Python's.
+
 
 def plain_frame(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame in plain Arrow types, or a `WriteError` that names the field that has none."""
@@ -53,18 +55,30 @@ def _plain_objects(column: pl.Series, field: str) -> pl.Series:
         return plain_column(typed, field)
     present = [value for value in values if value is not None]
     kinds = {
-        type(v).__name__ + (" with a zone" if getattr(v, "tzinfo", None) else "") for v in present
+        _ALIKE.get(name := type(v).__name__, name)
+        + (" with a zone" if getattr(v, "tzinfo", None) else "")
+        for v in present
     }
     # Arrow would turn a str into bytes, a bool into a number or a time into a date to make a fit.
     if len(kinds) == 1 or all(_is_number(value) for value in present):
         try:
-            return pl.Series(pa.array(values))
-        except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
+            nanos = any(
+                getattr(v, "nanosecond", 0) or getattr(v, "nanoseconds", 0) for v in present
+            )
+            return _nanosecond_times(values) if nanos else pl.Series(pa.array(values))
+        except (pa.ArrowException, OverflowError, TypeError, ValueError):
             pass
     raise WriteError(
         f"`{field}` holds values of type {', '.join(sorted(kinds))} that no one column type fits. "
         f"Convert them first, as in map({field!r}, {field!r}, str)."
     )
+
+
+def _nanosecond_times(values: list[object]) -> pl.Series:
+    import pandas as pd
+    import pyarrow as pa
+
+    return pl.Series(pa.array(pd.Series(values)))
 
 
 def _is_number(value: object) -> bool:
@@ -88,14 +102,16 @@ def _pandas_column(column: pl.Series) -> "pd.Series":
 
     floats = dtypes.exact_floats(column)
     column = dtypes.widened(column) if floats is None else floats
+    if column.dtype == pl.Float64:  # Arrow's conversion would make a missing value of NaN.
+        numbers, missing = column.to_numpy(writable=True), column.is_null().to_numpy(writable=True)
+        return pd.Series(pd.arrays.FloatingArray(numbers, missing))
     nullable = {
         pa.bool_(): pd.BooleanDtype(),
         pa.int64(): pd.Int64Dtype(),
         pa.uint64(): pd.UInt64Dtype(),
-        pa.float64(): pd.Float64Dtype(),
         pa.large_string(): pd.StringDtype(),
     }
-    if column.dtype in (pl.Boolean, pl.Int64, pl.UInt64, pl.Float64, pl.String) or isinstance(
+    if column.dtype in (pl.Boolean, pl.Int64, pl.UInt64, pl.String) or isinstance(
         column.dtype, pl.Datetime | pl.Duration
     ):
         series: pd.Series = column.to_arrow().to_pandas(types_mapper=nullable.get)
@@ -109,7 +125,12 @@ def from_pandas(table: "pd.DataFrame") -> pl.DataFrame:
     import pyarrow as pa
 
     def column(series: "pd.Series") -> pl.Series:
-        if series.dtype != object:
+        exotic = (
+            isinstance(series.dtype, pd.PeriodDtype | pd.IntervalDtype) or series.dtype.kind == "c"
+        )
+        if isinstance(series.dtype, pd.CategoricalDtype) and series.cat.categories.dtype != "str":
+            return column(series.astype(object))
+        if series.dtype != object and not exotic:
             return pl.Series(pa.array(series, from_pandas=True))
         missing = pd.isna(series).tolist()
         return to_column([None if gone else v for v, gone in zip(series, missing, strict=True)])

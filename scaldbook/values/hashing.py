@@ -1,8 +1,9 @@
 """A hash for partitioning. Equal keys get the same one in every process and column type."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from enum import Enum
 from numbers import Number
 from typing import Any
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from scaldbook.values import classes, dtypes
 from scaldbook.values.codec import to_column, to_values
 from scaldbook.values.dtypes import Shape
-from scaldbook.values.equality import compares_by_fields
+from scaldbook.values.equality import compares_by_fields, is_nan, since_epoch
 
 Hashes = NDArray[np.uint64]
 
@@ -68,7 +69,7 @@ def _scalar_hashes(column: pl.Series) -> Hashes:
     if dtype.is_numeric() or dtype == pl.Boolean:
         column = column.cast(pl.Float64)
     elif isinstance(dtype, pl.Datetime):
-        column = column.dt.cast_time_unit("us").to_physical()
+        column = column.dt.cast_time_unit("us").to_physical().cast(pl.Float64)
     return column.hash().to_numpy()
 
 
@@ -89,6 +90,10 @@ def _stand_in(value: Any) -> Any:
     Objects with an `__eq__` of their own get None: they all meet in one partition.
     """
     match value:
+        case _ if is_nan(value):
+            return math.nan
+        case np.datetime64() | np.timedelta64():
+            return _stand_in(value.astype(f"{value.dtype.kind}8[us]").item())
         case str():
             return value.encode(errors="replace").decode()
         case Number() | np.bool_():
@@ -96,8 +101,7 @@ def _stand_in(value: Any) -> Any:
         case bytes() | bytearray():
             return bytes(value)
         case datetime():
-            utc = value.astimezone(UTC) if value.tzinfo else value
-            return datetime.combine(utc.date(), utc.time()).replace(fold=0)
+            return float(since_epoch(value) // timedelta(microseconds=1))
         case date():
             return date.fromordinal(value.toordinal())
         case time():

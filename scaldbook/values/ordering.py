@@ -1,6 +1,7 @@
 """Python's `<` for sorting, made total: NaN follows every number, and None follows everything."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from itertools import chain
 from typing import Any
 
@@ -9,6 +10,7 @@ import polars as pl
 from scaldbook.values import dtypes
 from scaldbook.values.codec import to_values
 from scaldbook.values.dtypes import Shape
+from scaldbook.values.equality import is_nan, since_epoch
 from scaldbook.values.frames import numbered
 
 _MANY_ROWS = 2**14
@@ -19,8 +21,12 @@ def order_key(value: Any) -> tuple[Any, ...]:
     """The `key` for `sorted`, `min` and `max`."""
     if value is None:
         return (2,)
-    if isinstance(value, float) and value != value:
+    if type(value) in (str, int):
+        return 0, value
+    if is_nan(value):
         return (1,)
+    if isinstance(value, datetime) and value.tzinfo:
+        return 0, since_epoch(value)
     if isinstance(value, tuple) and type(value).__lt__ is tuple.__lt__:
         return 0, tuple(map(order_key, value))
     return 0, list(map(order_key, value)) if type(value) is list else value

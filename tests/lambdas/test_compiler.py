@@ -69,7 +69,7 @@ NARROW = [
     pl.Series(["b", "a"], dtype=pl.Enum(["b", "a"])),
     pl.Series([[1, 2], [127, 4]], dtype=pl.Array(pl.Int8, 2)),
     pl.Series([Decimal("1.10"), Decimal("-2.00")], dtype=pl.Decimal(9, 2)),
-    pl.Series([-1500, 1500]).cast(pl.Duration("ns")),
+    pl.Series([-2000, 2000]).cast(pl.Duration("ns")),
     pl.concat([pl.Series(["a b"]), pl.Series(["x", "c", "é"])[1:]], rechunk=False),
 ]
 
@@ -87,10 +87,13 @@ def test_ints_beyond_64_bits_fall_back_alone():
     assert check(lambda xs: sum(xs), column.reshape((2, 1))) == [1]
 
 
-@pytest.mark.parametrize("unit", ["ms", "ns"])
-def test_other_units_of_time(unit):
-    column = pl.Series([-1500, 1500]).cast(pl.Datetime(unit))
-    assert check(lambda t: (t, t.microsecond, t == datetime(1970, 1, 1, 0, 0, 0, 1)), column) == []
+@pytest.mark.parametrize(("unit", "too_fine"), [("ms", []), ("ns", [0, 1])])
+def test_other_units_of_time(unit, too_fine):
+    column, first = (
+        pl.Series([-1500, 1500, 1000]).cast(pl.Datetime(unit)),
+        datetime(1970, 1, 1, 0, 0, 0, 1),
+    )
+    assert check(lambda t: (t, t.microsecond, t == first), column) == too_fine
     assert check(lambda t: t.microsecond, pl.Series([1500]).cast(pl.Time)) == []
 
 

@@ -116,3 +116,14 @@ def test_tasks_fill_the_slots_in_even_waves():
     assert task_count(9 * 64 * megabyte, 64 * megabyte, slots=8) == 16
     assert in_runs("abcde", [1, 1, 2, 3, 1], 2) == [["a", "b", "c"], ["d", "e"]]
     assert in_runs("ab", [0, 0], 2) == [["a", "b"]]
+
+
+def test_a_sample_of_rows_in_open_order_is_the_same_in_every_run():
+    keys = Rows(pl.DataFrame({"key": np.arange(300_000)})).unique()
+    samples = []
+    for size in (2**30, 2**30, 2**19):
+        with sb.configure(partition_bytes=size):
+            samples.append(set(keys.sample(0.5, seed=1)))
+    assert samples[0] == samples[1] == samples[2]
+    assert 149_000 < len(samples[0]) < 151_000
+    assert 2300 < EVENTS.unique().project("key").sample(0.5).count() < 2700

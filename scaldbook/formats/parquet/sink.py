@@ -37,8 +37,8 @@ class ParquetFormat(Format):
     def write_part(self, path: Path, batches: Iterator[pl.DataFrame], whole: Path | None) -> None:
         frame = plain_frame(concat_frames(list(batches)))
         for field, dtype in frame.schema.items():
-            if _has_empty_struct(dtype):
-                raise WriteError(f"`{field}` holds dicts with no keys, which Parquet cannot.")
+            if unfit := _unfit(dtype):
+                raise WriteError(f"`{field}` holds {unfit}, which Parquet cannot.")
         with _as_os_errors():
             if whole:  # Parquet files cannot be joined, so a piece is encoded once, in `join`.
                 frame.write_ipc(path)
@@ -69,9 +69,13 @@ class ParquetFormat(Format):
                     retyped.replace(path)
 
 
-def _has_empty_struct(dtype: pl.DataType) -> bool:
+def _unfit(dtype: pl.DataType) -> str | None:
     inner = dtypes.inner_types(dtype)
-    return (dtype == pl.Struct and not inner) or any(map(_has_empty_struct, inner))
+    if dtype == pl.Struct and not inner:
+        return "dicts with no keys"
+    if dtype in (pl.Int128, pl.UInt128):
+        return "ints of 128 bits"
+    return next(filter(None, map(_unfit, inner)), None)
 
 
 @contextlib.contextmanager

@@ -46,6 +46,8 @@ def read(rows: Rows, series: pl.Series) -> Operand:
         rows.trip(narrow.is_null() & series.is_not_null())
         return Column(narrow)
     if isinstance(dtype, pl.Datetime | pl.Duration) and dtype.time_unit != "us":
+        if (finer := dtypes.finer_than_python(series)) is not None:
+            rows.trip(finer)
         return Column(series.dt.cast_time_unit("us"))
     if isinstance(dtype, pl.Decimal):
         return Column(series.cast(pl.Decimal(38, dtype.scale)))
