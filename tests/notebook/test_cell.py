@@ -129,9 +129,11 @@ def test_a_loop_of_pipes_takes_linear_work(cell, monkeypatch):
     assert 301 <= len(visits) <= 3 * 301
 
 
-def test_a_loop_of_sinks_compares_no_pairs(cell, monkeypatch):
-    monkeypatch.delattr("scaldbook.runners.run.overlaps")
+def test_a_loop_of_sinks_compares_only_neighbours(cell, monkeypatch):
+    compared = []
+    monkeypatch.setattr("scaldbook.runners.run.overlaps", lambda *paths: compared.append(paths))
     ran = cell("%%scald\nfor n in range(200): Rows([n], 'n').write(Tsv(f'{n}.tsv'))")
+    assert len(compared) == 199
     assert ran.panel.description.endswith('Tsv("5.tsv") and 194 more.')
 
 
