@@ -85,9 +85,10 @@ def _keys_hardly_repeat(frame: pl.DataFrame, node: Aggregate) -> bool:
     if not node.keys or frame.height < 4 * _PROBED_ROWS:
         return False
     hashes = row_hashes(columns_of(frame.head(_PROBED_ROWS), node.keys))
-    repeats = _PROBED_ROWS - pl.Series(hashes).n_unique()
-    distinct_keys = _PROBED_ROWS**2 / (2 * repeats + 1)
-    return distinct_keys > frame.height / 3
+    sizes = pl.Series(hashes).unique_counts()
+    # Each key that repeats counts once, so that a hot one, such as None, does not hide the rest.
+    distinct_keys = _PROBED_ROWS**2 / (2 * int((sizes > 1).sum()) + 1)
+    return len(sizes) > 0.9 * _PROBED_ROWS and distinct_keys > frame.height / 3
 
 
 def _reduce(node: Aggregate, frame: pl.DataFrame, jobs: Mapping[str, _Job]) -> pl.DataFrame:

@@ -20,17 +20,17 @@ class DenseIndex:
 
     @classmethod
     def of(cls, keys: pl.Series) -> "DenseIndex | None":
-        """None unless the keys are distinct ints in a narrow range."""
+        """None unless the keys, but for None, are distinct ints in a narrow range."""
         keys = dtypes.widened(keys)
-        if keys.dtype != pl.Int64 or keys.has_nulls() or not 0 < len(keys) < 2**31:
+        if keys.dtype != pl.Int64 or not keys.count() or len(keys) >= 2**31:
             return None
-        numbers = keys.to_numpy()
+        numbers = keys.drop_nulls().to_numpy()
         first, last = int(numbers.min()), int(numbers.max())
-        if not len(keys) <= last - first + 1 <= _MOST_SLOTS_FOR_A_ROW * len(keys):
+        if not len(numbers) <= last - first + 1 <= _MOST_SLOTS_FOR_A_ROW * len(numbers):
             return None
         slots = np.full(last - first + 2, -1, np.int32)
-        slots[numbers - first] = np.arange(len(keys), dtype=np.int32)
-        return cls(first, slots) if np.count_nonzero(slots >= 0) == len(keys) else None
+        slots[numbers - first] = keys.is_not_null().arg_true().to_numpy()
+        return cls(first, slots) if np.count_nonzero(slots >= 0) == len(numbers) else None
 
     def rows_of(self, keys: pl.Series) -> pl.Series | None:
         """Each key's row, or null. None if the keys are not ints."""

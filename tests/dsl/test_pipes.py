@@ -141,7 +141,10 @@ def test_joins_on_ids_that_lie_close_together(how, first, ids_on_the_left):
     keys = [first, first + 1, first + 6, first, 0, None, 2**63 - 1, -(2**63), first + 3] * 3
     tables = [
         (["id", "n"], [(key, n) for n, key in enumerate([*keys, float(first)])]),
-        (["id", "tag"], [(first + step, f"tag {step}") for step in (6, 0, 2, 3)]),
+        (
+            ["id", "tag"],
+            [(None, "no id"), *((first + step, f"tag {step}") for step in (6, 0, 2, 3))],
+        ),
     ][:: -1 if ids_on_the_left else 1]
     left, right = (Rows(rows, fields) for fields, rows in tables)
     lists = [Lists(f, [dict(zip(f, row, strict=True)) for row in rows]) for f, rows in tables]
