@@ -3,7 +3,7 @@
     python3 dev.py scaldbook demo
     python3 dev.py pytest
 
-It needs only Python and pip's index. With no uv on the PATH, it installs one under `.tools/`.
+It needs only Python. With no uv on the PATH, it installs one under `.tools/`.
 """
 
 import os
@@ -30,6 +30,7 @@ def main(command: list[str]) -> None:
     lock = (ROOT / "uv.lock").read_bytes()
     if not installed.exists() or installed.read_bytes() != lock:
         sync = [find_uv(), "sync", "--frozen", "--compile-bytecode", "--quiet"]
+        sync += ["--python", sys.executable]
         print("Installing Scaldbook's dependencies into .venv ...", file=sys.stderr)
         subprocess.check_call(
             sync, cwd=ROOT, env=os.environ | {"UV_PROJECT_ENVIRONMENT": str(environment)}
