@@ -1,3 +1,7 @@
+import os
+import shutil
+from pathlib import Path
+
 import pytest
 
 from scaldbook.dsl import unrun
@@ -29,3 +33,18 @@ def no_warning_of_unrun_sinks():
     """Many tests declare a sink and never run it, on purpose."""
     yield
     unrun._waiting.clear()
+
+
+@pytest.fixture(scope="session")
+def program():
+    """`program(name)` is its path. Without it the test skips or, in CI, fails."""
+
+    def find(name):
+        folders = [os.environ["PATH"], str(Path(__file__).parent.parent / ".tools/servers/bin")]
+        folders += map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))
+        if not (found := shutil.which(name, path=os.pathsep.join(folders))):
+            stop = pytest.fail if os.environ.get("CI") else pytest.skip
+            stop(f"This test needs the program `{name}`, which .ci/run installs.")
+        return found
+
+    return find

@@ -1,11 +1,16 @@
 """What the engine asks of a format. Sources, splits, sinks and writes all pickle."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import polars as pl
+
+from scaldbook.errors import ReadError
+
+Reject = Callable[[ReadError, dict[str, Any]], None]
+"""Takes a record that cannot be read: its error, and what there is of it, such as its text."""
 
 
 class Condition(NamedTuple):
@@ -37,6 +42,10 @@ class Split(ABC):
     @abstractmethod
     def read(self) -> Iterator[pl.DataFrame]:
         """One or more batches of a few megabytes, in order, with just the requested fields."""
+
+    def read_past_errors(self, reject: Reject) -> Iterator[pl.DataFrame]:
+        """`read` under a trap. A format that can find the record after a bad one overrides it."""
+        return self.read()
 
 
 @dataclass(frozen=True)
@@ -76,6 +85,10 @@ class Source(ABC):
     @abstractmethod
     def sample(self, budget_bytes: int) -> Sample:
         """About that much, spread over files and offsets, and the same each time."""
+
+    def sample_past_errors(self, budget_bytes: int, reject: Reject) -> Sample:
+        """`sample` under a trap."""
+        return self.sample(budget_bytes)
 
 
 class RereadError(Exception):

@@ -10,9 +10,9 @@ from itertools import accumulate
 
 import polars as pl
 
-from scaldbook.engine import aggregate, groups, join, rows, sample, sort, task
+from scaldbook.engine import aggregate, endings, groups, join, rows, sample, sort
 from scaldbook.engine.context import Batches, Context, Operation
-from scaldbook.engine.task import Ending
+from scaldbook.engine.endings import Ending
 from scaldbook.plan import nodes
 from scaldbook.plan.actions import Take
 from scaldbook.plan.fields import Fields
@@ -78,9 +78,9 @@ class Dataflow:
                 return inputs[0]
 
     def run(
-        self, lanes: Lanes, endings: Sequence[Ending], outputs: int, verb: str = ""
+        self, lanes: Lanes, ends: Sequence[Ending], outputs: int, verb: str = ""
     ) -> list[Finished]:
-        results = self.stages.run(lanes, endings, outputs, verb)
+        results = self.stages.run(lanes, ends, outputs, verb)
         for node in self._joins:
             join.check_key_types(node, self.stages.tally)
         return results
@@ -111,7 +111,7 @@ class Dataflow:
         while not kept or (found < n and len(kept) < len(lanes)):
             width = max(len(kept), self.stages.backend.slots) if kept else 1
             wave = lanes[len(kept) : len(kept) + width]
-            for finished in self.run(wave, [task.keep] * len(wave), 1):
+            for finished in self.run(wave, [endings.keep] * len(wave), 1):
                 (lane,) = _outputs(finished)
                 kept.append(lane.then(partial(sort.head, max(0, n - found))))
                 found += finished.report.rows
@@ -120,7 +120,7 @@ class Dataflow:
     def _computed(self, lanes: Lanes) -> Lanes:
         if all(lane.is_held for lane in lanes):
             return lanes
-        return [_outputs(done)[0] for done in self.run(lanes, [task.keep] * len(lanes), 1)]
+        return [_outputs(done)[0] for done in self.run(lanes, [endings.keep] * len(lanes), 1)]
 
     def _task_count(self, size: int) -> int:
         return task_count(size, self.partition_bytes, self.stages.backend.slots)
@@ -151,7 +151,7 @@ class Dataflow:
         return [held(bucket) for bucket in zip(*pieces, strict=True)]
 
     def _by_hash(self, lanes: Lanes, keys: Fields, count: int) -> Lanes:
-        return self._scatter(lanes, partial(task.scatter_by_hash, keys, count), count)
+        return self._scatter(lanes, partial(endings.scatter_by_hash, keys, count), count)
 
     def _by_key(self, lanes: Lanes, keys: Fields) -> Lanes:
         """Lanes that each have all the rows of their keys."""
@@ -196,7 +196,7 @@ class Dataflow:
         if len(lanes) > 1 and node.limit is not None:
             lanes = [held(self._computed(_then(lanes, node, operation)))]
         elif len(lanes) > 1:
-            ending: Ending = partial(task.keep_for_sort, node, _SAMPLES_FOR_A_RANGE)
+            ending: Ending = partial(endings.keep_for_sort, node, _SAMPLES_FOR_A_RANGE)
             results = self.run(lanes, [ending] * len(lanes), 1)
             lanes = [_outputs(finished)[0] for finished in results]
             size = total_size(lanes)
@@ -205,14 +205,14 @@ class Dataflow:
             else:
                 samples = [finished.report.result for finished in results]
                 bounds = sort.range_bounds(node, samples, min(count, 2 * len(lanes)))
-                ending = partial(task.scatter_by_range, node, bounds)
+                ending = partial(endings.scatter_by_range, node, bounds)
                 lanes = self._scatter(lanes, ending, bounds.height + 1)
         return _then(lanes, node, operation)
 
     def _sample(self, node: nodes.Sample, lanes: Lanes) -> Lanes:
         """Counts the rows before each lane in a pass of its own, which holds none of them."""
         earlier = lanes[:-1]
-        counted = self.run(earlier, [task.discard] * len(earlier), 0, "count") if earlier else []
+        counted = self.stages.rehearse(earlier, [endings.discard] * len(earlier), 0, "count")
         starts = accumulate((finished.report.rows for finished in counted), initial=0)
         return [
             lane.then(partial(sample.by_position, node, start), node.origin.verb)

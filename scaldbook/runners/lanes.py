@@ -23,6 +23,7 @@ class Lane:
     sides: tuple[tuple[Ref, ...], ...] = ()
     operations: tuple[Operation, ...] = ()
     verbs: tuple[str, ...] = ()
+    numbers: frozenset[int] = frozenset()  # Of the nodes that it has yet to compute.
 
     def then(self, operation: Operation, *verbs: str) -> "Lane":
         return replace(self, operations=(*self.operations, operation), verbs=(*self.verbs, *verbs))

@@ -1,7 +1,9 @@
 """What a run reports while it works and when it ends."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any, Self
 
 import polars as pl
 
@@ -10,13 +12,16 @@ from scaldbook.errors import Place
 
 @dataclass(frozen=True)
 class StageProgress:
-    """One wave of tasks. `rows` counts what its finished tasks gave."""
+    """One wave of tasks. `rows` counts what its finished tasks gave, and `bytes` what they took."""
 
     label: str
     done: int
     total: int
     rows: int
     seconds: float
+    bytes: int = 0
+    tokens: tuple[str, ...] = ()
+    """The nodes, as the user wrote them, that it computes."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,15 @@ class StepCount:
 
 
 @dataclass(frozen=True)
+class Trapped:
+    """How many rows one trap has caught, and the most common of their errors."""
+
+    label: str
+    rows: int
+    commonest: str
+
+
+@dataclass(frozen=True)
 class Progress:
     """The stages that have started. It holds only numbers and text, so it saves as JSON."""
 
@@ -36,6 +50,24 @@ class Progress:
     steps: tuple[StepCount, ...] = ()
     fraction: float = 0.0
     notes: tuple[str, ...] = ()
+    rows: Mapping[str, int] = field(default_factory=dict)
+    """The rows that each node has given so far, by the token that it has as the user wrote it."""
+
+    counters: Mapping[str, float] = field(default_factory=dict)
+    trapped: tuple[Trapped, ...] = ()
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> Self:
+        """Undoes `dataclasses.asdict` and a trip through JSON."""
+        return cls(
+            tuple(StageProgress(**s | {"tokens": tuple(s["tokens"])}) for s in saved["stages"]),
+            tuple(StepCount(**step) for step in saved["steps"]),
+            saved["fraction"],
+            tuple(saved["notes"]),
+            saved["rows"],
+            saved["counters"],
+            tuple(Trapped(**trap) for trap in saved["trapped"]),
+        )
 
     def warn_of_notes(self) -> None:
         """For a caller that may never look at a report."""
@@ -55,7 +87,18 @@ class Written:
 
 
 @dataclass(frozen=True)
+class Debugged:
+    """The first rows that passed a `debug`, without the `omitted` fields that nothing needed."""
+
+    label: str
+    rows: int
+    omitted: tuple[str, ...]
+    head: pl.DataFrame = field(repr=False)
+
+
+@dataclass(frozen=True)
 class Outcome:
     collected: tuple[pl.DataFrame, ...]
     written: tuple[Written, ...]
     progress: Progress
+    debugged: tuple[Debugged, ...] = ()

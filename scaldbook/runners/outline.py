@@ -1,7 +1,7 @@
 """A plan as the user wrote it: one step for each verb, with what the sample showed of it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from scaldbook.errors import Place, ScaldbookError
 from scaldbook.lambdas.compiler import Goal, NotCompilable, evaluate
@@ -32,6 +32,11 @@ class PlanStep:
     rows: int | None  # On the sample; None if that failed at or before this step.
     kind: Kind
     error: ScaldbookError | None  # Only on the step that raised it.
+    token: str  # Its key in `Progress.rows` and `StageProgress.tokens`.
+    added: Fields  # The fields that it makes or replaces.
+    sample: Sampled = field(repr=False)
+    estimate: int | None = None  # Its rows in a full run, where the sample allows a guess.
+    warnings: tuple[str, ...] = ()
 
 
 def outline(roots: Sequence[Node]) -> tuple[PlanStep, ...]:
@@ -60,6 +65,11 @@ def outline(roots: Sequence[Node]) -> tuple[PlanStep, ...]:
                 rows=None if error else sampled[last].frame.height,
                 kind=sampled[last].kind,
                 error=None if any(sampled[source].error for source in sources) else error,
+                token=last.token,
+                added=visible(
+                    name for name in last.fields if not any(name in s.fields for s in sources)
+                ),
+                sample=sampled[last],
             )
         )
     return tuple(result)

@@ -2,15 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from itertools import pairwise, product
-from pathlib import Path
 from typing import Any
 
-from scaldbook.errors import PlanError
 from scaldbook.formats.base import Sink
-from scaldbook.formats.paths import overlaps
 from scaldbook.plan.graph import walk
 from scaldbook.plan.nodes import Debug, Node, Read, Write
+from scaldbook.runners.overlaps import refuse_overlaps
 from scaldbook.settings import Settings, current
 
 
@@ -33,7 +30,7 @@ class Run:
         """A run of every sink at or before the nodes."""
         everything = walk(nodes)
         writes = [node for node in everything if isinstance(node, Write)]
-        _refuse_overlaps(writes, [node for node in everything if isinstance(node, Read)])
+        refuse_overlaps(writes, [node for node in everything if isinstance(node, Read)])
         return cls(tuple(writes))
 
     @property
@@ -58,22 +55,3 @@ class Run:
 
 def _unpickled(_: object, roots: tuple[Node, ...], settings: Settings) -> Run:
     return Run(roots, settings)
-
-
-def _refuse_overlaps(writes: list[Write], reads: list[Read]) -> None:
-    by_path = [(write.sink.path, write) for write in writes if write.sink.path]
-    inputs = {path: read.source for read in reads for path in read.source.paths}
-    for (path, write), (other, source) in product(by_path, inputs.items()):
-        if overlaps(path, other):
-            raise PlanError(
-                f"{write.sink.label} would write over the job's input, {source.label}.",
-                write.origin.place,
-            )
-    # In this order, a folder comes just before what is inside it.
-    by_path.sort(key=lambda pair: Path(pair[0]).resolve().parts)
-    for (outer, first), (inner, second) in pairwise(by_path):
-        if overlaps(outer, inner):
-            raise PlanError(
-                f"{second.sink.label} would write over another sink, {first.sink.label}.",
-                second.origin.place,
-            )

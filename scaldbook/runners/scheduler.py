@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
-from scaldbook.engine import spread, task
+from scaldbook.engine import endings, spread
 from scaldbook.errors import ScaldbookError
 from scaldbook.formats import base
 from scaldbook.plan.fields import Fields, visible
@@ -97,8 +97,8 @@ class _Output:
     def stage(self, flow: Dataflow, lanes: Lanes) -> None:
         if self.spreads:
             lanes = self._spread(flow, lanes)
-        endings = [partial(task.write_part, self.write, index) for index in range(len(lanes))]
-        self.reports = [finished.report for finished in flow.run(lanes, endings, 0, "write")]
+        writes = [partial(endings.write_part, self.write, index) for index in range(len(lanes))]
+        self.reports = [finished.report for finished in flow.run(lanes, writes, 0, "write")]
 
     def commit(self) -> Written:
         receipts, heads = zip(*(report.result for report in self.reports), strict=True)
@@ -106,5 +106,8 @@ class _Output:
         self.committed = True
         sink, rows = self.node.sink, sum(report.rows for report in self.reports)
         return Written(
-            sink.label, sink.path, rows, spread.as_table(concat_frames(heads).head(task.HEAD_ROWS))
+            sink.label,
+            sink.path,
+            rows,
+            spread.as_table(concat_frames(heads).head(endings.HEAD_ROWS)),
         )

@@ -7,7 +7,8 @@ from dataclasses import replace
 from itertools import chain
 
 from scaldbook.engine.context import Tally
-from scaldbook.engine.task import Ending, Work
+from scaldbook.engine.endings import Ending
+from scaldbook.engine.task import Work
 from scaldbook.runners.backend import Backend, Finished, Task
 from scaldbook.runners.lanes import Lane
 from scaldbook.runners.outcome import Progress, StageProgress, StepCount
@@ -58,6 +59,16 @@ class Stages:
                 )
                 self.on_progress(self.progress())
         return sorted(results, key=lambda finished: finished.index)
+
+    def rehearse(
+        self, lanes: Sequence[Lane], endings: Sequence[Ending], outputs: int, verb: str
+    ) -> list[Finished]:
+        """`run` for lanes that will run again, so that nothing is counted or trapped twice."""
+        kept, self.tally = self.tally, Tally()
+        try:
+            return self.run(lanes, endings, outputs, verb) if lanes else []
+        finally:
+            self.tally = kept
 
     def _work(self, lane: Lane, ending: Ending) -> Work:
         counts = (len(lane.refs), *map(len, lane.sides))

@@ -25,7 +25,7 @@ import polars as pl
 
 from scaldbook.errors import ClusterError, ScaldbookError
 from scaldbook.formats.base import Sink
-from scaldbook.runners.outcome import Progress, StageProgress, StepCount, Written
+from scaldbook.runners.outcome import Progress, Written
 from scaldbook.runners.ray import files, frames, pickling
 from scaldbook.runners.ray.caller import Caller
 from scaldbook.runners.ray.cluster import Cluster, log_tail
@@ -154,11 +154,7 @@ class Record:
 
     def progress(self) -> Progress:
         saved = self._read("progress.json")
-        if saved is None:
-            return Progress()
-        stages = tuple(StageProgress(**stage) for stage in saved["stages"])
-        steps = tuple(StepCount(**step) for step in saved["steps"])
-        return Progress(stages, steps, saved["fraction"], tuple(saved["notes"]))
+        return Progress() if saved is None else Progress.from_dict(saved)
 
     def end(
         self, status: Status, error: ScaldbookError | None = None, written: Sequence[Written] = ()
