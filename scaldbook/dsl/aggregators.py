@@ -97,55 +97,91 @@ class Sum(_OfField):
 
 
 class Mean(_OfField):
-    """The sum over the count."""
+    """The sum over the count.
+
+    >>> Rows([1, None, 2], "n").group_all().aggregate(mean=Mean("n")).collect()
+    [(1.5,)]
+    """
 
     _COMBINER = numeric.MEAN
 
 
 class Min(_OfField):
-    """The least value. NaN is greater than any number."""
+    """The least value. NaN is greater than any number.
+
+    >>> Rows([2, None, 1], "n").group_all().aggregate(least=Min("n")).collect()
+    [(1,)]
+    """
 
     _COMBINER = picking.MIN
 
 
 class Max(_OfField):
-    """The greatest value. NaN is greater than any number."""
+    """The greatest value. NaN is greater than any number.
+
+    >>> Rows([1, -3], "n").group_all().aggregate(farthest=Max(lambda n: abs(n))).collect()
+    [(3,)]
+    """
 
     _COMBINER = picking.MAX
 
 
 class First(_OfField):
-    """The first value, in the group's order."""
+    """The first value, in the group's order.
+
+    >>> Rows([None, 2, 1], "n").group_all().aggregate(first=First("n")).collect()
+    [(2,)]
+    """
 
     _COMBINER = picking.FIRST
 
 
 class Last(_OfField):
-    """The last value, in the group's order."""
+    """The last value, in the group's order.
+
+    >>> Rows([2, 1, None], "n").group_all().aggregate(last=Last("n")).collect()
+    [(1,)]
+    """
 
     _COMBINER = picking.LAST
 
 
 class CountDistinct(_OfField):
-    """Exactly how many different values there are."""
+    """Exactly how many different values there are.
+
+    >>> Rows([1, 1, 2], "n").group_all().aggregate(kinds=CountDistinct("n")).collect()
+    [(2,)]
+    """
 
     _COMBINER = collecting.COUNT_DISTINCT
 
 
 class ToList(_OfField):
-    """The values, in the group's order."""
+    """The values, in the group's order.
+
+    >>> Rows([2, None, 1], "n").group_all().aggregate(ns=ToList("n")).collect()
+    [([2, 1],)]
+    """
 
     _COMBINER = collecting.TO_LIST
 
 
 class ToSet(_OfField):
-    """The different values."""
+    """The different values.
+
+    >>> Rows([1, 1, 2], "n").group_all().aggregate(ns=ToSet("n")).collect()
+    [({1, 2},)]
+    """
 
     _COMBINER = collecting.TO_SET
 
 
 class Stdev(Aggregation):
-    """The standard deviation of a sample, which is None for one value; or of a `population`."""
+    """The standard deviation of a sample, which is None for one value; or of a `population`.
+
+    >>> Rows([1, 3, 5], "n").group_all().aggregate(spread=Stdev("n")).collect()
+    [(2.0,)]
+    """
 
     def __init__(self, field: Input, population: bool = False) -> None:
         super().__init__(numeric.stdev(bool(population)), [field], population=population or None)
@@ -167,21 +203,33 @@ def _truth(value: object) -> bool | None:
 
 
 class All(Aggregation):
-    """Whether every value is true."""
+    """Whether every value is true.
+
+    >>> Rows([1, 2], "n").group_all().aggregate(odd=All(lambda n: n % 2 == 1)).collect()
+    [(False,)]
+    """
 
     def __init__(self, field: Input) -> None:
         super().__init__(picking.MIN, [field], prepare=_truth)
 
 
 class Any(Aggregation):
-    """Whether some value is true."""
+    """Whether some value is true.
+
+    >>> Rows([1, 2], "n").group_all().aggregate(odd=Any(lambda n: n % 2 == 1)).collect()
+    [(True,)]
+    """
 
     def __init__(self, field: Input) -> None:
         super().__init__(picking.MAX, [field], prepare=_truth)
 
 
 class MkString(Aggregation):
-    """`sep.join(map(str, values))`, in the group's order."""
+    """`sep.join(map(str, values))`, in the group's order.
+
+    >>> Rows([1, 2], "n").group_all().aggregate(text=MkString("n", "+")).collect()
+    [('1+2',)]
+    """
 
     def __init__(self, field: Input, sep: str = "") -> None:
         if not isinstance(sep, str):
@@ -195,7 +243,12 @@ def _pair(value: object, rank: object) -> tuple[object, object] | None:
 
 
 class MinBy(Aggregation):
-    """`field` in the first row that has the least `by`."""
+    """`field` in the first row that has the least `by`.
+
+    >>> rows = Rows([("tea", 3), ("jam", 5)], ["item", "price"])
+    >>> rows.group_all().aggregate(cheapest=MinBy("item", "price")).collect()
+    [('tea',)]
+    """
 
     def __init__(self, field: Input, by: Input) -> None:
         super().__init__(picking.MIN_BY, [field, by], prepare=_pair)
@@ -214,14 +267,22 @@ class MaxBy(Aggregation):
 
 
 class Largest(Aggregation):
-    """The `k` greatest values, descending."""
+    """The `k` greatest values, descending.
+
+    >>> Rows([1, 3, 2], "n").group_all().aggregate(top=Largest("n", 2)).collect()
+    [([3, 2],)]
+    """
 
     def __init__(self, field: Input, k: int) -> None:
         super().__init__(collecting.top(arguments.count("k", k), largest=True), [field], k)
 
 
 class Smallest(Aggregation):
-    """The `k` least values, ascending."""
+    """The `k` least values, ascending.
+
+    >>> Rows([1, 3, 2], "n").group_all().aggregate(bottom=Smallest("n", 2)).collect()
+    [([1, 2],)]
+    """
 
     def __init__(self, field: Input, k: int) -> None:
         super().__init__(collecting.top(arguments.count("k", k), largest=False), [field], k)

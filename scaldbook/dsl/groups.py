@@ -23,6 +23,10 @@ class Group:
     """Rows grouped by key. Each verb but `sort_by` gives a pipe, whose groups are in no set order.
 
     Within a group, rows keep their order.
+
+    >>> rows = Rows([("a", 1), ("a", 3)], ["key", "n"])
+    >>> rows.group_by("key").sum("n").collect()
+    [('a', 4)]
     """
 
     _node: Node
@@ -78,24 +82,49 @@ class Group:
         return nodes.Aggregate(made, (node,), self._keys, tuple(measures), self._order)
 
     def size(self, name: str = "size") -> Pipe:
-        """The keys, and how many rows have them."""
+        """The keys, and how many rows have them.
+
+        >>> rows = Rows([("a", 1), ("a", 3)], ["key", "n"])
+        >>> rows.group_by("key").size("rows").collect()
+        [('a', 2)]
+        """
         made = self._origin(arguments.origin("size", *([name] if name != "size" else [])))
         return Pipe(self._aggregated(made, dict.fromkeys(names(name), aggregators.Count())))
 
     def sum(self, *fields: Names) -> Pipe:
-        """The keys, and the `Sum` of each field under its own name."""
+        """The keys, and the `Sum` of each field under its own name.
+
+        >>> rows = Rows([("a", 1), ("a", 3)], ["key", "n"])
+        >>> rows.group_by("key").sum("n").collect()
+        [('a', 4)]
+        """
         return self._each("sum", aggregators.Sum, fields)
 
     def mean(self, *fields: Names) -> Pipe:
-        """The keys, and the `Mean` of each field under its own name."""
+        """The keys, and the `Mean` of each field under its own name.
+
+        >>> rows = Rows([("a", 1), ("a", 3)], ["key", "n"])
+        >>> rows.group_by("key").mean("n").collect()
+        [('a', 2.0)]
+        """
         return self._each("mean", aggregators.Mean, fields)
 
     def min(self, *fields: Names) -> Pipe:
-        """The keys, and the `Min` of each field under its own name."""
+        """The keys, and the `Min` of each field under its own name.
+
+        >>> rows = Rows([("a", 1), ("a", 3)], ["key", "n"])
+        >>> rows.group_by("key").min("n").collect()
+        [('a', 1)]
+        """
         return self._each("min", aggregators.Min, fields)
 
     def max(self, *fields: Names) -> Pipe:
-        """The keys, and the `Max` of each field under its own name."""
+        """The keys, and the `Max` of each field under its own name.
+
+        >>> rows = Rows([("a", 1), ("a", 3)], ["key", "n"])
+        >>> rows.group_by("key").max("n").collect()
+        [('a', 3)]
+        """
         return self._each("max", aggregators.Max, fields)
 
     def _each(self, verb: str, aggregator: Fn, fields: Sequence[Names]) -> Pipe:
@@ -129,7 +158,12 @@ class Group:
         return self._act(arguments.origin("take", n), actions.Take(arguments.count("take", n)))
 
     def drop(self, n: int) -> Pipe:
-        """All but the first `n` rows of each group."""
+        """All but the first `n` rows of each group.
+
+        >>> rows = Rows([("a", 1), ("a", 3)], ["key", "n"])
+        >>> rows.group_by("key").drop(1).collect()
+        [('a', 3)]
+        """
         return self._act(arguments.origin("drop", n), actions.Drop(arguments.count("drop", n)))
 
     def take_while(self, *given: Any) -> Pipe:
@@ -142,7 +176,11 @@ class Group:
         return self._act(made, actions.While(call, take=True))
 
     def drop_while(self, *given: Any) -> Pipe:
-        """Each group's rows from the first on which the function is false."""
+        """Each group's rows from the first on which the function is false.
+
+        >>> Rows([1, 5, 2], "n").group_all().drop_while(lambda n: n < 3).collect()
+        [(5,), (2,)]
+        """
         made, call = arguments.predicate("drop_while", given, self._node.fields)
         return self._act(made, actions.While(call, take=False))
 

@@ -53,46 +53,91 @@ class Grouped(TypedPipe[tuple[K, V]], Generic[K, V]):
     # One value for each key
 
     def size(self) -> "Grouped[K, int]":
-        """How many values each key has."""
+        """How many values each key has.
+
+        >>> group = TypedPipe.of([("a", 3), ("a", 1)]).group()
+        >>> group.size().collect()
+        [('a', 2)]
+        """
         measure = nodes.Measure(VALUE, None, numeric.COUNT_ROWS)
         return Grouped(nodes.Aggregate(origin("size"), (self._rows,), (KEY,), (measure,)))
 
     def sum(self) -> "Grouped[K, V]":
-        """The `Sum` of each key's values."""
+        """The `Sum` of each key's values.
+
+        >>> group = TypedPipe.of([("a", 3), ("a", 1)]).group()
+        >>> group.sum().collect()
+        [('a', 4)]
+        """
         return Grouped(self._reduced(origin("sum"), numeric.SUM))
 
     def min(self) -> "Grouped[K, V]":
-        """The least of each key's values."""
+        """The least of each key's values.
+
+        >>> group = TypedPipe.of([("a", 3), ("a", 1)]).group()
+        >>> group.min().collect()
+        [('a', 1)]
+        """
         return Grouped(self._reduced(origin("min"), picking.MIN))
 
     def max(self) -> "Grouped[K, V]":
-        """The greatest of each key's values."""
+        """The greatest of each key's values.
+
+        >>> group = TypedPipe.of([("a", 3), ("a", 1)]).group()
+        >>> group.max().collect()
+        [('a', 3)]
+        """
         return Grouped(self._reduced(origin("max"), picking.MAX))
 
     def reduce(self, fn: Callable[[V, V], V]) -> "Grouped[K, V]":
-        """`functools.reduce(fn, values)` for each key. `fn` must be associative."""
+        """`functools.reduce(fn, values)` for each key. `fn` must be associative.
+
+        >>> group = TypedPipe.of([("a", 3), ("a", 1)]).group()
+        >>> group.reduce(lambda a, b: a * b).collect()
+        [('a', 3)]
+        """
         merge = arguments.function(fn, 2)
         return Grouped(self._reduced(origin("reduce", merge), custom.reduction(merge)))
 
     def fold_left(self, start: U, fn: Callable[[U, V], U]) -> "Grouped[K, U]":
-        """`fn(state, value)` on each key's values in order, from a copy of `start`."""
+        """`fn(state, value)` on each key's values in order, from a copy of `start`.
+
+        >>> group = TypedPipe.of([("a", 3), ("a", 1)]).group()
+        >>> group.fold_left("", lambda text, n: text + str(n)).collect()
+        [('a', '31')]
+        """
         step = arguments.function(fn, 2)
         combiner = custom.folding(arguments.constant(start), step, spread=False, with_none=True)
         return Grouped(self._reduced(origin("fold_left", start, step), combiner))
 
     def to_list(self) -> "Grouped[K, list[V]]":
-        """Each key's values, in order."""
+        """Each key's values, in order.
+
+        >>> group = TypedPipe.of([("a", 3), ("a", 1)]).group()
+        >>> group.to_list().collect()
+        [('a', [3, 1])]
+        """
         return Grouped(self._reduced(origin("to_list"), collecting.TO_LIST_WITH_NONE))
 
     # Each key's values, in order
 
     def map_values(self, fn: Callable[[V], U]) -> "Grouped[K, U]":
-        """`fn` of each value, under the same key."""
+        """`fn` of each value, under the same key.
+
+        >>> group = TypedPipe.of([("a", 3), ("a", 1)]).group()
+        >>> group.map_values(lambda n: 10 * n).collect()
+        [('a', 30), ('a', 10)]
+        """
         made, call = value_call("map_values", fn, VALUE)
         return Grouped(with_steps(self._rows, Map(made, (call,))), self._order)
 
     def sort_by(self, fn: Callable[[V], Any], reverse: bool = False) -> "Grouped[K, V]":
-        """Order each key's values by `fn`, stably."""
+        """Order each key's values by `fn`, stably.
+
+        >>> group = TypedPipe.of([("a", 3), ("a", 1)]).group()
+        >>> group.sort_by(lambda n: n).to_list().collect()
+        [('a', [1, 3])]
+        """
         rank = hidden(f"rank {len(self._order.fields)}")
         made, call = value_call("sort_by", fn, rank)
         made = replace(
@@ -102,11 +147,22 @@ class Grouped(TypedPipe[tuple[K, V]], Generic[K, V]):
         return Grouped(with_steps(self._rows, Map(made, (call,))), order)
 
     def take(self, n: int) -> "Grouped[K, V]":
-        """The first `n` of each key's values."""
+        """The first `n` of each key's values.
+
+        >>> group = TypedPipe.of([("a", 3), ("a", 1)]).group()
+        >>> group.take(1).collect()
+        [('a', 3)]
+        """
         return Grouped(self._act(origin("take", n), actions.Take(arguments.count("take", n))))
 
     def map_value_stream(self, fn: Callable[[Iterator[V]], Iterable[U]]) -> "Grouped[K, U]":
-        """What `fn` makes of an iterator over each key's values."""
+        """What `fn` makes of an iterator over each key's values.
+
+        >>> from itertools import accumulate
+        >>> group = TypedPipe.of([("a", 3), ("a", 1)]).group()
+        >>> group.map_value_stream(accumulate).collect()
+        [('a', 3), ('a', 4)]
+        """
         made, call = value_call("map_value_stream", fn, VALUE)
         return Grouped(self._act(made, actions.MapStream(call, pack=False)))
 
@@ -121,19 +177,39 @@ class Grouped(TypedPipe[tuple[K, V]], Generic[K, V]):
         return self._join("join", "inner", other)
 
     def hash_join(self, other: "Grouped[K, W]") -> "Grouped[K, tuple[V, W]]":
-        """`join`, copying `other` to every task."""
+        """`join`, copying `other` to every task.
+
+        >>> left = TypedPipe.of([(1, "a"), (2, "b")]).group()
+        >>> sorted(left.hash_join(TypedPipe.of([(2, "x"), (3, "y")]).group()))
+        [(2, ('b', 'x'))]
+        """
         return self._join("hash_join", "inner", other)
 
     def left_join(self, other: "Grouped[K, W]") -> "Grouped[K, tuple[V, W | None]]":
-        """`join`, with None for a right value that is missing."""
+        """`join`, with None for a right value that is missing.
+
+        >>> left = TypedPipe.of([(1, "a"), (2, "b")]).group()
+        >>> sorted(left.left_join(TypedPipe.of([(2, "x"), (3, "y")]).group()))
+        [(1, ('a', None)), (2, ('b', 'x'))]
+        """
         return self._join("left_join", "left", other)
 
     def right_join(self, other: "Grouped[K, W]") -> "Grouped[K, tuple[V | None, W]]":
-        """`join`, with None for a left value that is missing."""
+        """`join`, with None for a left value that is missing.
+
+        >>> left = TypedPipe.of([(1, "a"), (2, "b")]).group()
+        >>> sorted(left.right_join(TypedPipe.of([(2, "x"), (3, "y")]).group()))
+        [(2, ('b', 'x')), (3, (None, 'y'))]
+        """
         return self._join("right_join", "right", other)
 
     def outer_join(self, other: "Grouped[K, W]") -> "Grouped[K, tuple[V | None, W | None]]":
-        """`join`, with None for whichever value is missing."""
+        """`join`, with None for whichever value is missing.
+
+        >>> left = TypedPipe.of([(1, "a"), (2, "b")]).group()
+        >>> sorted(left.outer_join(TypedPipe.of([(2, "x"), (3, "y")]).group()))
+        [(1, ('a', None)), (2, ('b', 'x')), (3, (None, 'y'))]
+        """
         return self._join("outer_join", "outer", other)
 
     def _join(self, verb: str, how: joins.How, other: "Grouped[K, W]") -> "Grouped[K, Any]":
