@@ -45,6 +45,15 @@ class Sampled:
     notes: tuple[str, ...] = ()
     error: ScaldbookError | None = None
     cut_short: bool = False
+    out_of_time: bool = False
+    """Whether time ended at or before the node, so that more `preview_seconds` may show more."""
+
+    searched: int = 0
+
+    @property
+    def rows(self) -> int:
+        """How many rows the node gave. Of those that a search went through, `frame` keeps few."""
+        return max(self.searched, self.frame.height)
 
 
 def sample_plan(roots: Sequence[Node]) -> dict[Node, Sampled]:
@@ -138,7 +147,8 @@ class _Pass:
         notes += _remarks(node, inputs, frame, kind)
         reads = {token: read for given in inputs for token, read in given.reads.items()}
         cut_short = bool(cuts) or any(given.cut_short for given in inputs)
-        return Sampled(frame, kind, reads, tuple(dict.fromkeys(notes)), cut_short=cut_short)
+        late = any("time" in cut for cut in cuts) or any(given.out_of_time for given in inputs)
+        return Sampled(frame, kind, reads, tuple(dict.fromkeys(notes)), None, cut_short, late)
 
 
 def _while_in_time(deadline: float, cuts: list[str], batches: Batches, _: Context) -> Batches:
