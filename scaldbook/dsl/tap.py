@@ -1,7 +1,9 @@
 """The base of every tap."""
 
 from functools import cached_property
+from typing import Any, Self
 
+from scaldbook.dsl import swaps
 from scaldbook.dsl.pipe import Pipe
 from scaldbook.errors import Place, PlanError, ScaldbookError
 from scaldbook.formats.base import Request, Sink, Source
@@ -10,13 +12,30 @@ from scaldbook.plan.origin import Origin
 
 
 class Tap(Pipe):
-    """A pipe when read, and a sink in `write`. It opens nothing until it is used as a pipe."""
+    """A pipe when read, and a sink in `write`. It opens nothing until it is used as a pipe.
+
+    >>> isinstance(Csv("sample_data/users.csv"), Tap)
+    True
+    """
+
+    _arguments: tuple[tuple[Any, ...], dict[str, Any]]
+    _place: Place
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        tap = super().__new__(cls)
+        tap._arguments = args, kwargs  # `JobTest` tells taps apart by them.
+        tap._place = Place.of_caller()
+        return tap
 
     def __init__(self) -> None:
-        self._place = Place.of_caller()
+        """Unlike another pipe, it has no node yet."""
+
+    @property
+    def node(self) -> Node:
+        return swaps.swapped(self, "source")._opened
 
     @cached_property
-    def node(self) -> Node:
+    def _opened(self) -> Node:
         try:
             return read_node(self._source(), type(self).__name__, self._place)
         except ScaldbookError as error:
