@@ -1,49 +1,8 @@
 """Scalding's pipe DSL as a notebook REPL: plain lambdas, previewed at once, run on Ray."""
 
-from scaldbook.display.plan import Plan
-from scaldbook.display.preview import Preview
-from scaldbook.dsl.aggregators import (
-    Aggregator,
-    All,
-    Any,
-    Count,
-    CountDistinct,
-    First,
-    Fold,
-    Largest,
-    Last,
-    Max,
-    MaxBy,
-    Mean,
-    Min,
-    MinBy,
-    MkString,
-    Quantile,
-    Reduce,
-    Smallest,
-    Stdev,
-    Sum,
-    ToList,
-    ToSet,
-)
-from scaldbook.dsl.groups import Group
-from scaldbook.dsl.pipe import Pipe
-from scaldbook.dsl.running import run, submit
-from scaldbook.dsl.tap import Tap
-from scaldbook.dsl.taps import Csv, JsonLine, Null, Parquet, Rows, TextLine, Tsv
-from scaldbook.dsl.typed import TypedPipe
-from scaldbook.dsl.typed_groups import Grouped
-from scaldbook.errors import (
-    ClusterError,
-    PlanError,
-    ReadError,
-    ScaldbookError,
-    StepError,
-    WriteError,
-)
-from scaldbook.lambdas.per_worker import per_worker
-from scaldbook.runners.ray import JobHandle, attach, jobs, shutdown
-from scaldbook.settings import configure
+# ruff: noqa: F405
+import importlib
+from typing import TYPE_CHECKING
 
 __all__ = [
     "Aggregator",
@@ -53,6 +12,7 @@ __all__ = [
     "Count",
     "CountDistinct",
     "Csv",
+    "DateRange",
     "First",
     "Fold",
     "Group",
@@ -61,6 +21,7 @@ __all__ = [
     "JsonLine",
     "Largest",
     "Last",
+    "LimitError",
     "Max",
     "MaxBy",
     "Mean",
@@ -72,12 +33,14 @@ __all__ = [
     "Pipe",
     "Plan",
     "PlanError",
+    "Plot",
     "Preview",
     "Quantile",
     "ReadError",
     "Reduce",
     "Rows",
     "ScaldbookError",
+    "Secret",
     "Smallest",
     "Stdev",
     "StepError",
@@ -91,6 +54,7 @@ __all__ = [
     "WriteError",
     "attach",
     "configure",
+    "counter",
     "jobs",
     "per_worker",
     "run",
@@ -98,9 +62,30 @@ __all__ = [
     "submit",
 ]
 
+if TYPE_CHECKING:
+    from scaldbook.api import *  # noqa: F403
+else:
+
+    def __getattr__(name):
+        """The first use of a name imports the engine, so that `scaldbook --help` need not."""
+        if name not in __all__:
+            raise AttributeError(f"module 'scaldbook' has no attribute {name!r}")
+        globals()[name] = value = getattr(importlib.import_module("scaldbook.api"), name)
+        return value
+
+    def __dir__():
+        return sorted({*globals(), *__all__})
+
 
 def load_ipython_extension(shell: object) -> None:
     """What `%load_ext scaldbook` calls."""
     from scaldbook.notebook.magic import register
 
     register(shell)
+
+
+def unload_ipython_extension(shell: object) -> None:
+    """What `%unload_ext scaldbook` calls."""
+    from scaldbook.notebook.magic import unregister
+
+    unregister(shell)

@@ -11,11 +11,13 @@ from pathlib import Path
 from types import FrameType
 from typing import Any, Self
 
+from scaldbook.credentials import redacted
+
 _PACKAGE = str(Path(__file__).parent / "_")[:-1]  # With its trailing separator.
 _GLUE = ("contextlib", "functools")  # Through these, our code calls our code.
 
 
-def _is_ours(frame: FrameType) -> bool:
+def is_ours(frame: FrameType) -> bool:
     """Methods that `dataclasses` made for us have our globals but no file."""
     file = frame.f_code.co_filename
     return str(frame.f_globals.get("__file__") if file == "<string>" else file).startswith(_PACKAGE)
@@ -31,7 +33,7 @@ class Place:
 
     @classmethod
     def at(cls, filename: str, line: int) -> Self:
-        text = linecache.getline(filename, line).strip()
+        text = redacted(linecache.getline(filename, line).strip())
         # A shell registers a cell's source with no modification time.
         entry = linecache.cache.get(filename, ())
         in_cell = len(entry) == 4 and entry[1] is None
@@ -41,7 +43,7 @@ class Place:
     def of_caller(cls) -> Self:
         """The innermost line on the stack that is not Scaldbook's own."""
         frame = sys._getframe()
-        while frame.f_back and (_is_ours(frame) or frame.f_globals.get("__name__") in _GLUE):
+        while frame.f_back and (is_ours(frame) or frame.f_globals.get("__name__") in _GLUE):
             frame = frame.f_back
         return cls.at(frame.f_code.co_filename, frame.f_lineno)
 
@@ -51,7 +53,14 @@ class Place:
 
 
 class ScaldbookError(Exception):
-    """The base of every error that Scaldbook raises."""
+    """The base of every error that Scaldbook raises.
+
+    >>> try:
+    ...     Csv("missing.csv").collect()
+    ... except ScaldbookError as error:
+    ...     type(error).__name__
+    'ReadError'
+    """
 
     uncertain = False
     """Whether it came from previewing a sampled step, so that the full run may not raise it."""
@@ -89,7 +98,14 @@ def _restore(
 
 
 class PlanError(ScaldbookError):
-    """A step that cannot be built or planned. `place` is the line that asked for it."""
+    """A step that cannot be built or planned. `place` is the line that asked for it.
+
+    >>> try:
+    ...     Rows([1], "name").project("nmae")
+    ... except PlanError as error:
+    ...     "name" in str(error)
+    True
+    """
 
     def __init__(self, message: str, place: Place | None = None) -> None:
         self.place = place or Place.of_caller()
@@ -97,7 +113,14 @@ class PlanError(ScaldbookError):
 
 
 class ReadError(ScaldbookError):
-    """Input that cannot be read: its `file`, `line` (from 1, if it has lines) and `cause`."""
+    """Input that cannot be read: its `file`, `line` (from 1, if it has lines) and `cause`.
+
+    >>> try:
+    ...     Csv("sample_data/users.csv", types={"user": int}).collect()
+    ... except ReadError as error:
+    ...     error.line
+    2
+    """
 
     def __init__(self, file: str, cause: str, line: int | None = None) -> None:
         self.file, self.cause, self.line = file, cause, line
@@ -105,40 +128,81 @@ class ReadError(ScaldbookError):
 
 
 class WriteError(ScaldbookError):
-    """Output that cannot be written. What was there before is intact."""
+    """Output that cannot be written. What was there before is intact.
+
+    >>> _ = Rows([1], "n").write(Tsv("kept.tsv")).run()
+    >>> try:
+    ...     Rows([2], "n").write(Tsv("kept.tsv", mode="error")).run()
+    ... except WriteError:
+    ...     Tsv("kept.tsv").collect()
+    [(1,)]
+    """
 
 
 class ClusterError(ScaldbookError):
-    """Ray could not start, or could not finish a job."""
+    """Ray could not start, or could not finish a job.
+
+    >>> try:
+    ...     attach("no-such-job")
+    ... except ClusterError as error:
+    ...     "no-such-job" in str(error)
+    True
+    """
+
+
+class LimitError(ScaldbookError):
+    """A run needs more memory or disk than there is.
+
+    >>> issubclass(LimitError, ScaldbookError)
+    True
+    """
 
 
 class StepError(ScaldbookError):
-    """A step failed on a row: its `step`, the `row` as a dict, and the exception as `__cause__`."""
+    """A step failed on a row: its `step`, the `row` as a dict, and the exception as `__cause__`.
+
+    >>> try:
+    ...     Rows([(6, 0)], ["total", "n"]).map(mean=lambda total, n: total / n).collect()
+    ... except StepError as error:
+    ...     error.row, error.__cause__
+    ({'total': 6, 'n': 0}, ZeroDivisionError('division by zero'))
+    """
+
+    clues: Any = None
+    """What the runners know of where the row came from."""
 
     def __init__(self, step: str, place: Place, row: dict[str, Any], cause: BaseException) -> None:
-        self.step, self.place, self.row = step, place, row
+        self.step, self.place = step, place
         frames = cause.__traceback__
-        while frames and _is_ours(frames.tb_frame):
+        while frames and is_ours(frames.tb_frame):
             frames = frames.tb_next
         self.__cause__ = cause.with_traceback(frames)
-        lines = [f"{type(cause).__name__}: {cause}", f"  step  {step}", f"  at    {place}"]
+        lines = [described(cause), f"  step  {step}", f"  at    {place}"]
         lines += [f"  in    {inner}" for inner in _users_lines(cause) if inner != place]
-        if row:
-            values = ", ".join(f"{name}={_BRIEF.repr(value)}" for name, value in row.items())
-            lines.append(f"  row   {values}")
-        super().__init__("\n".join(lines))
+        self._heading = "\n".join(lines)
+        self.show(row)
+
+    def show(self, row: dict[str, Any]) -> None:
+        """Make this the error's row."""
+        values = ", ".join(f"{name}={_BRIEF.repr(value)}" for name, value in row.items())
+        self.row, self.args = row, (f"{self._heading}\n  row   {values}" if row else self._heading,)
+
+
+def described(error: BaseException) -> str:
+    return redacted(f"{type(error).__name__}: {error}")
 
 
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = _BRIEF.maxother = 200
 
 
+def is_users(frame: FrameType) -> bool:
+    """Whether it runs neither our own code nor a library's."""
+    libraries = (sys.prefix + "/lib", sys.base_prefix + "/lib")
+    return not is_ours(frame) and not frame.f_code.co_filename.startswith(libraries)
+
+
 def _users_lines(error: BaseException) -> list[Place]:
-    """The lines that an exception passed through, without our own or a library's."""
-    places = [
-        Place.at(frame.f_code.co_filename, line)
-        for frame, line in traceback.walk_tb(error.__traceback__)
-        if not _is_ours(frame)
-        and not frame.f_code.co_filename.startswith((sys.prefix + "/lib", sys.base_prefix + "/lib"))
-    ]
+    frames = traceback.walk_tb(error.__traceback__)
+    places = [Place.at(frame.f_code.co_filename, line) for frame, line in frames if is_users(frame)]
     return [place for place in dict.fromkeys(places) if place.text]

@@ -13,6 +13,8 @@ def scaldbook_home(tmp_path_factory):
     home = tmp_path_factory.mktemp("scaldbook-home")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SCALDBOOK_HOME", str(home))
+        for name in ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"):
+            patch.delenv(name, raising=False)
         yield home
 
 
@@ -32,7 +34,7 @@ def cluster(scaldbook_home):
 def no_warning_of_unrun_sinks():
     """Many tests declare a sink and never run it, on purpose."""
     yield
-    unrun._waiting.clear()
+    unrun.forget()
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ import reprlib
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from scaldbook.credentials import redacted
 from scaldbook.errors import PlanError
 from scaldbook.lambdas.function import Function, capture
 from scaldbook.plan.fields import Fields, require
@@ -157,7 +158,7 @@ def origin(verb: str, /, *given: object, **named: object) -> Origin:
 
 def label(verb: str, /, *given: object, **named: object) -> str:
     keywords = (f"{name}={shown(value)}" for name, value in named.items() if value is not None)
-    return f"{verb}({', '.join([*map(shown, given), *keywords])})"
+    return redacted(f"{verb}({', '.join([*map(shown, given), *keywords])})")
 
 
 def shown(value: object) -> str:

@@ -1,6 +1,5 @@
 """What field pipes and typed pipes share: looking at them, and running them."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -9,18 +8,21 @@ from scaldbook.algebra.numeric import COUNT_ROWS
 from scaldbook.display.plan import Plan
 from scaldbook.display.preview import Preview
 from scaldbook.display.report import Report
-from scaldbook.dsl import arguments, running, unrun, watch
+from scaldbook.dsl import arguments, running, swaps, unrun, watch
 from scaldbook.dsl.running import Where
 from scaldbook.engine.spread import as_table
 from scaldbook.errors import PlanError
+from scaldbook.formats.base import Sink
 from scaldbook.plan import nodes
 from scaldbook.plan.nodes import Node
 from scaldbook.plan.origin import Origin
 from scaldbook.plan.steps import Step
-from scaldbook.runners.outline import outline
+from scaldbook.runners.outline import PlanStep, outline
 from scaldbook.runners.preview import sample_plan
 from scaldbook.runners.ray import JobHandle
 from scaldbook.runners.run import Run
+from scaldbook.runners.sketch import newest_fields
+from scaldbook.settings import configure
 from scaldbook.values import export
 
 if TYPE_CHECKING:
@@ -40,18 +42,21 @@ class BasePipe:
         """The last node of the pipe's plan."""
         return self._node
 
-    def preview(self) -> Preview:
+    def preview(self, seconds: float | None = None) -> Preview:
         """The first rows on a sample, with their `kind`. It writes nothing and starts no Ray.
+
+        `seconds` lets it look for longer than `configure(preview_seconds=)` does.
 
         >>> Rows([3, 1], "n").sort_by("n").preview().rows
         [(1,), (3,)]
         """
-        sampled = sample_plan([self.node])[self.node]
+        with configure(preview_seconds=seconds):
+            sampled = sample_plan([self.node])[self.node]
         if sampled.error:
             raise sampled.error.with_traceback(None) from sampled.error.__cause__
-        return Preview(sampled)
+        return Preview(sampled, added=newest_fields(self.node))
 
-    def plan(self) -> Plan:
+    def plan(self) -> Plan[PlanStep]:
         """The steps as a graph: which are compiled, and why the others run as Python.
 
         >>> plan = Rows([1], "n").map(twice=lambda n: 2 * n).plan()
@@ -61,15 +66,27 @@ class BasePipe:
         return Plan(outline([self.node]), running.last_progress(self.node))
 
     def to_pandas(self, on: Where = "local") -> "pd.DataFrame":
-        """All the rows, with nullable types, so that a None rounds no int."""
+        """All the rows, with nullable types, so that a None rounds no int.
+
+        >>> Rows([1, None], "n").to_pandas()["n"].tolist()
+        [1, <NA>]
+        """
         return export.to_pandas(self._table(on))
 
     def to_polars(self, on: Where = "local") -> pl.DataFrame:
-        """All the rows. Tuples and records become structs."""
+        """All the rows. Tuples and records become structs.
+
+        >>> Rows([1, None], "n").to_polars().rows()
+        [(1,), (None,)]
+        """
         return export.plain_frame(self._table(on))
 
     def to_arrow(self, on: Where = "local") -> "pa.Table":
-        """All the rows. Tuples and records become structs."""
+        """All the rows. Tuples and records become structs.
+
+        >>> Rows([1, None], "n").to_arrow().to_pylist()
+        [{'n': 1}, {'n': None}]
+        """
         return self.to_polars(on).to_arrow()
 
     def count(self, on: Where = "local") -> int:
@@ -85,11 +102,20 @@ class BasePipe:
         )
 
     def run(self, on: Where = "local") -> Report:
-        """Run every sink at or before this pipe, and wait."""
+        """Run every sink at or before this pipe, and wait.
+
+        >>> Rows([1, 2], "n").write(Tsv("out/n.tsv")).run().written[0].rows
+        2
+        """
         return running.run(self, on=on)
 
     def submit(self) -> JobHandle:
-        """Start a detached job on Ray that runs the sinks or, with none, keeps the result."""
+        """Start a detached job on Ray that runs the sinks or, with none, keeps the result.
+
+        >>> job = Rows([1, 2], "n").write(Tsv("out/n.tsv")).submit()  # doctest: +SKIP
+        >>> job.wait().status  # doctest: +SKIP
+        'succeeded'
+        """
         return running.submit(self)
 
     def _frame(self, on: Where) -> pl.DataFrame:
@@ -106,16 +132,29 @@ class BasePipe:
         return nodes.Debug(arguments.origin("debug", *given), (self.node,), next(iter(given), None))
 
     def _written(self, tap: "Tap") -> Node:
-        if not hasattr(tap, "_sink"):
-            raise PlanError(f'`write` takes a tap, as in write(Tsv("out.tsv")), not {tap!r}.')
-        sink = tap._sink()
+        sink = _sink_of("write", tap)
         origin = arguments.origin("write", arguments.Verbatim(sink.label))
-        node = nodes.Write(origin, (self.node,), sink)
-        unrun.declared(sink, origin.place)
-        return node
+        return _declared(nodes.Write(origin, (self.node,), sink))
+
+    def _trapped(self, tap: "Tap", max_fraction: float | None) -> Node:
+        sink = _sink_of("trap", tap)
+        origin = arguments.origin("trap", arguments.Verbatim(sink.label), max_fraction=max_fraction)
+        limit = None if max_fraction is None else arguments.share("max_fraction", max_fraction)
+        return _declared(nodes.Trap(origin, (self.node,), sink, limit))
 
     def _repr_mimebundle_(self, **_: object) -> Any:
         return self.preview()._repr_mimebundle_()
+
+
+def _sink_of(verb: str, tap: "Tap") -> Sink:
+    if not hasattr(tap, "_sink"):
+        raise PlanError(f'`{verb}` takes a tap, as in {verb}(Tsv("out.tsv")), not {tap!r}.')
+    return swaps.swapped(tap, "sink")._sink()
+
+
+def _declared(node: nodes.Write) -> Node:
+    unrun.declared(node.sink, node.origin.place)
+    return node
 
 
 def with_steps(node: Node, *steps: Step) -> Node:
@@ -133,9 +172,6 @@ def relabelled(node: Node, label: str) -> Node:
     def rebuilt(node: Node) -> Node:
         if node.origin is not old:
             return node
-        node = replace(node, origin=new, inputs=tuple(map(rebuilt, node.inputs)))
-        if isinstance(node, nodes.PerRow):
-            return replace(node, steps=tuple(replace(step, origin=new) for step in node.steps))
-        return node
+        return node.made_by(new, *map(rebuilt, node.inputs))
 
     return rebuilt(node)

@@ -19,6 +19,9 @@ from scaldbook.plan.steps import Call, Filter, FlatMap, Map, MapBatches, Select,
 from scaldbook.values.codec import to_rows
 
 if TYPE_CHECKING:
+    from scaldbook.display.chart import Shape
+    from scaldbook.display.plot import Plot
+    from scaldbook.dsl.aggregators import Aggregation
     from scaldbook.dsl.groups import Group
     from scaldbook.dsl.tap import Tap
     from scaldbook.dsl.typed import TypedPipe
@@ -37,6 +40,11 @@ class Pipe(BasePipe):
 
     @property
     def fields(self) -> Fields:
+        """The names of the fields, in order.
+
+        >>> Rows([1], "n").map(twice=lambda n: 2 * n).fields
+        ('n', 'twice')
+        """
         return self.node.fields
 
     def _then(self, *steps: Step) -> "Pipe":
@@ -266,15 +274,27 @@ class Pipe(BasePipe):
         return self._join("join", other, joins.Spec(on, how, left_on, right_on, suffix))
 
     def join_with_smaller(self, other: "Pipe", *given: Any, **named: Any) -> "Pipe":
-        """`join`, with the hint that `other` is the smaller side."""
+        """`join`, with the hint that `other` is the smaller side.
+
+        >>> Rows([1, 2], "id").join_with_smaller(Rows([(1, "a")], ["id", "tag"]), "id").collect()
+        [(1, 'a')]
+        """
         return self._join("join_with_smaller", other, joins.Spec(*given, **named))
 
     def join_with_larger(self, other: "Pipe", *given: Any, **named: Any) -> "Pipe":
-        """`join`, with the hint that `other` is the larger side."""
+        """`join`, with the hint that `other` is the larger side.
+
+        >>> Rows([1, 2], "id").join_with_larger(Rows([(1, "a")], ["id", "tag"]), "id").collect()
+        [(1, 'a')]
+        """
         return self._join("join_with_larger", other, joins.Spec(*given, **named))
 
     def join_with_tiny(self, other: "Pipe", *given: Any, **named: Any) -> "Pipe":
-        """`join`, copying `other` to every task whatever its size, so that this side stays put."""
+        """`join`, copying `other` to every task whatever its size, so that this side stays put.
+
+        >>> Rows([1, 2], "id").join_with_tiny(Rows([(1, "a")], ["id", "tag"]), "id").collect()
+        [(1, 'a')]
+        """
         return self._join("join_with_tiny", other, joins.Spec(*given, **named))
 
     def cross(self, other: "Pipe", suffix: str | None = None) -> "Pipe":
@@ -292,7 +312,11 @@ class Pipe(BasePipe):
     # Looking, naming and writing
 
     def debug(self, label: str | None = None) -> "Pipe":
-        """Show the rows at this point in a `%%scald` cell. They pass on unchanged."""
+        """Show the rows at this point in a `%%scald` cell. They pass on unchanged.
+
+        >>> Rows([1, 2], "n").debug("before the filter").filter(lambda n: n > 1).collect()
+        [(2,)]
+        """
         return Pipe(self._debugged(label))
 
     def name(self, label: str) -> "Pipe":
@@ -303,6 +327,27 @@ class Pipe(BasePipe):
         """
         return Pipe(relabelled(self.node, str(label)))
 
+    def plot(
+        self,
+        shape: "Shape",
+        x: str,
+        y: "str | Aggregation | None" = None,
+        *,
+        most: int | None = None,
+        on: Where | None = None,
+    ) -> "Plot":
+        """A "bar", "line" or "histogram" of `y` by the field `x`, on the sample or, with `on`, all.
+
+        `y` is an aggregator, or a field to sum (to average, in a line). With none, it counts rows.
+        `most` bounds the number of bars, points or bins.
+
+        >>> Rows([("a", 1), ("b", 5), ("a", 2)], ["key", "n"]).plot("bar", "key", "n").rows
+        [('b', 5), ('a', 3)]
+        """
+        from scaldbook.dsl.plot import plot
+
+        return plot(self, shape, x, y, most, on)
+
     def write(self, sink: "Tap") -> "Pipe":
         """Declare a sink, which `run` or `submit` writes. The rows pass on unchanged.
 
@@ -311,6 +356,18 @@ class Pipe(BasePipe):
         [(1, 'a')]
         """
         return Pipe(self._written(sink))
+
+    def trap(self, sink: "Tap", max_fraction: float | None = None) -> "Pipe":
+        """Send the rows on which a reader or a function raises, since the last trap, to `sink`.
+
+        It gets `step`, `error` and `row`. The job fails if it takes all, or past `max_fraction`.
+
+        >>> numbers = Rows(["1", "x"], "text").map(n=lambda text: int(text))
+        >>> _ = numbers.trap(JsonLine("out/bad.jsonl")).write(Csv("out/numbers.csv")).run()
+        >>> JsonLine("out/bad.jsonl").project("row").collect()
+        [('{"text": "x"}',)]
+        """
+        return Pipe(self._trapped(sink, max_fraction))
 
     @overload
     def typed(self, record: type[T], /) -> "TypedPipe[T]": ...
@@ -327,7 +384,11 @@ class Pipe(BasePipe):
         return TypedPipe(with_steps(self.node, *lowering.typed(self.fields, fields)))
 
     def collect(self, on: Where = "local") -> list[tuple[Any, ...]]:
-        """All the rows, as tuples. It writes nothing. `on` is "local" or "ray"."""
+        """All the rows, as tuples. It writes nothing. `on` is "local" or "ray".
+
+        >>> Rows([(1, "a")], ["id", "tag"]).collect()
+        [(1, 'a')]
+        """
         return to_rows(self._frame(on))
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:

@@ -1,19 +1,21 @@
 """Starting runs."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 from scaldbook.display.report import Report
 from scaldbook.dsl import unrun
 from scaldbook.errors import PlanError, ScaldbookError
 from scaldbook.plan.graph import walk
-from scaldbook.plan.nodes import Node, Write
-from scaldbook.runners import ray
+from scaldbook.plan.nodes import Node, Trap, Write
+from scaldbook.runners import ray, witnesses
 from scaldbook.runners.local import LocalBackend
 from scaldbook.runners.outcome import Outcome, Progress
 from scaldbook.runners.run import Run
 from scaldbook.runners.scheduler import execute
+from scaldbook.settings import Settings
 
 if TYPE_CHECKING:
     from scaldbook.dsl.base import BasePipe
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 Where = Literal["local", "ray"]
 
 _last_runs: WeakKeyDictionary[Node, Progress | ray.JobHandle] = WeakKeyDictionary()
+_asked: WeakSet[Write] = WeakSet()
 
 
 def run(*pipes: "BasePipe", on: Where = "local") -> Report:
@@ -40,21 +43,39 @@ def run(*pipes: "BasePipe", on: Where = "local") -> Report:
 
 
 def submit(*pipes: "BasePipe") -> ray.JobHandle:
-    """Start the pipes' sinks as a detached job on Ray. With no sink, the job keeps the result."""
+    """Start the pipes' sinks as a detached job on Ray. With no sink, the job keeps the result.
+
+    >>> numbers = Rows([1, 2, 3], "n")
+    >>> sinks = numbers.write(Tsv("all.tsv")), numbers.limit(1).write(Tsv("first.tsv"))
+    >>> [sink.rows for sink in submit(*sinks).wait().written]  # doctest: +SKIP
+    [3, 1]
+    """
     return submit_nodes(_nodes_of(pipes))
 
 
 def writing(nodes: Sequence[Node]) -> Run:
     """A run of the nodes' sinks, which the user has now asked for, even if it is refused."""
-    unrun.started(node.sink for node in walk(nodes) if isinstance(node, Write))
-    return Run.writing(nodes)
+    return _asking(nodes, Run.writing)
 
 
-def submit_nodes(nodes: Sequence[Node]) -> ray.JobHandle:
-    work = writing(nodes)
-    if not work.roots and len(nodes) != 1:
+def was_run(write: Write) -> bool:
+    """Whether a run of this sink has been asked for."""
+    return write in _asked
+
+
+def _asking(nodes: Sequence[Node], make: Callable[[Sequence[Node]], Run]) -> Run:
+    writes = [node for node in walk(nodes) if isinstance(node, Write)]
+    _asked.update(writes)
+    unrun.started(write.sink for write in writes)
+    return make(nodes)
+
+
+def submit_nodes(nodes: Sequence[Node], settings: Settings | None = None) -> ray.JobHandle:
+    work = _asking(nodes, Run.of)
+    if not work.sinks and len(nodes) != 1:
         raise PlanError("A job with no sink keeps the result of one pipe. Add write(...) to each.")
-    job = ray.submit(work if work.roots else Run.collecting(nodes[0]))
+    witnesses.settle(work.roots)
+    job = ray.submit(replace(work, settings=settings or work.settings))
     _last_runs.update(dict.fromkeys(nodes, job))
     return job
 
@@ -68,10 +89,12 @@ def finish(
     """Runs to the end, on behalf of the nodes. Only a local run reports its progress."""
     if on not in ("local", "ray"):
         raise PlanError(f'`on` must be "local" or "ray", not {on!r}.')
+    witnesses.settle(work.roots)
     try:
         local = on == "local"
         outcome = execute(work, LocalBackend(), on_progress) if local else ray.run_attached(work)
     except ScaldbookError as error:
+        witnesses.remember(error)
         raise error.with_traceback(None) from error.__cause__  # It says where; our stack does not.
     _last_runs.update(dict.fromkeys(nodes, outcome.progress))
     return outcome
@@ -80,6 +103,9 @@ def finish(
 def finish_and_warn(work: Run, nodes: Sequence[Node], on: Where) -> Outcome:
     outcome = finish(work, nodes, on)
     outcome.progress.warn_of_notes()
+    if not outcome.written:
+        unrun.started(node.sink for node in walk(nodes) if isinstance(node, Trap))
+        outcome.progress.warn_of_trapped_rows()
     return outcome
 
 

@@ -40,35 +40,63 @@ class TypedPipe(BasePipe, Generic[T_co]):
 
     @staticmethod
     def of(values: Iterable[U]) -> "TypedPipe[U]":
-        """A pipe of the values as they are now."""
+        """A pipe of the values as they are now.
+
+        >>> TypedPipe.of(range(3)).collect()
+        [0, 1, 2]
+        """
         return TypedPipe(read_node(from_values(values, VALUE), "Rows", Place.of_caller()))
 
     def _then(self, *steps: Step) -> "TypedPipe[Any]":
         return TypedPipe(with_steps(self.node, *steps))
 
     def map(self, fn: Callable[[T_co], U]) -> "TypedPipe[U]":
-        """`map(fn, values)`."""
+        """`map(fn, values)`.
+
+        >>> TypedPipe.of([1, 2]).map(lambda n: 10 * n).collect()
+        [10, 20]
+        """
         made, call = value_call("map", fn, VALUE)
         return self._then(Map(made, (call,)))
 
     def flat_map(self, fn: Callable[[T_co], Iterable[U]]) -> "TypedPipe[U]":
-        """The items of what `fn` gives for each value."""
+        """The items of what `fn` gives for each value.
+
+        >>> TypedPipe.of(["a b"]).flat_map(str.split).collect()
+        ['a', 'b']
+        """
         return self._then(FlatMap(*value_call("flat_map", fn, VALUE)))
 
     def filter(self, fn: Callable[[T_co], object]) -> "TypedPipe[T_co]":
-        """The values on which `fn` is true."""
+        """The values on which `fn` is true.
+
+        >>> TypedPipe.of([1, 2]).filter(lambda n: n > 1).collect()
+        [2]
+        """
         return self._then(Filter(*value_call("filter", fn)))
 
     def filter_not(self, fn: Callable[[T_co], object]) -> "TypedPipe[T_co]":
-        """The values on which `fn` is false."""
+        """The values on which `fn` is false.
+
+        >>> TypedPipe.of([1, 2]).filter_not(lambda n: n > 1).collect()
+        [1]
+        """
         return self._then(Filter(*value_call("filter_not", fn), keep=False))
 
     def distinct(self) -> "TypedPipe[T_co]":
-        """Each different value once."""
+        """Each different value once.
+
+        >>> sorted(TypedPipe.of([1, 2, 1]).distinct())
+        [1, 2]
+        """
         return TypedPipe(nodes.Aggregate(origin("distinct"), (self.node,), (VALUE,), ()))
 
     def limit(self, n: int) -> "TypedPipe[T_co]":
-        """The first `n` values."""
+        """The first `n` values.
+
+        >>> TypedPipe.of(range(100)).limit(2).collect()
+        [0, 1]
+        """
         return TypedPipe(self._limited(n))
 
     def __add__(self, other: "TypedPipe[U]") -> "TypedPipe[T_co | U]":
@@ -84,7 +112,11 @@ class TypedPipe(BasePipe, Generic[T_co]):
         return TypedPipe(nodes.Aggregate(origin("sum"), (self.node,), (), (measure,)))
 
     def cross(self, other: "TypedPipe[U]") -> "TypedPipe[tuple[T_co, U]]":
-        """Every pair of a value and one of `other`."""
+        """Every pair of a value and one of `other`.
+
+        >>> TypedPipe.of([1, 2]).cross(TypedPipe.of(["a"])).collect()
+        [(1, 'a'), (2, 'a')]
+        """
         made = origin("cross")
         return self._beside(made, _node_of(other), lowering.packed(made, [VALUE, OTHER], VALUE))
 
@@ -111,17 +143,29 @@ class TypedPipe(BasePipe, Generic[T_co]):
     # Pairs
 
     def keys(self: "TypedPipe[tuple[K, Any]]") -> "TypedPipe[K]":
-        """The first of each pair."""
+        """The first of each pair.
+
+        >>> TypedPipe.of([("a", 1)]).keys().collect()
+        ['a']
+        """
         made = origin("keys")
         return TypedPipe(with_steps(self._pairs(made), Select(made, (VALUE,), (KEY,))))
 
     def values(self: "TypedPipe[tuple[Any, V]]") -> "TypedPipe[V]":
-        """The second of each pair."""
+        """The second of each pair.
+
+        >>> TypedPipe.of([("a", 1)]).values().collect()
+        [1]
+        """
         made = origin("values")
         return TypedPipe(with_steps(self._pairs(made), Select.only(made, (VALUE,))))
 
     def swap(self: "TypedPipe[tuple[K, V]]") -> "TypedPipe[tuple[V, K]]":
-        """Each pair the other way round."""
+        """Each pair the other way round.
+
+        >>> TypedPipe.of([("a", 1)]).swap().collect()
+        [(1, 'a')]
+        """
         made = origin("swap")
         steps = lowering.packed(made, [VALUE, KEY], VALUE), Select.only(made, (VALUE,))
         return TypedPipe(with_steps(self._pairs(made), *steps))
@@ -133,7 +177,11 @@ class TypedPipe(BasePipe, Generic[T_co]):
     # Groups
 
     def group(self: "TypedPipe[tuple[K, V]]") -> "Grouped[K, V]":
-        """Pairs, grouped by their firsts."""
+        """Pairs, grouped by their firsts.
+
+        >>> TypedPipe.of([("a", 1), ("a", 2)]).group().to_list().collect()
+        [('a', [1, 2])]
+        """
         return _grouped(self._pairs(origin("group")))
 
     def group_by(self, fn: Callable[[T_co], K]) -> "Grouped[K, T_co]":
@@ -146,12 +194,20 @@ class TypedPipe(BasePipe, Generic[T_co]):
         return _grouped(with_steps(self.node, Map(made, (call,))))
 
     def group_all(self) -> "Grouped[None, T_co]":
-        """All the values, under the key None."""
+        """All the values, under the key None.
+
+        >>> TypedPipe.of([1, 2]).group_all().size().collect()
+        [(None, 2)]
+        """
         step = Map(origin("group_all"), (our_call(lambda: None, [], KEY),))
         return _grouped(with_steps(self.node, step))
 
     def sum_by_key(self: "TypedPipe[tuple[K, V]]") -> "Grouped[K, V]":
-        """`group().sum()`."""
+        """`group().sum()`.
+
+        >>> TypedPipe.of([("a", 1), ("a", 2)]).sum_by_key().collect()
+        [('a', 3)]
+        """
         made = origin("sum_by_key")
         measure = nodes.Measure(VALUE, VALUE, numeric.SUM)
         return _grouped(nodes.Aggregate(made, (self._pairs(made),), (KEY,), (measure,)))
@@ -170,19 +226,45 @@ class TypedPipe(BasePipe, Generic[T_co]):
         return Pipe(with_steps(self.node, *lowering.unpacked(made, outputs)))
 
     def debug(self, label: str | None = None) -> "TypedPipe[T_co]":
-        """Show the values at this point in a `%%scald` cell."""
+        """Show the values at this point in a `%%scald` cell.
+
+        >>> TypedPipe.of([1, 2]).debug("as read").collect()
+        [1, 2]
+        """
         return TypedPipe(self._debugged(label))
 
     def name(self, label: str) -> "TypedPipe[T_co]":
-        """Call the last step `label` in plans and errors."""
+        """Call the last step `label` in plans and errors.
+
+        >>> TypedPipe.of([1]).map(str).name("as text").plan().steps[-1].label
+        'as text'
+        """
         return TypedPipe(relabelled(self.node, str(label)))
 
     def write(self, sink: Tap) -> "TypedPipe[T_co]":
-        """Declare a sink. A record's fields and a tuple's places become its columns."""
+        """Declare a sink. A record's fields and a tuple's places become its columns.
+
+        >>> _ = TypedPipe.of([("a", 1)]).write(Csv("out/pairs.csv", ["key", "n"])).run()
+        >>> Csv("out/pairs.csv", ["key", "n"]).collect()
+        [('a', 1)]
+        """
         return TypedPipe(self._written(sink))
 
+    def trap(self, sink: Tap, max_fraction: float | None = None) -> "TypedPipe[T_co]":
+        """Send the values on which a function raises, since the last trap, to `sink`.
+
+        >>> numbers = TypedPipe.of(["1", "x"]).map(int).trap(JsonLine("out/bad.jsonl"))
+        >>> [trap.rows for trap in numbers.run().progress.trapped]
+        [1]
+        """
+        return TypedPipe(self._trapped(sink, max_fraction))
+
     def collect(self, on: Where = "local") -> list[T_co]:
-        """All the values. It writes nothing. `on` is "local" or "ray"."""
+        """All the values. It writes nothing. `on` is "local" or "ray".
+
+        >>> TypedPipe.of("ab").collect()
+        ['a', 'b']
+        """
         return to_values(self._frame(on).to_series())
 
     def __iter__(self) -> Iterator[T_co]:

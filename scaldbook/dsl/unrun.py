@@ -21,6 +21,11 @@ def started(sinks: Iterable[Sink]) -> None:
         _waiting.pop(sink.token, None)
 
 
+def forget() -> None:
+    """For a program that stops early on purpose, or has reported an error."""
+    _waiting.clear()
+
+
 @atexit.register
 def _warn() -> None:
     if hasattr(sys, "last_value"):  # The script died of an error, which says more.

@@ -1,6 +1,6 @@
 """Calling a function on a batch: compiled where that is exact, and as Python elsewhere."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import repeat, starmap
 from operator import itemgetter
 from typing import Any
@@ -19,6 +19,9 @@ from scaldbook.values.merge import patched
 
 RowAt = Callable[[int], dict[str, Any]]
 
+Failures = dict[int, BaseException]
+"""Under a trap, the errors by row. Such a row has None for a result."""
+
 
 def apply(
     origin: Origin,
@@ -27,31 +30,28 @@ def apply(
     goal: Goal,
     context: Context,
     dying: Collection[str] = (),
+    failures: Failures | None = None,
 ) -> Column:
     """The function's results. No later step reads the `dying` fields."""
     evaluation = compiled(call, batch, goal, context)
     if evaluation is None:
         arguments = [batch.columns[name].values(name in dying) for name in call.inputs]
-        results = _python(
-            origin, context.callable(call.function), goal, arguments, batch.height, batch.row
+        results = _python(context.callable(call.function), goal, arguments, batch.height)
+        column: Column = Listed(
+            each_row(origin, results, batch.height, batch.row, failures), origin
         )
-        column: Column = Listed(results, origin)
         slow = batch.height
     elif evaluation.fallback is None:
         column, slow = Arrow(evaluation.column), 0
     else:
         rows = evaluation.fallback.arg_true()
         arguments = [to_values(batch.columns[name].series.gather(rows)) for name in call.inputs]
-        results = _python(
-            origin,
-            context.callable(call.function),
-            goal,
-            arguments,
-            len(rows),
-            lambda i: batch.row(rows[i]),
-        )
-        column = Arrow(patched(evaluation.column, evaluation.fallback, stored(results, origin)))
-        slow = len(rows)
+        results = _python(context.callable(call.function), goal, arguments, slow := len(rows))
+        among: Failures | None = None if failures is None else {}
+        drawn = each_row(origin, results, slow, lambda index: batch.row(rows[index]), among)
+        column = Arrow(patched(evaluation.column, evaluation.fallback, stored(drawn, origin)))
+        if among and failures is not None:
+            failures.update(zip(rows.gather(list(among)), among.values(), strict=True))
     if not call.ours:
         context.tally.count(origin, batch.height - slow, slow)
     return column
@@ -69,29 +69,35 @@ def compiled(call: Call, batch: Batch, goal: Goal, context: Context) -> Evaluati
 
 
 def _python(
+    function: Callable[..., Any], goal: Goal, arguments: list[list[Any]], rows: int
+) -> Iterator[Any]:
+    results = map(function, *arguments) if arguments else starmap(function, repeat((), rows))
+    return results if goal is Goal.VALUE else map(bool if goal is Goal.TRUTH else listed, results)
+
+
+def each_row(
     origin: Origin,
-    function: Callable[..., Any],
-    goal: Goal,
-    arguments: list[list[Any]],
+    results: Iterator[Any],
     rows: int,
     row_at: RowAt,
+    failures: Failures | None = None,
 ) -> list[Any]:
-    results = map(function, *arguments) if arguments else starmap(function, repeat((), rows))
-    if goal is not Goal.VALUE:
-        results = map(bool if goal is Goal.TRUTH else listed, results)
-    return each_row(origin, results, rows, row_at)
+    """Draws one lazy result for each row, and names the row whose result raises.
 
-
-def each_row(origin: Origin, results: Iterable[Any], rows: int, row_at: RowAt) -> list[Any]:
-    """Draws one lazy result for each row, and names the row whose result raises."""
+    To go on past `failures`, the results must come from `map`, which outlives an exception.
+    """
     drawn: list[Any] = []
-    try:
-        drawn.extend(results)
-        if len(drawn) < rows:  # The function raised it, and so ended the iteration.
-            raise StopIteration
-    except Exception as error:
-        raise origin.failure(row_at(len(drawn)), error) from error
-    return drawn
+    while True:
+        try:
+            drawn.extend(results)
+            if len(drawn) >= rows:
+                return drawn
+            raise StopIteration  # The function raised it, and so ended the iteration.
+        except Exception as error:
+            if failures is None or isinstance(error, MemoryError):
+                raise origin.failure(row_at(len(drawn)), error) from error
+            failures[len(drawn)] = error.with_traceback(None) if failures else error
+            drawn.append(None)
 
 
 def listed(result: Any) -> list[Any]:
@@ -106,22 +112,32 @@ def listed(result: Any) -> list[Any]:
     return list(result)
 
 
-def outputs_of(origin: Origin, call: Call, column: Column, row_at: RowAt) -> dict[str, Column]:
+def outputs_of(
+    origin: Origin, call: Call, column: Column, row_at: RowAt, failures: Failures | None = None
+) -> dict[str, Column]:
     """The call's output fields, from the column of its results."""
-    return (
-        unpacked(origin, call.outputs, column, row_at) if call.unpack else {call.outputs[0]: column}
-    )
+    if call.unpack:
+        return unpacked(origin, call.outputs, column, row_at, failures)
+    return {call.outputs[0]: column}
 
 
 def unpacked(
-    origin: Origin, names: Sequence[str], column: Column, row_at: RowAt
+    origin: Origin,
+    names: Sequence[str],
+    column: Column,
+    row_at: RowAt,
+    failures: Failures | None = None,
 ) -> dict[str, Column]:
     """The places of a column of tuples, under the names."""
     if isinstance(column, Arrow) and (parts := _parts(column.series, names)) is not None:
         return dict(zip(names, map(Arrow, parts), strict=True))
     values = column.values(last_use=True)
     if set(map(type, values)) - {tuple} or set(map(len, values)) - {len(names)}:
-        values = each_row(origin, map(_places, values, repeat(names)), len(values), row_at)
+        values = each_row(
+            origin, map(_places, values, repeat(names)), len(values), row_at, failures
+        )
+        for index in failures or ():
+            values[index] = (None,) * len(names)
     return {
         name: Listed(list(map(itemgetter(place), values)), origin)
         for place, name in enumerate(names)

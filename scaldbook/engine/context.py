@@ -2,14 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
 
-from scaldbook.errors import Place
+from scaldbook.errors import Place, ScaldbookError
 from scaldbook.lambdas.function import Function
-from scaldbook.plan.origin import Origin
+from scaldbook.plan.origin import Origin, Position
 from scaldbook.values.merge import concat_frames
 
 Batches = Iterator[pl.DataFrame]
@@ -30,12 +31,32 @@ class Tally:
     )
     """The sorts of value by a join's token, the side and the place of the key."""
 
+    rows: Counter[int] = field(default_factory=Counter)
+    """The rows that a node gave, by its number."""
+
+    read: Counter[tuple[int, int]] = field(default_factory=Counter)
+    """The rows that a source gave, by its number and by which of its readers took them."""
+
+    counters: defaultdict[str, float] = field(default_factory=lambda: defaultdict(int))
+
+    trapped: Counter[tuple[int, str]] = field(default_factory=Counter)
+    """The rows that went to a trap, by their node's number and their exception's type."""
+
+    examples: dict[tuple[int, str], ScaldbookError] = field(default_factory=dict)
+    """An error for each key of `trapped`."""
+
     def count(self, origin: Origin, compiled: int, python: int) -> None:
         self.calls[origin.label, origin.place, True] += compiled
         self.calls[origin.label, origin.place, False] += python
 
     def add(self, other: "Tally") -> None:
         self.calls.update(other.calls)
+        self.rows.update(other.rows)
+        self.read.update(other.read)
+        self.trapped.update(other.trapped)
+        self.examples = other.examples | self.examples
+        for name, total in other.counters.items():
+            self.counters[name] += total
         for key, families in other.key_families.items():
             self.key_families[key] |= families
 
@@ -48,6 +69,14 @@ class Context:
 
     tally: Tally = field(default_factory=Tally)
 
+    rejects: list[pl.DataFrame] | None = None
+    """The trapped rows, with their nodes' numbers, if the run writes them."""
+
+    peeked: dict[int, pl.DataFrame] = field(default_factory=dict)
+    """The first rows at each `debug`, by its number."""
+
+    position: Position | None = None
+
     refused: set[str] = field(default_factory=set)
     """The tokens of the functions that did not compile, so that no later batch tries again."""
 
@@ -58,6 +87,9 @@ class Context:
         if function not in self._copies:
             self._copies[function] = function.renewed()
         return self._copies[function].call
+
+
+task_context: ContextVar[Context] = ContextVar("task_context")
 
 
 def whole(batches: Iterable[pl.DataFrame]) -> pl.DataFrame:

@@ -8,6 +8,7 @@ from typing import Any
 
 from scaldbook.errors import PlanError
 from scaldbook.lambdas.code import Code, digest, is_users
+from scaldbook.lambdas.counters import may_count
 from scaldbook.lambdas.packing import classes_in, pack, pack_definitions
 from scaldbook.lambdas.parcel import Parcel
 
@@ -35,6 +36,11 @@ class Function:
         """A cell's class cannot be copied, so every run takes it as it is when the run starts."""
         found = self._classes
         return pack_definitions(found, self.text) if isinstance(found, tuple) else found
+
+    @functools.cached_property
+    def counts(self) -> bool:
+        """Whether it may add to a counter."""
+        return any(map(may_count, filter(None, (self._parcel, self.definitions()))))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _arrive, (self.token, self.text, self._parcel, self.definitions())

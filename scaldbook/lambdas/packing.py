@@ -61,11 +61,11 @@ def _explained() -> Iterator[None]:
 
 
 def classes_in(value: object, name: str) -> list[type]:
-    """The classes in a value that cannot be imported."""
+    """The classes in a value, with those that the user's modules define."""
     pickler = _Pickler(_Packing())
     with _explained():
         pickler.pack(name, value)
-    return list(pickler.classes)
+    return [*pickler.classes, *pickler.imported]
 
 
 @dataclass(frozen=True)
@@ -110,6 +110,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self._parts: list[Parcel | Code] = []
         self._namespaces: dict[int, dict[str, Any]] = {}
         self.classes: dict[type, None] = {}
+        self.imported: dict[type, None] = {}
 
     def pack(self, name: str, value: object) -> Parcel:
         try:
@@ -172,6 +173,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         reduction = super().reducer_override(cls)
         if reduction is NotImplemented or len(reduction) == 2:  # Importable, or built in.
             if _is_users_module(sys.modules.get(cls.__module__, sys)):
+                self.imported[cls] = None
                 # A reloaded module has a new class of the same name, which needs a new token.
                 self._parts.append(_editions.setdefault(cls, Parcel.of(uuid.uuid4().bytes, ())))
             return reduction

@@ -1,6 +1,6 @@
 """Walks over a plan. None recurses, and each visits a shared node once."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from scaldbook.plan.nodes import Aggregate, Groups, Join, Node
 
@@ -28,6 +28,15 @@ def consumers(roots: Sequence[Node]) -> dict[Node, list[Node | None]]:
     for root in roots:
         readers[root].append(None)
     return readers
+
+
+def without(dropped: Collection[Node], roots: Sequence[Node]) -> list[Node]:
+    """The roots, over a plan that skips these nodes."""
+    kept: dict[Node, Node] = {}
+    for node in walk(roots):
+        inputs = [kept[source] for source in node.inputs]
+        kept[node] = inputs[0] if node in dropped else node.over(*inputs)
+    return [kept[root] for root in roots]
 
 
 def has_open_order(node: Node) -> bool:

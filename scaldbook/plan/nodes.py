@@ -40,6 +40,10 @@ class Node:
         """The same work on other inputs."""
         return self if inputs == self.inputs else replace(self, inputs=inputs)
 
+    def made_by(self, origin: Origin, *inputs: "Node") -> Self:
+        """The same work on these inputs, from another origin."""
+        return replace(self, origin=origin, inputs=inputs)
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.origin.label}>"
 
@@ -73,6 +77,10 @@ class PerRow(Node):
         for step in self.steps:
             fields = step.after(fields)
         return fields
+
+    def made_by(self, origin: Origin, *inputs: Node) -> Self:
+        steps = tuple(replace(step, origin=origin) for step in self.steps)
+        return replace(self, origin=origin, inputs=inputs, steps=steps)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -112,8 +120,16 @@ class Aggregate(Node):
 
     @property
     def combinable(self) -> bool:
-        """Whether partitions can be reduced before the shuffle."""
-        return not self.order and all(measure.combiner.combinable for measure in self.measures)
+        """Whether partitions can be reduced before the shuffle. A trap takes whole groups."""
+        if self.order or (self.origin.trapped and self.calls_users):
+            return False
+        return all(measure.combiner.combinable for measure in self.measures)
+
+    @property
+    def calls_users(self) -> bool:
+        """Whether a function of the user's merges the values."""
+        monoids = (monoid for measure in self.measures for monoid in measure.combiner.monoids)
+        return any(monoid.start.python_only for monoid in monoids)
 
     def _checked_fields(self) -> Fields:
         require(self.reads, self.input.fields)
@@ -133,6 +149,10 @@ class Groups(Node):
         action = self.action
         inputs = action.call.inputs if isinstance(action, While | Scan | MapStream) else ()
         return extended(self.keys, (*self.order.fields, *inputs))
+
+    @property
+    def calls_users(self) -> bool:
+        return isinstance(self.action, While | Scan | MapStream)
 
     def _checked_fields(self) -> Fields:
         require(self.reads, self.input.fields)
@@ -210,3 +230,13 @@ class Write(Node):
     """Passes its rows on."""
 
     sink: Sink
+
+
+TRAP_FIELDS = ("step", "error", "row")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trap(Write):
+    """Passes its rows on. Its sink takes those that raise before it, back to the last trap."""
+
+    max_fraction: float | None

@@ -5,8 +5,30 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+import polars as pl
+
 from scaldbook.errors import Place, StepError
 from scaldbook.plan.fields import shown_names
+
+
+@dataclass(frozen=True)
+class Position:
+    """Some rows of a source: one of a run's readers, one of its splits, and a range in that."""
+
+    reader: int
+    split: int
+    rows: range
+
+
+@dataclass
+class Clues:
+    """What is known of a failure, and gathered on its way from a task to the user."""
+
+    number: int
+    row: dict[str, Any]  # With just the fields that the run carried, hidden ones too.
+    position: Position | None = None  # What the task had last read.
+    group: pl.DataFrame | None = None  # The input of a function of groups.
+    witness: Any = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,6 +38,12 @@ class Origin:
     verb: str
     label: str
     place: Place = field(default_factory=Place.of_caller)
+
+    number: int = -1
+    """In a run, each node has a copy of its own, with its place in the plan as it was written."""
+
+    trapped: bool = False
+    """Whether, in this run, a trap takes the rows on which the node raises."""
 
     @contextmanager
     def comparing(self) -> Iterator[None]:
@@ -27,4 +55,6 @@ class Origin:
 
     def failure(self, row: Mapping[str, Any], cause: BaseException) -> StepError:
         shown = {name: row[field] for field, name in shown_names(row).items()}
-        return StepError(self.label, self.place, shown, cause)
+        error = StepError(self.label, self.place, shown, cause)
+        error.clues = Clues(self.number, dict(row))
+        return error

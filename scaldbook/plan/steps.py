@@ -95,4 +95,32 @@ class MapBatches:
         return distinct(self.call.outputs)
 
 
-Step = Map | FlatMap | Filter | Select | Unpivot | MapBatches
+@dataclass(frozen=True)
+class Peek:
+    """A `debug` in a full run. It tallies its first rows."""
+
+    origin: Origin
+
+    def after(self, fields: Fields) -> Fields:
+        return fields
+
+
+Step = Map | FlatMap | Filter | Select | Unpivot | MapBatches | Peek
+
+
+def calls_of(step: Step) -> tuple[Call, ...]:
+    if isinstance(step, Map):
+        return step.calls
+    return (step.call,) if isinstance(step, FlatMap | Filter | MapBatches) else ()
+
+
+def changes_count(step: Step) -> bool:
+    """Whether it may give more or fewer rows than it takes."""
+    if isinstance(step, Map):
+        return step.origin.trapped
+    return not isinstance(step, Select | Peek)
+
+
+def is_pinned(step: Step) -> bool:
+    """Whether a trap or a counter would show that the step was moved or skipped."""
+    return any(step.origin.trapped or call.function.counts for call in calls_of(step))

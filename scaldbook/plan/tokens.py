@@ -34,9 +34,14 @@ def _content(value: object) -> object:
 
 def class_versions(instance: object) -> Iterator[str]:
     """Tokens for the present state of the cell's classes that a node's own functions use."""
+    return (found.token for each in functions_in(instance) if (found := each.definitions()))
+
+
+def functions_in(instance: object) -> Iterator[Function]:
+    """The functions of a node or of a part of one, without those of its inputs."""
     for value in content_of(instance) if dataclasses.is_dataclass(instance) else ():
         for each in value if isinstance(value, tuple) else (value,):
             if isinstance(each, Function):
-                yield from (found.token for found in [each.definitions()] if found)
-            elif not hasattr(each, "token"):
-                yield from class_versions(each)
+                yield each
+            elif not hasattr(each, "token") and not isinstance(each, Origin):
+                yield from functions_in(each)

@@ -1,14 +1,29 @@
-"""Law: a field that nothing reads need not be read, computed or carried."""
+"""Law: a field that nothing reads need not be read, computed or carried.
+
+A trap reads every field of a row that it may take, and a counter shows whether its function ran.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence, Set
 from dataclasses import replace
+from itertools import accumulate
 
 from scaldbook.plan.actions import MapStream, Scan
 from scaldbook.plan.fields import Fields
 from scaldbook.plan.graph import walk
 from scaldbook.plan.nodes import Aggregate, Groups, Join, Node, PerRow, Read, Sample, Sort, Write
-from scaldbook.plan.steps import Filter, FlatMap, Map, MapBatches, Select, Step, Unpivot
+from scaldbook.plan.steps import (
+    Filter,
+    FlatMap,
+    Map,
+    MapBatches,
+    Peek,
+    Select,
+    Step,
+    Unpivot,
+    calls_of,
+)
+from scaldbook.plan.tokens import functions_in
 
 
 def prune_fields(roots: Sequence[Node]) -> list[Node]:
@@ -17,6 +32,7 @@ def prune_fields(roots: Sequence[Node]) -> list[Node]:
     wanted: dict[Node, set[str]] = defaultdict(set, {root: set(root.fields) for root in roots})
     needs: dict[Node, list[Set[str]]] = {}
     for node in reversed(nodes):
+        wanted[node] |= _must_give(node)
         needs[node] = _needs(node, wanted[node])
         for source, names in zip(node.inputs, needs[node], strict=True):
             wanted[source] |= names
@@ -30,6 +46,21 @@ def prune_fields(roots: Sequence[Node]) -> list[Node]:
         kept = _among(node.fields, wanted[node])
         pruned[node] = rebuilt if isinstance(node, Write) else _narrowed(rebuilt, kept)
     return [pruned[root] for root in roots]
+
+
+def _must_give(node: Node) -> set[str]:
+    match node:
+        case Read() if node.origin.trapped:
+            return set(node.fields)
+        case Aggregate() if _traps_groups(node):
+            return set(node.fields)
+        case Aggregate(measures=measures):
+            return {m.name for m in measures if any(each.counts for each in functions_in(m))}
+    return set()
+
+
+def _traps_groups(node: Node) -> bool:
+    return node.origin.trapped and isinstance(node, Aggregate | Groups) and node.calls_users
 
 
 def _among(fields: Fields, names: Set[str]) -> Fields:
@@ -46,7 +77,9 @@ def _needs(node: Node, wanted: Set[str]) -> list[Set[str]]:
     """The fields that the node needs of each input in order to give the wanted ones."""
     match node:
         case PerRow():
-            return [_pruned_steps(node.steps, wanted)[0]]
+            return [_pruned_steps(node, wanted)[0]]
+        case _ if _traps_groups(node):
+            return [set(node.input.fields)]
         case Aggregate():
             inputs = {m.input for m in node.measures if m.name in wanted and m.input is not None}
             return [{*node.keys, *node.order.fields, *inputs}]
@@ -76,7 +109,7 @@ def _rebuilt(node: Node, inputs: Sequence[Node], wanted: Set[str]) -> Node:
         case PerRow():
             steps: list[Step] = []
             fields = inputs[0].fields
-            for step, live in _pruned_steps(node.steps, wanted)[1]:
+            for step, live in _pruned_steps(node, wanted)[1]:
                 steps.append(step)
                 fields = step.after(fields)
                 if len(fields) > len(live):
@@ -86,13 +119,14 @@ def _rebuilt(node: Node, inputs: Sequence[Node], wanted: Set[str]) -> Node:
     return node.over(*inputs)
 
 
-def _pruned_steps(
-    steps: Sequence[Step], wanted: Set[str]
-) -> tuple[Set[str], list[tuple[Step, Set[str]]]]:
+def _pruned_steps(node: PerRow, wanted: Set[str]) -> tuple[Set[str], list[tuple[Step, Set[str]]]]:
     """What the steps need, and those that still matter, each with the fields live after it."""
     kept = []
-    for step in reversed(steps):
-        step, needed = _pruned_step(step, wanted)
+    inputs = accumulate(node.steps[:-1], lambda f, step: step.after(f), initial=node.input.fields)
+    for step, fields in reversed(list(zip(node.steps, inputs, strict=False))):
+        needed: Set[str] = set(fields)
+        if not (step.origin.trapped and calls_of(step)):
+            step, needed = _pruned_step(step, wanted)
         if not isinstance(step, Map) or step.calls:
             kept.append((step, wanted))
         wanted = needed
@@ -102,7 +136,9 @@ def _pruned_steps(
 def _pruned_step(step: Step, wanted: Set[str]) -> tuple[Step, Set[str]]:
     match step:
         case Map():
-            calls = tuple(call for call in step.calls if not wanted.isdisjoint(call.outputs))
+            calls = tuple(
+                c for c in step.calls if not wanted.isdisjoint(c.outputs) or c.function.counts
+            )
             made = {name for call in calls for name in call.outputs}
             read = {name for call in calls for name in call.inputs}
             return replace(step, calls=calls), wanted - made | read
@@ -117,3 +153,5 @@ def _pruned_step(step: Step, wanted: Set[str]) -> tuple[Step, Set[str]]:
             return step, wanted - {step.name, step.value} | set(step.sources)
         case MapBatches(call=call):
             return step, set(call.inputs)
+        case Peek():
+            return step, wanted

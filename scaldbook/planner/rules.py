@@ -5,7 +5,7 @@ from dataclasses import replace
 from scaldbook.formats.base import Condition
 from scaldbook.lambdas.conditions import leading_comparisons
 from scaldbook.plan.nodes import Debug, Limit, Node, PerRow, Read, Sort, Union, Write
-from scaldbook.plan.steps import Filter, Map, Select, Step
+from scaldbook.plan.steps import Filter, Map, Select, Step, is_pinned
 from scaldbook.planner.rewrite import Readers, is_shared
 
 
@@ -40,10 +40,15 @@ def read_for_each_consumer(node: Node, readers: Readers) -> Node | None:
 
     Reading it again holds nothing in memory, and lets each consumer ask for less.
     """
-    shared = [isinstance(source, Read) and is_shared(source, readers) for source in node.inputs]
+    shared = [_is_free_read(source) and is_shared(source, readers) for source in node.inputs]
     return node.over(
         *(replace(s) if again else s for s, again in zip(node.inputs, shared, strict=True))
     )
+
+
+def _is_free_read(node: Node) -> bool:
+    """A trap must get each bad record of a source just once."""
+    return isinstance(node, Read) and not node.origin.trapped
 
 
 def limit_before_maps(node: Node, readers: Readers) -> Node | None:
@@ -54,7 +59,7 @@ def limit_before_maps(node: Node, readers: Readers) -> Node | None:
     while (
         isinstance(source, PerRow)
         and not is_shared(source, readers)
-        and all(isinstance(step, Map | Select) for step in source.steps)
+        and all(isinstance(step, Map | Select) and not is_pinned(step) for step in source.steps)
     ):
         passed.append(source)
         source = source.input
@@ -100,6 +105,8 @@ def filter_before_maps(node: Node, readers: Readers) -> Node | None:
 
 
 def _commutes(before: Step, step: Filter) -> bool:
+    if is_pinned(before) or is_pinned(step):
+        return False
     match before:
         case Map(calls=calls):
             return not any(name in step.call.inputs for call in calls for name in call.outputs)
@@ -112,7 +119,7 @@ def filter_in_reader(node: Node, readers: Readers) -> Node | None:
     """Law: a reader may skip the rows that the filter right after it would drop."""
     match node:
         case PerRow(inputs=(Read() as read,), steps=(Filter(call=call, keep=True), *_)) if (
-            not is_shared(read, readers)
+            _is_free_read(read) and not is_shared(read, readers)
         ):
             conditions = tuple(
                 Condition(call.inputs[place], op, value)

@@ -72,8 +72,21 @@ class Progress:
     def warn_of_notes(self) -> None:
         """For a caller that may never look at a report."""
         for note in self.notes:
-            place = Place.of_caller()
-            warnings.warn_explicit(note, UserWarning, place.file or "cell", place.line)
+            _warn(note)
+
+    def warn_of_trapped_rows(self) -> None:
+        """For a run that writes nothing."""
+        for trap in self.trapped:
+            if trap.rows:
+                _warn(
+                    f"A trap took {trap.rows:,} of the rows, most often for {trap.commonest}. "
+                    f"Only run() and submit() write them to {trap.label}."
+                )
+
+
+def _warn(message: str) -> None:
+    place = Place.of_caller()
+    warnings.warn_explicit(message, UserWarning, place.file or "cell", place.line)
 
 
 @dataclass(frozen=True)

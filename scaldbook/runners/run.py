@@ -1,12 +1,12 @@
 """What a runner is asked to do."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from scaldbook.formats.base import Sink
 from scaldbook.plan.graph import walk
-from scaldbook.plan.nodes import Debug, Node, Read, Write
+from scaldbook.plan.nodes import Debug, Node, Read, Union, Write
 from scaldbook.runners.overlaps import refuse_overlaps
 from scaldbook.settings import Settings, current
 
@@ -21,9 +21,7 @@ class Run:
     @classmethod
     def collecting(cls, node: Node) -> "Run":
         """A run for the node's rows, which writes nothing."""
-        while isinstance(node, Write | Debug):
-            node = node.input
-        return cls((node,))
+        return cls((Union(node.origin, (node,)) if isinstance(node, Write | Debug) else node,))
 
     @classmethod
     def writing(cls, nodes: Iterable[Node]) -> "Run":
@@ -33,14 +31,23 @@ class Run:
         refuse_overlaps(writes, [node for node in everything if isinstance(node, Read)])
         return cls(tuple(writes))
 
+    @classmethod
+    def of(cls, nodes: Sequence[Node]) -> "Run":
+        """A run of the nodes' sinks. If those are only traps, it also collects a lone node."""
+        run = cls.writing(nodes)
+        if run.sinks or len(nodes) != 1:
+            return run
+        return cls((*run.roots, *cls.collecting(nodes[0]).roots))
+
     @property
     def sinks(self) -> tuple[Sink, ...]:
-        return tuple(root.sink for root in self.roots if isinstance(root, Write))
+        """Without those of traps, which `Outcome.written` lists after these."""
+        return tuple(root.sink for root in self.roots if type(root) is Write)
 
     def into(self, sink: Sink) -> "Run":
-        """The run with its one collected root written to `sink` instead."""
-        (root,) = self.roots
-        return replace(self, roots=(Write(root.origin, (root,), sink),))
+        """The run with its collected root, the last, written to `sink` instead."""
+        *traps, root = self.roots
+        return replace(self, roots=(*traps, Write(root.origin, (root,), sink)))
 
     @property
     def label(self) -> str:

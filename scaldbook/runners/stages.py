@@ -6,12 +6,17 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import chain
 
+import polars as pl
+
 from scaldbook.engine.context import Tally
 from scaldbook.engine.endings import Ending
+from scaldbook.engine.rows import PEEKED_ROWS
 from scaldbook.engine.task import Work
 from scaldbook.runners.backend import Backend, Finished, Task
 from scaldbook.runners.lanes import Lane
+from scaldbook.runners.ledger import Ledger
 from scaldbook.runners.outcome import Progress, StageProgress, StepCount
+from scaldbook.values.merge import concat_frames
 
 _READING_SHARE = 0.8  # Reading and the steps fused with it are most of a typical job.
 
@@ -23,10 +28,14 @@ class Stages:
         compile: bool,
         on_progress: Callable[[Progress], None] = lambda _: None,
         notes: tuple[str, ...] = (),
+        ledger: Ledger | None = None,
     ) -> None:
         self.backend, self.compile, self.on_progress = backend, compile, on_progress
-        self.notes = notes
+        self.notes, self.ledger = notes, ledger or Ledger()
         self.tally = Tally()
+        self.rejects: list[Lane] = []
+        """The trapped rows, if the run writes them."""
+        self.peeked: dict[int, pl.DataFrame] = {}
         self.bytes_to_read = 0
         self._bytes_read = 0
         self._stages: list[StageProgress] = []
@@ -36,43 +45,72 @@ class Stages:
         self, lanes: Sequence[Lane], endings: Sequence[Ending], outputs: int, verb: str = ""
     ) -> list[Finished]:
         """One task for each lane. The results are in the lanes' order."""
-        verbs = [*dict.fromkeys(chain.from_iterable(lane.verbs for lane in lanes)), verb]
-        label = " → ".join(filter(None, verbs)) or "gather"
-        tasks = [
-            Task(label, self._work(lane, ending), [*lane.refs, *chain(*lane.sides)], outputs)
-            for lane, ending in zip(lanes, endings, strict=True)
-        ]
-        started, results = time.perf_counter(), []
-        self._stages.append(StageProgress(label, 0, len(tasks), 0, 0.0))
-        self.on_progress(self.progress())
-        with closing(self.backend.run(tasks)) as finishing:
-            for finished in finishing:
-                results.append(finished)
-                self.tally.add(finished.report.tally)
-                self._bytes_read += sum(split.size for split in lanes[finished.index].splits)
-                rows, seconds = (
-                    self._stages[-1].rows + finished.report.rows,
-                    time.perf_counter() - started,
-                )
-                self._stages[-1] = replace(
-                    self._stages[-1], done=len(results), rows=rows, seconds=seconds
-                )
-                self.on_progress(self.progress())
-        return sorted(results, key=lambda finished: finished.index)
+        numbers = {number for lane in lanes for number in lane.numbers}
+        traps = self.ledger.traps_to_write
+        trapping = any(not numbers.isdisjoint(self.ledger.covers[trap]) for trap in traps)
+        results = self._wave(lanes, endings, outputs, verb, self.tally, trapping)
+        for finished in results:
+            for number, head in finished.report.peeked.items():
+                seen = [self.peeked[number]] if number in self.peeked else []
+                self.peeked[number] = concat_frames([*seen, head]).head(PEEKED_ROWS)
+        return list(map(self._without_rejects, results)) if trapping else results
 
     def rehearse(
         self, lanes: Sequence[Lane], endings: Sequence[Ending], outputs: int, verb: str
     ) -> list[Finished]:
         """`run` for lanes that will run again, so that nothing is counted or trapped twice."""
-        kept, self.tally = self.tally, Tally()
-        try:
-            return self.run(lanes, endings, outputs, verb) if lanes else []
-        finally:
-            self.tally = kept
+        return self._wave(lanes, endings, outputs, verb, Tally(), False) if lanes else []
 
-    def _work(self, lane: Lane, ending: Ending) -> Work:
+    def _wave(
+        self,
+        lanes: Sequence[Lane],
+        endings: Sequence[Ending],
+        outputs: int,
+        verb: str,
+        tally: Tally,
+        trapping: bool,
+    ) -> list[Finished]:
+        verbs = [*dict.fromkeys(chain.from_iterable(lane.verbs for lane in lanes)), verb]
+        label = " → ".join(filter(None, verbs)) or "gather"
+        tasks = [
+            Task(
+                label,
+                self._work(lane, ending, trapping),
+                [*lane.refs, *chain(*lane.sides)],
+                outputs + trapping,
+            )
+            for lane, ending in zip(lanes, endings, strict=True)
+        ]
+        numbers = sorted({number for lane in lanes for number in lane.numbers})
+        tokens = tuple(self.ledger.written[number].token for number in numbers)
+        started, results = time.perf_counter(), []
+        self._stages.append(stage := StageProgress(label, 0, len(tasks), 0, 0.0, 0, tokens))
+        self.on_progress(self.progress())
+        with closing(self.backend.run(tasks)) as finishing:
+            for finished in finishing:
+                results.append(finished)
+                tally.add(finished.report.tally)
+                lane = lanes[finished.index]
+                self._bytes_read += sum(split.size for split in lane.splits)
+                self._stages[-1] = stage = replace(
+                    stage,
+                    done=len(results),
+                    rows=stage.rows + finished.report.rows,
+                    seconds=time.perf_counter() - started,
+                    bytes=stage.bytes + lane.size,
+                )
+                self.on_progress(self.progress())
+        return sorted(results, key=lambda finished: finished.index)
+
+    def _work(self, lane: Lane, ending: Ending, trapping: bool) -> Work:
         counts = (len(lane.refs), *map(len, lane.sides))
-        return Work(lane.splits, counts, lane.operations, ending, self.compile)
+        return Work(lane.splits, counts, lane.operations, ending, self.compile, trapping)
+
+    def _without_rejects(self, finished: Finished) -> Finished:
+        (*outputs, rejects), (*sizes, size) = finished.outputs, finished.report.sizes
+        if size or not self.rejects:
+            self.rejects.append(Lane(size, refs=(rejects,)))
+        return Finished(finished.index, outputs, replace(finished.report, sizes=tuple(sizes)))
 
     def progress(self) -> Progress:
         read = min(1.0, self._bytes_read / max(1, self.bytes_to_read))
@@ -85,4 +123,12 @@ class Stages:
             for label, place, compiled in calls
             if compiled
         )
-        return Progress(tuple(self._stages), steps, self._fraction, self.notes)
+        return Progress(
+            tuple(self._stages),
+            steps,
+            self._fraction,
+            self.notes,
+            {node.token: rows for node, rows in self.ledger.rows(self.tally).items()},
+            dict(sorted(self.tally.counters.items())),
+            self.ledger.trapped(self.tally),
+        )

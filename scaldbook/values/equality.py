@@ -1,7 +1,7 @@
 """Python's `==` for keys: `1`, `1.0` and `True` meet. As a key, NaN equals NaN."""
 
 import dataclasses
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
 from numbers import Number
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from scaldbook.values import dtypes
-from scaldbook.values.codec import to_values
+from scaldbook.values.codec import to_column, to_values
 from scaldbook.values.dtypes import Shape
 from scaldbook.values.merge import concat_columns
 
@@ -66,6 +66,15 @@ def shared_equality_keys(left: pl.Series, right: pl.Series) -> tuple[pl.Series, 
         return left, right
     both = equality_key(concat_columns([left, right]))
     return both.slice(0, len(left)), both.slice(len(left))
+
+
+def matching(frame: pl.DataFrame, row: Mapping[str, Any]) -> pl.Series:
+    """Which of the frame's rows have these values."""
+    same = pl.repeat(True, frame.height, eager=True)
+    for field, value in row.items():
+        keys, key = shared_equality_keys(frame.get_column(field), to_column([value]))
+        same &= keys.eq_missing(key)
+    return same
 
 
 def _ids(values: Sequence[Any]) -> pl.Series:

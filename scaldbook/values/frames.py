@@ -1,5 +1,6 @@
 """Frames by field name. Polars' own `select` would read the name `*` as a pattern."""
 
+import io
 from collections.abc import Iterable, Iterator, Mapping
 
 import polars as pl
@@ -25,3 +26,8 @@ def numbered(prefix: str, columns: Iterable[pl.Series]) -> dict[str, pl.Series]:
 def sliced(frame: pl.DataFrame, rows: int) -> Iterator[pl.DataFrame]:
     """One or more slices that cover the frame."""
     return (frame.slice(start, rows) for start in range(0, max(1, frame.height), rows))
+
+
+def compacted(frame: pl.DataFrame) -> pl.DataFrame:
+    """A copy that keeps alive none of the buffers of the frame that it was cut from."""
+    return pl.DataFrame.deserialize(io.BytesIO(frame.serialize())) if frame.width else frame

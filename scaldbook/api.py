@@ -1,0 +1,52 @@
+"""Where each public name comes from."""
+
+# ruff: noqa: F401
+from scaldbook.credentials import Secret
+from scaldbook.display.plan import Plan
+from scaldbook.display.plot import Plot
+from scaldbook.display.preview import Preview
+from scaldbook.dsl.aggregators import (
+    Aggregator,
+    All,
+    Any,
+    Count,
+    CountDistinct,
+    First,
+    Fold,
+    Largest,
+    Last,
+    Max,
+    MaxBy,
+    Mean,
+    Min,
+    MinBy,
+    MkString,
+    Quantile,
+    Reduce,
+    Smallest,
+    Stdev,
+    Sum,
+    ToList,
+    ToSet,
+)
+from scaldbook.dsl.groups import Group
+from scaldbook.dsl.pipe import Pipe
+from scaldbook.dsl.running import run, submit
+from scaldbook.dsl.tap import Tap
+from scaldbook.dsl.taps import Csv, JsonLine, Null, Parquet, Rows, TextLine, Tsv
+from scaldbook.dsl.typed import TypedPipe
+from scaldbook.dsl.typed_groups import Grouped
+from scaldbook.errors import (
+    ClusterError,
+    LimitError,
+    PlanError,
+    ReadError,
+    ScaldbookError,
+    StepError,
+    WriteError,
+)
+from scaldbook.formats.dates import DateRange
+from scaldbook.lambdas.counters import counter
+from scaldbook.lambdas.per_worker import per_worker
+from scaldbook.runners.ray import JobHandle, attach, jobs, shutdown
+from scaldbook.settings import configure

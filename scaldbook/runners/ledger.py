@@ -1,0 +1,139 @@
+"""What a run's tallies say of the plan as the user wrote it, however it was rewritten."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from fractions import Fraction
+
+import polars as pl
+
+from scaldbook.engine.context import Tally
+from scaldbook.engine.spread import as_table
+from scaldbook.errors import ScaldbookError, described
+from scaldbook.formats.null import NullSink
+from scaldbook.plan import nodes
+from scaldbook.plan.fields import shown_names
+from scaldbook.plan.graph import consumers
+from scaldbook.plan.nodes import Debug, Node, PerRow, Read, Trap, Write
+from scaldbook.plan.steps import Peek, changes_count
+from scaldbook.plan.traps import covering
+from scaldbook.runners.outcome import Debugged, Trapped
+
+
+class Unwanted(NullSink):
+    """Takes the rows that pass a trap with nothing after it."""
+
+    keeps_values = True
+
+
+def is_measured(node: Node) -> bool:
+    """Whether tasks count its rows. Those of any other follow from its inputs'."""
+    if isinstance(node, PerRow):
+        return any(map(changes_count, node.steps))
+    return isinstance(node, nodes.Aggregate | nodes.Groups | nodes.Join | nodes.Sample)
+
+
+class Ledger:
+    """`roots` is the plan to run. Each of its origins has a number, a place in `written`."""
+
+    def __init__(self, roots: Sequence[Node] = ()) -> None:
+        readers = consumers(roots)
+        self.written = list(readers)
+        self.numbers = {node: number for number, node in enumerate(self.written)}
+        self.readers: list[Read] = []
+        """The reads of the rewritten plan, as they begin."""
+
+        covered = covering(roots)
+        self.covers: dict[Trap, list[int]] = {n: [] for n in self.written if isinstance(n, Trap)}
+        shows_debugs = any(isinstance(root, Write) for root in roots)
+        self.copies: dict[Node, Node] = {}
+        for node, number in self.numbers.items():
+            origin = replace(node.origin, number=number, trapped=node in covered)
+            inputs = tuple(self.copies[source] for source in node.inputs)
+            if isinstance(node, Debug) and shows_debugs:
+                self.copies[node] = PerRow(origin, inputs, (Peek(origin),))
+            elif isinstance(node, Trap):
+                self.copies[node] = Write(origin, inputs, Unwanted())
+            else:
+                self.copies[node] = node.made_by(origin, *inputs)
+            for trap in covered.get(node, ()):
+                self.covers[trap].append(number)
+        self.traps_to_write = [root for root in roots if isinstance(root, Trap)]
+        self.roots = [
+            self.copies[r] for r in roots if not (isinstance(r, Trap) and any(readers[r]))
+        ]
+
+    def rows(self, tally: Tally) -> dict[Node, int]:
+        """The rows that each node has given so far."""
+        rows: dict[Node, int] = {}
+        for (number, _), count in tally.read.items():
+            rows[self.written[number]] = max(count, rows.get(self.written[number], 0))
+        for node, number in self.numbers.items():
+            given = [rows[source] for source in node.inputs if source in rows]
+            if is_measured(self.copies[node]):
+                if number in tally.rows:
+                    rows[node] = tally.rows[number]
+            elif given:
+                rows[node] = min(node.n, *given) if isinstance(node, nodes.Limit) else sum(given)
+        return rows
+
+    def trapped(self, tally: Tally) -> tuple[Trapped, ...]:
+        found = []
+        for trap in self.covers:
+            caught = self._caught(trap, tally)
+            example = self._example(caught, tally) if caught else None
+            cause = example and described(example.__cause__ or example)
+            found.append(Trapped(trap.sink.label, caught.total(), cause or ""))
+        return tuple(found)
+
+    def check(self, trap: Trap, tally: Tally) -> None:
+        """Raises the trap's most common error if it took too many rows. Its nodes must be done."""
+        if not (caught := self._caught(trap, tally)):
+            return
+        share, limit = self._share(trap, caught, tally), trap.max_fraction
+        if share == 1:
+            verdict = f"took every row ({caught.total():,}), so the job itself is at fault"
+        elif limit is not None and float(share) > limit:
+            percent = f"{float(100 * share):.3g}%"
+            verdict = f"took {percent} of the rows ({caught.total():,}), past max_fraction={limit}"
+        else:
+            return
+        error = self._example(caught, tally)
+        error.add_note(f"`{trap.origin.label}` {verdict}. This was its most common error.")
+        raise error
+
+    def _caught(self, trap: Trap, tally: Tally) -> Counter[tuple[int, str]]:
+        covered = set(self.covers[trap])
+        return Counter({key: n for key, n in sorted(tally.trapped.items()) if key[0] in covered})
+
+    def _example(self, caught: Counter[tuple[int, str]], tally: Tally) -> ScaldbookError:
+        return tally.examples[caught.most_common(1)[0][0]]
+
+    def _share(self, trap: Trap, caught: Counter[tuple[int, str]], tally: Tally) -> Fraction:
+        """Each node loses a share of its input. A branch weighs as the rows that it began with."""
+        rows, lost = self.rows(tally), Counter[int]()
+        for (number, _), count in caught.items():
+            lost[number] += count
+        flows: dict[Node, tuple[int, Fraction]] = {}  # The rows at the start, and those still left.
+        for number in self.covers[trap]:
+            node = self.written[number]
+            counts = [rows.get(source, 0) for source in node.inputs]
+            counts = counts or [rows.get(node, 0) + lost[number]]
+            before = [
+                flows.get(s, (n, n)) for s, n in zip(node.inputs or [node], counts, strict=True)
+            ]
+            kept = 1 - Fraction(lost[number], max(1, lost[number], sum(counts)))
+            flows[node] = sum(n for n, _ in before), kept * sum(left for _, left in before)
+        began, left = flows[trap.input]
+        return 1 - left / max(1, began)
+
+    def debugged(self, tally: Tally, peeked: Mapping[int, pl.DataFrame]) -> tuple[Debugged, ...]:
+        rows, found = self.rows(tally), []
+        for number, head in sorted(peeked.items()):
+            node = self.written[number]
+            assert isinstance(node, Debug)
+            names = shown_names(node.fields)
+            omitted = tuple(name for field, name in names.items() if field not in head.columns)
+            label = node.label or f"Debug, line {node.origin.place.line}"
+            found.append(Debugged(label, rows.get(node, 0), omitted, as_table(head)))
+        return tuple(found)

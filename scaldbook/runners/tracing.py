@@ -1,0 +1,147 @@
+"""From a step's failure back to the row that caused it.
+
+A run carries only the fields that it needs. So one more task reads the stretch of the source that
+the failed one had reached, with every field, and finds the row. It never calls the failed function.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import polars as pl
+
+from scaldbook.engine.batch import Batch
+from scaldbook.engine.context import Batches, Context, whole
+from scaldbook.engine.reading import Reading
+from scaldbook.engine.rows import run_steps
+from scaldbook.errors import ScaldbookError, StepError, described
+from scaldbook.formats.base import RereadError
+from scaldbook.plan.fields import Fields, shown_names
+from scaldbook.plan.graph import walk
+from scaldbook.plan.nodes import Debug, Node, PerRow, Read, Union, Write
+from scaldbook.plan.origin import Clues, Position
+from scaldbook.plan.steps import calls_of
+from scaldbook.plan.traps import under_trap
+from scaldbook.runners.dataflow import Dataflow
+from scaldbook.runners.lanes import Lane
+from scaldbook.values.codec import to_column
+from scaldbook.values.equality import matching
+from scaldbook.values.frames import compacted, frame_of
+
+
+@dataclass(frozen=True)
+class Role:
+    """What a node is for. An edited step keeps its role."""
+
+    verb: str
+    outputs: Fields
+
+    @classmethod
+    def of(cls, node: Node) -> Self:
+        if not isinstance(node, PerRow):
+            return cls(node.origin.verb, node.fields)
+        calls = (call for step in node.steps for call in calls_of(step))
+        return cls(node.origin.verb, tuple(name for call in calls for name in call.outputs))
+
+
+@dataclass(frozen=True)
+class Witness:
+    """Rows of the node with this token, on which a later one failed. They may lack fields."""
+
+    token: str
+    frame: pl.DataFrame
+    versions: dict[str, str]  # Of its sources, by their tokens.
+    role: Role
+    error: str
+
+
+def versions_of(node: Node) -> dict[str, str]:
+    return {n.source.token: n.source.version() for n in walk([node]) if isinstance(n, Read)}
+
+
+def trace(error: StepError, flow: Dataflow) -> None:
+    """Gives the error a witness and, if it can be found, its row with every field."""
+    clues, ledger = error.clues, flow.stages.ledger
+    if not isinstance(clues, Clues) or clues.number < 0:
+        return
+    failed = ledger.written[clues.number]
+    start, frame = failed.inputs[0], clues.group
+    # The error itself matters more than anything that keeps us from adding to it.
+    with suppress(ScaldbookError, RereadError, TypeError, ValueError):
+        if isinstance(failed, PerRow) and clues.row:
+            frame = frame_of({name: to_column([value]) for name, value in clues.row.items()}, 1)
+            if clues.position and (found := _found(failed, clues.position, clues, flow)):
+                start, frame, row = found
+                error.show({name: row[field] for field, name in shown_names(row).items()})
+    with suppress(ScaldbookError):
+        if frame is not None:
+            cause = described(error.__cause__ or error)
+            witness = Witness(start.token, frame, versions_of(start), Role.of(failed), cause)
+            error.clues = Clues(clues.number, {}, witness=witness)
+
+
+def _found(
+    failed: Node, position: Position, clues: Clues, flow: Dataflow
+) -> tuple[Node, pl.DataFrame, dict[str, object]] | None:
+    """The source, its row, and what the failed step took for that row."""
+    stages, ledger = flow.stages, flow.stages.ledger
+    read = ledger.readers[position.reader]
+    source = ledger.written[read.origin.number]
+    if (steps := _steps_between(source, failed.input)) is None:
+        return None
+    stages.backend.share(steps)
+    while True:
+        read = replace(read, request=replace(read.request, fields=source.fields))
+        splits = [split for lane in flow.lanes(read, []) for split in lane.splits]
+        if position.split >= len(splits):
+            return None
+        split = Reading(read.origin, 0, 0, splits[position.split])
+        search = partial(_search, steps, position.rows, clues.row, stages.compile)
+        try:
+            lane = Lane(split.size, splits=(split,))
+            (finished,) = stages.rehearse([lane], [search], 0, "find the row")
+        except RereadError as reread:  # A field that the run did not read has a wider type.
+            read = replace(read, source=reread.source)
+            continue
+        if finished.report.result is None:
+            return None
+        origin_row, taken = finished.report.result
+        return source, origin_row, Batch.of(taken).row(0)
+
+
+def _steps_between(source: Node, last: Node) -> list[PerRow] | None:
+    """The per-row steps on a way from one node to another, set to skip the rows that they fail."""
+    ways: dict[Node, list[PerRow]] = {source: []}
+    for node in walk([last]):
+        before = next((ways[given] for given in node.inputs if given in ways), None)
+        if before is not None and isinstance(node, PerRow | Union | Debug | Write):
+            ways[node] = [*before, node] if isinstance(node, PerRow) else before
+    return list(map(under_trap, ways[last])) if last in ways else None
+
+
+def _search(
+    steps: Sequence[PerRow], rows: range, row: dict[str, object], compile: bool, batches: Batches
+) -> tuple[list[pl.DataFrame], tuple[pl.DataFrame, pl.DataFrame] | None]:
+    """Halves the stretch until one row is left, from which the steps make the failed row."""
+
+    def made_from(frame: pl.DataFrame) -> pl.DataFrame:
+        for step in steps:
+            frame = whole(run_steps(step, iter([frame]), Context(compile)))
+        with suppress(TypeError, ValueError):  # Values that do not compare find nothing.
+            return frame.filter(matching(frame, row))
+        return frame.clear()
+
+    pieces, done = [], 0
+    for batch in batches:
+        start = max(0, rows.start - done)
+        pieces.append(batch[start : rows.stop - done] if start < batch.height else batch.clear())
+        if (done := done + batch.height) >= rows.stop:
+            break
+    frame = whole(pieces)
+    while frame.height > 1:
+        half = frame.height // 2
+        frame = frame[:half] if made_from(frame[:half]).height else frame[half:]
+    taken = made_from(frame).head(1)
+    return [], (compacted(frame), compacted(taken)) if taken.height else None
