@@ -9,11 +9,13 @@ from scaldbook.display.plan import Plan
 from scaldbook.display.preview import Preview
 from scaldbook.display.report import Report
 from scaldbook.dsl import arguments, running, swaps, unrun, watch
+from scaldbook.dsl.arguments import Names
 from scaldbook.dsl.running import Where
-from scaldbook.engine.spread import as_table
+from scaldbook.engine.spread import as_table, is_typed
 from scaldbook.errors import PlanError
 from scaldbook.formats.base import Sink
 from scaldbook.plan import nodes
+from scaldbook.plan.fields import distinct, require
 from scaldbook.plan.nodes import Node
 from scaldbook.plan.origin import Origin
 from scaldbook.plan.steps import Step
@@ -131,9 +133,15 @@ class BasePipe:
         given = () if label is None else (str(label),)
         return nodes.Debug(arguments.origin("debug", *given), (self.node,), next(iter(given), None))
 
-    def _written(self, tap: "Tap") -> Node:
+    def _written(self, tap: "Tap", partition_by: Names | None) -> Node:
         sink = _sink_of("write", tap)
-        origin = arguments.origin("write", arguments.Verbatim(sink.label))
+        if keys := () if partition_by is None else distinct(arguments.names(partition_by)):
+            if not is_typed(self.node.fields):  # A typed pipe's columns are known only in the run.
+                require(keys, self.node.fields)
+            sink = sink.partitioned(keys)
+        origin = arguments.origin(
+            "write", arguments.Verbatim(sink.label), partition_by=partition_by
+        )
         return _declared(nodes.Write(origin, (self.node,), sink))
 
     def _trapped(self, tap: "Tap", max_fraction: float | None) -> Node:

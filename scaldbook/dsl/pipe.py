@@ -348,14 +348,17 @@ class Pipe(BasePipe):
 
         return plot(self, shape, x, y, most, on)
 
-    def write(self, sink: "Tap") -> "Pipe":
+    def write(self, sink: "Tap", partition_by: Names | None = None) -> "Pipe":
         """Declare a sink, which `run` or `submit` writes. The rows pass on unchanged.
+
+        `partition_by` names fields that become `key=value` folders. Only the partitions that get
+        rows are replaced.
 
         >>> _ = Rows([(1, "a")], ["id", "tag"]).write(Csv("out/tags.csv")).run()
         >>> Csv("out/tags.csv").collect()
         [(1, 'a')]
         """
-        return Pipe(self._written(sink))
+        return Pipe(self._written(sink, partition_by))
 
     def trap(self, sink: "Tap", max_fraction: float | None = None) -> "Pipe":
         """Send the rows on which a reader or a function raises, since the last trap, to `sink`.

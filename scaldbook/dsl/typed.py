@@ -241,14 +241,14 @@ class TypedPipe(BasePipe, Generic[T_co]):
         """
         return TypedPipe(relabelled(self.node, str(label)))
 
-    def write(self, sink: Tap) -> "TypedPipe[T_co]":
+    def write(self, sink: Tap, partition_by: Names | None = None) -> "TypedPipe[T_co]":
         """Declare a sink. A record's fields and a tuple's places become its columns.
 
         >>> _ = TypedPipe.of([("a", 1)]).write(Csv("out/pairs.csv", ["key", "n"])).run()
         >>> Csv("out/pairs.csv", ["key", "n"]).collect()
         [('a', 1)]
         """
-        return TypedPipe(self._written(sink))
+        return TypedPipe(self._written(sink, partition_by))
 
     def trap(self, sink: Tap, max_fraction: float | None = None) -> "TypedPipe[T_co]":
         """Send the values on which a function raises, since the last trap, to `sink`.
