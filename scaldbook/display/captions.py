@@ -1,9 +1,14 @@
 """What every form of a plan says about a step."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from scaldbook.display.text import counted, printable
+from scaldbook.display.text import counted, printable, rounded
 from scaldbook.runners.outline import PlanStep
+from scaldbook.runners.sketch import SketchStep
+
+_MOST_INPUTS_COUNTED = 2
 
 
 class Remark(NamedTuple):
@@ -14,7 +19,45 @@ class Remark(NamedTuple):
         return f"{self.word}: {self.why}" if self.why else self.word
 
 
-def remark(step: PlanStep) -> Remark | None:
+@dataclass(frozen=True)
+class Caption:
+    """A step that was never sampled has only the first two."""
+
+    label: str
+    exchange: str
+    """How rows move between tasks to reach the step, if they do."""
+
+    remark: Remark | None = None
+    rows: str = ""
+    """In and out, on the sample."""
+
+    estimate: str = ""
+    warnings: tuple[str, ...] = ()
+    unreached: bool = False
+
+
+def captions_of(steps: Sequence[SketchStep]) -> list[Caption]:
+    return [_caption(step, [steps[source] for source in step.inputs]) for step in steps]
+
+
+def _caption(step: SketchStep, inputs: Sequence[SketchStep]) -> Caption:
+    label = printable(step.label)
+    exchange = "" if not step.shuffles else "gather" if step.verb == "limit" else "shuffle"
+    if not isinstance(step, PlanStep):
+        return Caption(label, exchange)
+    guessed = step.kind != "exact" and step.estimate is not None
+    return Caption(
+        label,
+        exchange,
+        _remark(step),
+        _rows(step, [source.rows or 0 for source in inputs if isinstance(source, PlanStep)]),
+        f"≈ {_roughly(step.estimate or 0)} in full" if guessed else "",
+        tuple(map(printable, step.warnings)),
+        unreached=step.rows is None and not step.error,
+    )
+
+
+def _remark(step: PlanStep) -> Remark | None:
     """A step after a failure has none: with no rows, the types of its input are unknown."""
     if step.error:
         return Remark("failed", printable(str(step.error).partition("\n")[0]))
@@ -23,14 +66,16 @@ def remark(step: PlanStep) -> Remark | None:
     return Remark("compiled") if step.compiled else Remark("Python", printable(step.reason or ""))
 
 
-def row_count(step: PlanStep) -> str:
+def _rows(step: PlanStep, rows_in: list[int]) -> str:
     if step.rows is None:
         return ""
-    return counted(step.rows, "row") if step.kind == "exact" else f"{step.rows:,} in sample"
+    out = counted(step.rows, "row") if step.kind == "exact" else f"{step.rows:,} in sample"
+    if rows_in in ([], [step.rows]):
+        return out
+    shown = rows_in if len(rows_in) <= _MOST_INPUTS_COUNTED else [sum(rows_in)]
+    return f"{' & '.join(f'{rows:,}' for rows in shown)} → {out}"
 
 
-def exchange(step: PlanStep) -> str:
-    """How rows move between tasks to reach the step, if they do."""
-    if not step.shuffles:
-        return ""
-    return "gather" if step.verb == "limit" else "shuffle"
+def _roughly(estimate: int) -> str:
+    """Two digits, since more would claim too much."""
+    return rounded(float(f"{estimate:.2g}"))

@@ -1,14 +1,14 @@
 """A plan in Graphviz's language, and where Graphviz puts its parts."""
 
 import json
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from scaldbook.display import captions
+from scaldbook.display.captions import Caption, captions_of
+from scaldbook.display.stages import stages_of
 from scaldbook.display.text import wrapped
-from scaldbook.runners.outline import PlanStep
+from scaldbook.runners.sketch import SketchStep
 
 if TYPE_CHECKING:
     import graphviz
@@ -20,22 +20,23 @@ _ROOM_FOR_A_NAME = '<<table border="0" cellspacing="0"><tr><td height="4"></td><
 _STYLES = {"compiled": "rounded,bold", "Python": "rounded,dashed", "failed": "diagonals,bold"}
 
 
-def to_dot(steps: Sequence[PlanStep]) -> str:
+def to_dot(steps: Sequence[SketchStep]) -> str:
+    captions = captions_of(steps)
     graph = _graph(
         steps,
-        stages={step.stage: {"label": f"stage {step.stage}", "labeljust": "l"} for step in steps},
-        nodes=list(map(_described, steps)),
-        edge=lambda _, head: {"label": captions.exchange(steps[head]) or None},
+        stage=lambda number: {"label": f"stage {number}", "labeljust": "l"},
+        nodes=list(map(_described, captions)),
+        edge=lambda _, head: {"label": captions[head].exchange or None},
     )
     graph.node_attr["fontname"] = "monospace"
     return str(graph.source)
 
 
-def _described(step: PlanStep) -> dict[str, str]:
+def _described(caption: Caption) -> dict[str, str]:
     import graphviz
 
-    remark = captions.remark(step)
-    texts = [step.label, str(remark or ""), captions.row_count(step)]
+    remark = caption.remark
+    texts = [caption.label, str(remark or ""), caption.rows, caption.estimate, *caption.warnings]
     lines = (line for text in texts for line in wrapped(text, _COLUMNS, "  "))
     # Graphviz reads backslash escapes and HTML entities in a label.
     label = "".join(graphviz.escape(line.replace("&", "&amp;")) + r"\l" for line in lines)
@@ -43,8 +44,8 @@ def _described(step: PlanStep) -> dict[str, str]:
 
 
 def _graph(
-    steps: Sequence[PlanStep],
-    stages: Mapping[int, Mapping[str, str]],
+    steps: Sequence[SketchStep],
+    stage: Callable[[int], Mapping[str, str]],
     nodes: Sequence[Mapping[str, str]],
     edge: Callable[[int, int], Mapping[str, str | None]],
 ) -> "graphviz.Digraph":
@@ -52,11 +53,8 @@ def _graph(
     import graphviz
 
     graph = graphviz.Digraph("plan", node_attr={"shape": "box"})
-    members = defaultdict(list)
-    for position, step in enumerate(steps):
-        members[step.stage].append(position)
-    for stage, positions in sorted(members.items()):
-        with graph.subgraph(name=f"cluster_{stage}", graph_attr=stages[stage]) as cluster:
+    for number, positions in enumerate(stages_of(steps), start=1):
+        with graph.subgraph(name=f"cluster_{number}", graph_attr=stage(number)) as cluster:
             for position in positions:
                 cluster.node(str(position), **nodes[position])
     for position, step in enumerate(steps):
@@ -89,36 +87,23 @@ class Layout:
     """The control points of each curve into a step."""
 
 
-def lay_out(steps: Sequence[PlanStep], sizes: Sequence[tuple[float, float]]) -> Layout:
+def lay_out(steps: Sequence[SketchStep], sizes: Sequence[tuple[float, float]]) -> Layout:
     """Graphviz gets empty boxes of these sizes, so the result depends on no installed font."""
     import pygraphviz
 
-    ranks = _ranks(steps)
     graph = _graph(
         steps,
-        stages={step.stage: {"margin": "6", "label": _ROOM_FOR_A_NAME} for step in steps},
+        stage=lambda _: {"margin": "6", "label": _ROOM_FOR_A_NAME},
         nodes=[{"width": _inches(width), "height": _inches(height)} for width, height in sizes],
         edge=lambda tail, head: {
-            "minlen": str(ranks[head] - ranks[tail]),
-            "weight": "8" if len(steps[head].inputs) == 1 else "1",  # Keeps chains straight.
+            "minlen": "1" if len(steps[head].inputs) == 1 else "2",  # Room for arrows to meet.
+            "weight": "8" if steps[head].inputs[0] == tail else "1",  # Keeps the trunk straight.
         },
     )
-    graph.graph_attr.update(newrank="true", ranksep=_inches(16), nodesep=_inches(14))
+    graph.graph_attr.update(newrank="true", ordering="in", ranksep=_inches(14), nodesep=_inches(14))
     graph.node_attr.update(label="", fixedsize="true")
     graph.edge_attr.update(arrowhead="none", tailport="s", headport="n")
     return _layout_of(json.loads(pygraphviz.AGraph(string=graph.source).draw(None, "json0", "dot")))
-
-
-def _ranks(steps: Sequence[PlanStep]) -> dict[int, int]:
-    """Each step's row. A stage lies wholly under the one before, and arrows get room to meet."""
-    ranks: dict[int, int] = {}
-    for stage in sorted({step.stage for step in steps}):
-        above = max(ranks.values(), default=-1)
-        for position, step in enumerate(steps):
-            if step.stage == stage:
-                gap = 3 if len(step.inputs) > 1 else 1
-                ranks[position] = max([above, *(ranks[source] for source in step.inputs)]) + gap
-    return ranks
 
 
 def _inches(points: float) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
+from base64 import b64encode
 from functools import cache
 from html import escape
 from pathlib import Path
@@ -22,7 +23,8 @@ def tag(name: str, /, *children: str | None, **attributes: object) -> Markup:
         for key, value in attributes.items()
         if value is not None
     )
-    return Markup(f"<{name}{written}>{joined(*children)}</{name}>")
+    inside = "" if name == "img" else f"{joined(*children)}</{name}>"
+    return Markup(f"<{name}{written}>{inside}")
 
 
 def joined(*parts: str | None) -> Markup:
@@ -30,11 +32,26 @@ def joined(*parts: str | None) -> Markup:
     return Markup("".join(escaped))
 
 
+def picture(svg: str, alt: str, **attributes: object) -> Markup:
+    """SVG as an image, which an untrusted notebook shows although it strips the `svg` element."""
+    address = f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
+    return tag("img", src=address, alt=alt, **attributes)
+
+
+def only_if_styled(*children: str | None, css: str = "") -> Markup:
+    """For what needs the stylesheet, which an untrusted notebook strips."""
+    return tag("div", *children, css=f"sb-styled {css}".strip(), style="display: none")
+
+
 @cache
-def stylesheet(name: str) -> Markup:
+def source(name: str) -> Markup:
     """A file of this folder, made small, since each output carries its own copy."""
-    rules = Path(__file__).with_name(name).read_text(encoding="utf-8")
-    return tag("style", Markup(" ".join(re.sub(r"(?s)/\*.*?\*/", "", rules).split())))
+    text = Path(__file__).with_name(name).read_text(encoding="utf-8")
+    return Markup(" ".join(re.sub(r"(?s)/\*.*?\*/", "", text).split()))
+
+
+def stylesheet(name: str) -> Markup:
+    return tag("style", source(name))
 
 
 class View(ABC):
@@ -49,7 +66,11 @@ class View(ABC):
         """The text."""
 
     def to_html(self) -> str:
-        """The HTML with its styles. It loads nothing."""
+        """The HTML with its styles. It loads nothing.
+
+        >>> "<td>a &lt; b</td>" in Rows(["a < b"], "text").preview().to_html()
+        True
+        """
         # Jupyter would otherwise typeset what lies between two dollar signs in the data.
         css = "sb mathjax_ignore tex2jax_ignore"
         return str(tag("div", stylesheet("views.css"), self.markup(), css=css))

@@ -1,117 +1,159 @@
-"""Rows as a table in which no two different values look alike."""
+"""Rows as a table, under each field's name, type and profile."""
 
-import re
-from collections.abc import Sequence
-from datetime import date, time, timedelta
-from decimal import Decimal
+import shutil
+from collections.abc import Collection, Iterator, Sequence
 
 import polars as pl
 
-from scaldbook.display.markup import Markup, View, joined, tag
-from scaldbook.display.text import aligned, counted, cut, printable
+from scaldbook.display.cells import literal, spelled, value_markup
+from scaldbook.display.markup import Markup, View, only_if_styled, tag
+from scaldbook.display.profile import profile
+from scaldbook.display.text import aligned, counted, cut, printable, share, width
+from scaldbook.engine.spread import as_table
+from scaldbook.plan.fields import shown_names
 from scaldbook.values import dtypes
 from scaldbook.values.codec import to_values
 
-_MOST_FIELDS = 60
-_MOST_CHARACTERS = 72
-_MOST_IN_TOOLTIP = 600
-_STRAY_SPACES = re.compile(r"""((?<=^['"]) +| +(?=['"]$)| {2,})""")
-_MISTAKABLE = re.compile(r"""|None| .*|.* |.*  .*|(['"]).*\1""")
-
-
-def spelled(value: object) -> str:
-    """A value as Python writes it, without the quotes where nothing depends on them.
-
-    >>> for value in ("word", "word ", "", None, "None", [1, "a"]):
-    ...     print(spelled(value))
-    word
-    'word '
-    ''
-    None
-    'None'
-    [1, 'a']
-    """
-    if type(value) is str:
-        return value if value.isprintable() and not _MISTAKABLE.fullmatch(value) else repr(value)
-    return str(value) if isinstance(value, date | time | timedelta | Decimal) else _repr(value)
-
-
-def _repr(value: object) -> str:
-    try:
-        return printable(repr(value))
-    except Exception:  # A user's `__repr__`, or an int with thousands of digits.
-        return f"<{type(value).__name__}>"
+_MOST_FIELDS, _MOST_NAMED = 60, 12
+_ROOM, _ROOM_IF_WIDE, _WIDE = 72, 32, 6
 
 
 class _Column:
-    def __init__(self, column: pl.Series) -> None:
-        self.name, self.type = spelled(column.name), printable(dtypes.type_name(column.dtype))
-        self.is_numeric = column.dtype.is_numeric() or column.dtype == dtypes.NUMBER
-        self.values = to_values(column)
-        spell = _repr if column.dtype == dtypes.OBJECT else spelled  # There 1 may stand by "1".
-        self.texts = list(map(spell, self.values))
+    """`whole` is the column from which these values are the first, if it is at hand."""
+
+    def __init__(self, head: pl.Series, whole: pl.Series | None, added: bool, room: int) -> None:
+        self.name = cut(spelled(head.name), _ROOM)
+        self.type = cut(printable(dtypes.type_name(head.dtype)), room)
+        self.is_numeric = head.dtype.is_numeric() or head.dtype == dtypes.NUMBER
+        self.added, self.room, self.whole = added, room, whole
+        self.values = to_values(head)
+        self.texts = list(map(literal if head.dtype == dtypes.OBJECT else spelled, self.values))
+        self.css = " ".join(["sb-number"] * self.is_numeric + ["sb-added"] * added) or None
+        nones = 0 if whole is None else whole.null_count()
+        self.missing = share(nones, len(whole)) if whole is not None and nones else ""
 
     def header(self) -> Markup:
-        name = cut(self.name, _MOST_CHARACTERS)
-        type_name = tag("small", cut(self.type, _MOST_CHARACTERS))
-        return tag("th", name, " ", type_name, css="sb-number" if self.is_numeric else None)
+        mark = tag("ins", "+", title="This step added the field") if self.added else None
+        return tag("th", mark, self.name, " ", tag("small", self.type), css=self.css, scope="col")
+
+    def summary(self) -> Markup:
+        found = None if self.whole is None else profile(self.whole)
+        missing = self.missing and tag("div", f"{self.missing} None", css="sb-missing")
+        return tag("th", tag("small", missing, found.markup() if found else None), css=self.css)
 
     def cell(self, row: int) -> Markup:
-        value, text = self.values[row], self.texts[row]
-        shown = cut(text, _MOST_CHARACTERS)
-        if value is None:
-            shown = tag("i", shown)
-        elif isinstance(value, str) and text != value:
-            parts = enumerate(_STRAY_SPACES.split(shown))
-            shown = joined(*(tag("u", part) if index % 2 else part for index, part in parts))
-        tooltip = cut(text, _MOST_IN_TOOLTIP) if len(text) > _MOST_CHARACTERS else None
-        return tag("td", shown, css="sb-number" if self.is_numeric else None, title=tooltip)
+        return tag("td", value_markup(self.values[row], self.texts[row], self.room), css=self.css)
+
+    def lines(self) -> list[str]:
+        values = (cut(text, self.room) for text in self.texts)
+        return ["+" * self.added + self.name, self.type, *values]
 
 
 class Table(View):
-    """The first rows of `total`. In HTML, those past `unfolded` show on a click."""
+    """The first rows of `total`. In HTML, those past `unfolded` show on a click.
 
-    def __init__(self, head: pl.DataFrame, total: int, unfolded: int) -> None:
-        self._columns = list(map(_Column, head.get_columns()[:_MOST_FIELDS]))
-        self._height, self._unfolded = head.height, unfolded
-        self._left_out = [
-            f"… and {counted(more, noun)}"
-            for more, noun in [
-                (total - head.height, "more row"),
-                (head.width - _MOST_FIELDS, "more field"),
-            ]
-            if more > 0
+    The `added` fields are marked. With the `whole` frame, each field has a profile.
+    """
+
+    def __init__(
+        self,
+        head: pl.DataFrame,
+        total: int,
+        unfolded: int,
+        added: Collection[str] = (),
+        whole: pl.DataFrame | None = None,
+        most_fields: int = _MOST_FIELDS,
+    ) -> None:
+        added = set(added)
+        kept = set(sorted(head.columns, key=lambda name: name not in added)[:most_fields])
+        room = _ROOM_IF_WIDE if head.width >= _WIDE else _ROOM
+        self._profiled = whole is not None and total > unfolded
+        self._columns = [
+            _Column(
+                column,
+                whole.to_series(place) if whole is not None and self._profiled else None,
+                column.name in added,
+                room,
+            )
+            for place, column in enumerate(head.get_columns())
+            if column.name in kept
         ]
+        self._height, self._unfolded = head.height, unfolded
+        more = total - head.height
+        self._more_rows = f"… and {counted(more, 'more row')}" if more > 0 else ""
+        left_out = [name for name in head.columns if name not in kept]
+        self._more_fields = f"… and {_named(left_out, 'more field')}" if left_out else ""
+        new = [name for name in head.columns if name in added]
+        may_scroll = head.width >= _WIDE and 0 < len(new) < head.width and whole is not None
+        self._new_fields = f"+ {_named(new, 'new field')}" if may_scroll else ""
 
     def markup(self) -> Markup:
-        folded = self._height - self._unfolded
+        folds = self._height > self._unfolded + 1
         rows = [
             tag(
                 "tr",
                 *(column.cell(row) for column in self._columns),
-                css="sb-folded" if folded > 1 and row >= self._unfolded else None,
+                css="sb-folded" if folds and row >= self._unfolded else None,
             )
             for row in range(self._height)
         ]
-        footer: Sequence[str] = [tag("div", line, css="sb-quiet") for line in self._left_out]
-        if folded > 1:
-            footer = [tag("details", tag("summary", f"Show {self._height:,} rows"), *footer)]
-        headers = [column.header() for column in self._columns]
-        return tag("div", html_table(headers, rows), *footer, css="sb-table")
+        heads = [tag("tr", *(column.header() for column in self._columns))]
+        if self._profiled:
+            heads.append(tag("tr", *(c.summary() for c in self._columns), css="sb-profile"))
+        unfold = tag("details", tag("summary", f"Show {self._height:,} rows"), css="sb-unfold")
+        return tag(
+            "div",
+            html_table(heads, rows),
+            only_if_styled(unfold) if folds else None,
+            self._more_rows and tag("div", self._more_rows, css="sb-quiet" + " sb-folded" * folds),
+            *(
+                tag("div", line, css="sb-quiet")
+                for line in (self._more_fields, self._new_fields)
+                if line
+            ),
+            css="sb-table",
+        )
 
     def lines(self) -> list[str]:
-        columns = [
-            [cut(text, _MOST_CHARACTERS) for text in (column.name, column.type, *column.texts)]
-            for column in self._columns
-        ]
-        if not columns:
-            return self._left_out
-        to_right = [column.is_numeric for column in self._columns]
-        lines = aligned(list(zip(*columns, strict=True)), to_right)
-        return [*lines[:2], "─" * max(map(len, lines)), *lines[2:], *self._left_out]
+        lines: list[str] = []
+        for block in _blocks(self._columns, shutil.get_terminal_size((120, 24)).columns):
+            rows = list(zip(*(column.lines() for column in block), strict=True))
+            text = aligned(rows, [column.is_numeric for column in block])
+            lines += ["", *text[:2], "─" * max(map(width, text)), *text[2:]]
+        missing = ", ".join(f"{c.name} {c.missing}" for c in self._columns if c.missing)
+        footer = [self._more_rows, self._more_fields, missing and f"None in: {missing}"]
+        return [*lines[1:], *filter(None, footer)]
 
 
-def html_table(headers: Sequence[Markup], rows: Sequence[Markup]) -> Markup:
+def shown(frame: pl.DataFrame) -> pl.DataFrame:
+    """Any step's rows, without the fields that a verb keeps to itself."""
+    table = as_table(frame)
+    names = shown_names(table.columns)
+    return pl.DataFrame({name: table[field] for field, name in names.items()})
+
+
+def _named(names: Sequence[str], noun: str) -> str:
+    listed = [cut(spelled(name), _ROOM_IF_WIDE) for name in names[:_MOST_NAMED]]
+    listed += ["…"] * (len(names) > _MOST_NAMED)
+    return f"{counted(len(names), noun)}: {', '.join(listed)}"
+
+
+def _blocks(columns: Sequence[_Column], room: int) -> Iterator[list[_Column]]:
+    """Runs of columns that fit on a line."""
+    block: list[_Column] = []
+    used = 0
+    for column in columns:
+        needed = max(map(width, column.lines()))
+        if block and used + needed > room:
+            yield block
+            block, used = [], 0
+        block.append(column)
+        used += needed + 2
+    if block:
+        yield block
+
+
+def html_table(heads: Sequence[Markup], rows: Sequence[Markup]) -> Markup:
     """A table that scrolls sideways when it is wider than the page."""
-    table = tag("table", tag("thead", tag("tr", *headers)), tag("tbody", *rows))
+    table = tag("table", tag("thead", *heads), tag("tbody", *rows), style="margin-left: 0")
     return tag("div", table, css="sb-scroll")

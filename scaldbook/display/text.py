@@ -25,14 +25,18 @@ class _CodeWrapper(textwrap.TextWrapper):
     wordsep_re = re.compile(r"( +)|(?<=\()(?!\))|(?<=[)\]])(?=\.)")  # Also after `(`, before `.f`.
 
 
-def wrapped(text: str, columns: int, indent: str = "") -> list[str]:
-    """A few lines of at most that many characters."""
-    wrapper = _CodeWrapper(columns, subsequent_indent=indent, max_lines=10, placeholder=" …")
-    return wrapper.wrap(printable(text))
+def wrapped(text: str, columns: int, indent: str = "", most: int = 8) -> list[str]:
+    """Up to `most` lines that are no wider than `columns`."""
+    # `textwrap` counts characters, so each wide one is followed by a filler until it has finished.
+    text = "".join(char + "\0" * (width(char) - 1) for char in printable(cut(text, columns * most)))
+    wrapper = _CodeWrapper(columns, subsequent_indent=indent, max_lines=most, placeholder=" …")
+    return [line.replace("\0", "") for line in wrapper.wrap(text)]
 
 
 def width(text: str) -> int:
     """The columns that the text takes in a fixed-width font."""
+    if text.isascii():
+        return len(text)
     spacing = (char for char in text if not unicodedata.combining(char))
     return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in spacing)
 
@@ -50,6 +54,31 @@ def aligned(rows: Sequence[Sequence[str]], to_right: Sequence[bool]) -> list[str
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def rounded(number: float) -> str:
+    """A number at a glance.
+
+    >>> rounded(1604), rounded(0.012345), rounded(1_240_000), rounded(-99_960_000), rounded(3e20)
+    ('1,604', '0.0123', '1.24M', '-100M', '3e+20')
+    """
+    if abs(number) < 100_000:
+        return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"
+    for power, unit in enumerate("kMBT", start=1):
+        if abs(scaled := number / 1000**power) < 999.5:
+            return f"{scaled:.3g}{unit}"
+    return f"{number:.3g}"
+
+
+def share(part: int, whole: int) -> str:
+    """A percentage that is 0 or 100 only when it is exactly so.
+
+    >>> share(1, 3), share(1, 1000), share(999, 1000), share(5, 5)
+    ('33%', '<1%', '>99%', '100%')
+    """
+    if 0 < part < whole and not 0.01 <= part / whole <= 0.99:
+        return "<1%" if 2 * part < whole else ">99%"
+    return f"{part / whole:.0%}"
 
 
 def size(count: float) -> str:

@@ -1,0 +1,123 @@
+"""Points as a bar chart, a line or a histogram, drawn by matplotlib."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import TYPE_CHECKING, Any, Literal
+
+from scaldbook.display.cells import literal, spelled
+from scaldbook.display.text import cut, rounded
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+
+Shape = Literal["bar", "line", "histogram"]
+
+_INK, _DATA = "#76797f", "#4a8ae0"  # Each stands out from white and from black.
+_LONGEST_LABEL, _LONGEST_TITLE, _MOST_DOTS, _MOST_NAMED_TICKS = 28, 60, 60, 6
+_ROUND = (1, 2, 5, 10)
+_STYLE: dict[str, Any] = {
+    "axes.axisbelow": True,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "font.size": 9,
+    "grid.alpha": 0.2,
+    "svg.fonttype": "none",  # Text stays text, in the viewer's fonts.
+    "svg.hashsalt": "scaldbook",
+    "text.parse_math": False,
+    **dict.fromkeys(["axes.edgecolor", "axes.labelcolor", "grid.color", "text.color"], _INK),
+    **dict.fromkeys(["xtick.color", "ytick.color"], _INK),
+}
+
+
+@dataclass(frozen=True)
+class Chart:
+    shape: Shape
+    x_title: str
+    y_title: str
+    points: Sequence[tuple[Any, Any]]
+    step: Any = None
+    """If set, each x is the start of a bin this wide."""
+
+    def labels(self) -> list[str]:
+        """Of each x. Where text is mixed with other values, it has its quotes."""
+        types = {type(x) for x, _ in self.points} - {type(None)}
+        spell = literal if str in types and len(types) > 1 else spelled
+        return [cut(spell(x), _LONGEST_LABEL) for x, _ in self.points]
+
+    def svg(self) -> str:
+        import matplotlib.style
+        from matplotlib.figure import Figure
+
+        height = 0.6 + 0.21 * len(self.points) if self.shape == "bar" else 2.7
+        with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # Only from its own font.
+            figure = Figure(figsize=(6, max(height, 1.1)), layout="constrained")
+            axes = figure.subplots()
+            (self._bars if self.shape == "bar" else self._along_x)(axes)
+            file = io.StringIO()
+            unsaid = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+            figure.savefig(file, format="svg", transparent=True, metadata=unsaid)
+        _, start, rest = file.getvalue().partition("<svg")
+        return start + rest
+
+    def _values(self) -> list[float]:
+        return [float("nan") if y is None else float(y) for _, y in self.points]
+
+    def _bars(self, axes: "Axes") -> None:
+        places, values = range(len(self.points)), self._values()
+        axes.bar_label(
+            axes.barh(places, values, color=_DATA), list(map(rounded, values)), padding=3
+        )
+        axes.set_yticks(places, self.labels())
+        axes.set_ylim(len(places) - 0.4 if places else 1, -0.6)
+        axes.margins(x=0.1)
+        axes.tick_params(axis="y", length=0)
+        axes.grid(axis="x")
+        axes.set_xlabel(cut(self.y_title, _LONGEST_TITLE))
+        self._number(axes.xaxis, [y for _, y in self.points])
+
+    def _along_x(self, axes: "Axes") -> None:
+        from matplotlib import dates, ticker
+
+        xs, values = [x for x, _ in self.points], self._values()
+        places: Any = xs
+        if any(isinstance(x, date) for x in xs):
+            zone = getattr(xs[0], "tzinfo", None)
+            locator = dates.AutoDateLocator(zone, 3, 8)  # type: ignore[no-untyped-call]
+            axes.xaxis.set_major_locator(locator)
+            axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))  # type: ignore[no-untyped-call]
+        elif all(hasattr(x, "__float__") for x in xs):
+            places = list(map(float, xs))
+            axes.xaxis.set_major_locator(
+                ticker.MaxNLocator(8, steps=_ROUND, integer=_are_whole(xs))
+            )
+            axes.ticklabel_format(axis="x", useOffset=False, scilimits=(-4, 7))
+        else:
+            places, gap = range(len(xs)), -(-len(xs) // _MOST_NAMED_TICKS)
+            axes.set_xticks(places[::gap], self.labels()[::gap])
+        if self.shape == "line":
+            marker = "o" if len(xs) <= _MOST_DOTS else ""
+            axes.plot(places, values, color=_DATA, linewidth=1.4, marker=marker, markersize=3)
+        elif xs:
+            single = self.step == 1 and _are_whole(xs)
+            axes.bar(
+                places, values, self.step * 0.94, align="center" if single else "edge", color=_DATA
+            )
+        axes.grid(axis="y")
+        axes.set_xlabel(cut(self.x_title, _LONGEST_TITLE))
+        axes.set_ylabel(cut(self.y_title, _LONGEST_LABEL))
+        self._number(axes.yaxis, [y for _, y in self.points])
+
+    def _number(self, axis: "Axis", values: Sequence[object]) -> None:
+        from matplotlib import ticker
+
+        axis.set_major_locator(ticker.MaxNLocator(7, steps=_ROUND, integer=_are_whole(values)))
+        axis.set_major_formatter(lambda value, _: f"{round(value, 12) + 0.0:,.12g}")
+
+
+def _are_whole(values: Sequence[object]) -> bool:
+    return all(isinstance(value, int) for value in values)

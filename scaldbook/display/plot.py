@@ -1,0 +1,60 @@
+"""A plot as users hold it."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+from scaldbook.display.chart import Chart
+from scaldbook.display.kind import kind_markup
+from scaldbook.display.markup import Markup, View, picture, section
+from scaldbook.display.notes import notes_lines, notes_markup
+from scaldbook.display.text import aligned, rounded
+from scaldbook.runners.kinds import Kind
+
+_LONGEST_BAR, _MOST_LINES = 40, 60
+
+
+class Plot(View):
+    """A chart. `rows` has its (x, y) pairs, and `kind` says how true they are, as in a preview.
+
+    >>> plot = Rows("a b a".split(), "word").plot("bar", "word")
+    >>> plot.rows, plot.kind
+    ([('a', 2), ('b', 1)], 'exact')
+    """
+
+    def __init__(self, chart: Chart, kind: Kind, meaning: str, notes: Sequence[str]) -> None:
+        self._chart, self._meaning = chart, meaning
+        self._title = f"{chart.y_title[:1].upper()}{chart.y_title[1:]} by {chart.x_title}"
+        self.rows, self.kind, self.notes = list(chart.points), kind, list(notes)
+
+    @cached_property
+    def svg(self) -> str:
+        """The chart as a picture that stands alone.
+
+        >>> ">apple<" in Rows(["apple"], "word").plot("bar", "word").svg
+        True
+        """
+        return self._chart.svg()
+
+    def markup(self) -> Markup:
+        alt = f"A {self._chart.shape} chart: {self._title}"
+        image = picture(self.svg, alt, css="sb-plot") if self.rows else None
+        beside = kind_markup(self.kind, self._meaning)
+        return section(self._title, image, notes_markup(self.notes), beside=beside)
+
+    def lines(self) -> list[str]:
+        values = [math.nan if y is None else float(y) for _, y in self.rows]
+        largest = max((abs(value) for value in values if math.isfinite(value)), default=0) or 1
+
+        def bar(value: float) -> str:
+            length = round(_LONGEST_BAR * abs(value) / largest) if math.isfinite(value) else 0
+            return ("█" if value > 0 else "░") * length
+
+        rows = [(x, rounded(y), bar(y)) for x, y in zip(self._chart.labels(), values, strict=True)]
+        gap = max(1, math.ceil(len(rows) / _MOST_LINES)) if self._chart.shape == "line" else 1
+        notes = [*self.notes, *[f"This text shows one point in {gap}."] * (gap > 1)]
+        return [
+            f"{self._title} [{self.kind}] {self._meaning}",
+            *aligned(rows[::gap], [False, True, False]),
+            *notes_lines(notes),
+        ]
