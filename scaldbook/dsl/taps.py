@@ -1,7 +1,7 @@
 """The taps: each is a pipe when read, and a sink in `write`."""
 
 import codecs
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Literal
 
 from scaldbook.dsl.tap import Tap
@@ -10,21 +10,25 @@ from scaldbook.formats.base import Sink, Source
 from scaldbook.formats.csv.options import Options
 from scaldbook.formats.csv.sink import CsvFormat
 from scaldbook.formats.csv.source import CsvSource
+from scaldbook.formats.file_sink import FileSink
 from scaldbook.formats.files import Input
 from scaldbook.formats.json.sink import JsonFormat
+from scaldbook.formats.location import Location
+from scaldbook.formats.location import Paths as Paths
 from scaldbook.formats.null import NullSink
-from scaldbook.formats.output import MODES, FileSink, Format
+from scaldbook.formats.output import MODES, Format
 from scaldbook.formats.parquet.sink import ParquetFormat
-from scaldbook.formats.paths import Location, PathLike, has_wildcard
+from scaldbook.formats.paths import has_wildcard
 from scaldbook.formats.rows import field_names, from_rows
 from scaldbook.formats.text import LineFormat
 
-Paths = PathLike | Sequence[PathLike]
 Fields = str | Iterable[str]
 Mode = Literal["replace", "append", "error"]
 
 
-class _FileTap(Tap):
+class FileTap(Tap):
+    """The base of the taps that read and write files, on any file system."""
+
     def __init__(
         self, format: Format, path: Paths, mode: Mode, missing_ok: bool, path_field: str | None
     ) -> None:
@@ -43,10 +47,13 @@ class _FileTap(Tap):
         paths = self._input.location.paths
         if len(paths) > 1 or has_wildcard(paths[0]):
             raise PlanError(f"A sink is one file or one folder, which {self._input.label} is not.")
-        return FileSink(self._input.tap, self._input.location, self._mode, self._format)
+        return FileSink(self._input, self._mode, self._format)
+
+    def __repr__(self) -> str:
+        return self._input.label
 
 
-class TextLine(_FileTap):
+class TextLine(FileTap):
     """Lines of text: `offset`, in bytes from the start of the file, and `line`, without its end.
 
     >>> TextLine("sample_data/alice.txt").fields
@@ -72,7 +79,7 @@ class TextLine(_FileTap):
         super().__init__(format, path, mode, missing_ok, path_field)
 
 
-class Csv(_FileTap):
+class Csv(FileTap):
     """Comma-separated values, with each field's type inferred from the whole input.
 
     >>> Csv("sample_data/users.csv", types={"signup": str}).fields
@@ -144,7 +151,7 @@ class Tsv(Csv):
     _separator = "\t"
 
 
-class JsonLine(_FileTap):
+class JsonLine(FileTap):
     """One JSON object on each line, or one array of them. Values are those of `json.loads`.
 
     >>> JsonLine("events.jsonl", fields=["user", "action"])  # doctest: +SKIP
@@ -167,7 +174,7 @@ class JsonLine(_FileTap):
         super().__init__(format, path, mode, missing_ok, path_field)
 
 
-class Parquet(_FileTap):
+class Parquet(FileTap):
     """Parquet files. Only the fields and the row groups that a job needs are read.
 
     >>> Parquet("orders/year=*/").filter(lambda year: year >= 2024)  # doctest: +SKIP
@@ -199,6 +206,7 @@ class Rows(Tap):
     def __init__(self, rows: Any, fields: Fields | None = None) -> None:
         super().__init__()
         self._rows = from_rows(rows, fields)
+        self._arguments = (), {}  # Lets go of the user's rows.
 
     def _source(self) -> Source:
         return self._rows

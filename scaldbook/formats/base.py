@@ -1,16 +1,44 @@
 """What the engine asks of a format. Sources, splits, sinks and writes all pickle."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 import polars as pl
 
-from scaldbook.errors import ReadError
+from scaldbook.errors import PlanError, ReadError
 
 Reject = Callable[[ReadError, dict[str, Any]], None]
 """Takes a record that cannot be read: its error, and what there is of it, such as its text."""
+
+
+Effect = Literal["write", "create", "replace", "replace partitions", "append", "refuse"]
+
+Found = TypeVar("Found")
+
+_listings: ContextVar[dict[Hashable, Any] | None] = ContextVar("listings", default=None)
+
+
+@contextmanager
+def one_listing() -> Iterator[None]:
+    """Inside it each path is listed once, so that versions, sizes and rows agree."""
+    outer = _listings.get()
+    token = _listings.set({} if outer is None else outer)
+    try:
+        yield
+    finally:
+        _listings.reset(token)
+
+
+def listed_once(key: Hashable, find: Callable[[], Found]) -> Found:
+    if (listings := _listings.get()) is None:
+        return find()
+    if key not in listings:
+        listings[key] = find()
+    return cast(Found, listings[key])
 
 
 class Condition(NamedTuple):
@@ -68,7 +96,23 @@ class Source(ABC):
     """Equal for two sources only if they read the same paths or rows in the same way."""
 
     paths: tuple[str, ...] = ()
-    """The absolute paths and globs that it reads."""
+    """The absolute paths, URLs and globs that it reads."""
+
+    def tables(self) -> frozenset[str]:
+        """The database tables that it reads, named alike however their server was reached."""
+        return frozenset()
+
+    def pinned(self) -> AbstractContextManager["Source"]:
+        """The source as it is now, for all the tasks of one run, if its store can keep it so."""
+        return nullcontext(self)
+
+    def notes(self, fields: Sequence[str]) -> tuple[str, ...]:
+        """What the user should know of how its last `sample` or `splits` reads these fields."""
+        return ()
+
+    def guessed(self, fields: Sequence[str]) -> tuple[str, ...]:
+        """Those of the fields whose type only a read to the end confirms."""
+        return ()
 
     def version(self) -> str:
         """Changes whenever the data may have."""
@@ -124,7 +168,7 @@ class Sink(ABC):
     token: str
 
     path: str | None = None
-    """The absolute path that it writes."""
+    """The absolute path or the URL that it writes."""
 
     fields: tuple[str, ...] | None = None
     """The names that the user gave its columns. A typed pipe's tuples take them."""
@@ -135,6 +179,18 @@ class Sink(ABC):
     @abstractmethod
     def begin(self, fields: tuple[str, ...]) -> Write:
         """Start a run's output, or raise `WriteError` if it could not be committed."""
+
+    def tables(self) -> frozenset[str]:
+        """The database tables that it writes, named as a source names them."""
+        return frozenset()
+
+    def effect(self) -> Effect:
+        """What a run would do to the target as it is now. "write" does not know."""
+        return "write"
+
+    def partitioned(self, keys: tuple[str, ...]) -> "Sink":
+        """The sink with a `key=value` folder for each value of these fields."""
+        raise PlanError(f"`partition_by` is for folders of files, which {self.label} is not.")
 
     def source(self) -> Source | None:
         """What reads the output back, if anything does."""

@@ -4,7 +4,6 @@ import codecs
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -54,21 +53,20 @@ class TextFile:
     def chunks(self, start: int, stop: int | None, size: int | None = None) -> Iterator[bytes]:
         """The text in pieces of about `size`, or a block's. No `stop` means the end."""
         size = min(size or BLOCK_BYTES, BLOCK_BYTES)
-        with self.file.reading():
-            if self.can_seek:
-                yield from self._stretch(start, self.file.size if stop is None else stop, size)
-                return
-            for chunk in self._stream(size):
-                if len(chunk) > start:
-                    yield chunk[start:]
-                start = max(0, start - len(chunk))
+        if self.can_seek:
+            yield from self._stretch(start, self.file.size if stop is None else stop, size)
+            return
+        for chunk in self._stream(size):
+            if len(chunk) > start:
+                yield chunk[start:]
+            start = max(0, start - len(chunk))
 
     def _stretch(self, start: int, stop: int, size: int) -> Iterator[bytes]:
         if stop - start > BLOCK_BYTES:
             # Once glibc has freed a buffer this large, it reuses a block's memory for the next
             # one. Until then each block faults its pages in afresh, which doubles a read's cost.
             np.empty(3 * BLOCK_BYTES, np.uint8)
-        with Path(self.file.path).open("rb") as stream:
+        with self.file.open() as stream:
             while start < stop:
                 end = stop
                 if start + size < stop:  # A piece that ends with a line is not copied again.
@@ -79,7 +77,7 @@ class TextFile:
                 start = end
 
     def _stream(self, size: int) -> Iterator[bytes]:
-        with compression.open_to_read(self.file.path) as stream:
+        with compression.open_to_read(self.file) as stream:
             chunks = iter(lambda: stream.read(size), b"")
             if self.encoding == "utf-8":
                 yield from chunks

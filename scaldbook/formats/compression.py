@@ -1,22 +1,32 @@
 """Compressed text files, which are known by their extension."""
 
+import contextlib
+import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, cast
+
+from scaldbook.formats.paths import File
 
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd"}
 USUAL_RATIO = 5
 
+_REQUEST_BYTES = 2**21
+
 
 def codec_of(path: str | Path) -> str | None:
-    return CODECS.get(Path(path).suffix.lower())
+    return CODECS.get(os.path.splitext(path)[1].lower())  # noqa: PTH122 - asked of every file.
 
 
-def open_to_read(path: str | Path) -> BinaryIO:
-    if codec := codec_of(path):
-        import pyarrow as pa
+@contextlib.contextmanager
+def open_to_read(file: File) -> Iterator[BinaryIO]:
+    with file.open(min(file.size + 1, _REQUEST_BYTES)) as stream:
+        if codec := codec_of(file.path):
+            import pyarrow as pa
 
-        return cast(BinaryIO, pa.CompressedInputStream(pa.OSFile(str(path)), codec))
-    return Path(path).open("rb")
+            yield cast(BinaryIO, pa.CompressedInputStream(stream, codec))
+        else:
+            yield stream
 
 
 def open_to_write(path: Path, codec: str | None) -> BinaryIO:

@@ -4,7 +4,7 @@ import copy
 import hashlib
 from abc import abstractmethod
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, Self
@@ -12,11 +12,13 @@ from typing import Any, Self
 import polars as pl
 
 from scaldbook.errors import PlanError
-from scaldbook.formats import kinds
-from scaldbook.formats.base import Request, Sample, Source, Split
+from scaldbook.formats.base import Reject, Request, Sample, Source, Split
 from scaldbook.formats.frames import filled
-from scaldbook.formats.paths import File, Location
+from scaldbook.formats.location import Location, missing_days
+from scaldbook.formats.partitions import Keys
+from scaldbook.formats.paths import File, each_file
 from scaldbook.formats.pruning import Bounds, drops_all
+from scaldbook.values.codec import to_column
 from scaldbook.values.merge import concat_frames
 
 MOST_FIELDS = 20_000
@@ -25,6 +27,7 @@ Span = tuple[int, int]
 
 _MOST_SPANS = 16
 _SHORTEST_SPAN = 2**10
+_OPENING_BYTES = 2**14  # Opening a file counts as reading this much.
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,13 @@ class Input:
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+def some_of(files: Sequence[File], count: int = 64) -> Sequence[File]:
+    """At most that many, evenly spaced from the first to the last."""
+    if len(files) <= count:
+        return files
+    return [files[(len(files) - 1) * number // (count - 1)] for number in range(count)]
 
 
 def spread(sizes: Sequence[int], budget: int) -> dict[int, list[Span]]:
@@ -70,16 +80,21 @@ class FileSource(Source):
     """Its fields are the files' own, then the keys of their folders, then `path_field`."""
 
     def __init__(self, input: Input, options: object = None) -> None:
-        self._input = input
+        self._input, self._notes = input, tuple[str, ...]()
         self.label, self.paths = input.label, input.location.paths
         files = self._files()
-        self.own_fields = self._open(files)
-        if input.path_field in (named := (*self.own_fields, *_keys(files))):
+        self._folder_keys = Keys.of(files)
+        self._name_fields(self._open(files))
+        stores = {entry.store.options: None for entry in input.location.entries if entry.store}
+        self.token = digest(input.tap, self.paths, stores, self.fields, input.path_field, options)
+
+    def _name_fields(self, own: tuple[str, ...]) -> None:
+        named, path_field = self._folder_keys.among(own), self._input.path_field
+        if path_field in named:
             raise PlanError(
-                f"{self.label} already has a field `{input.path_field}`. Pick another path_field."
+                f"{self.label} already has a field `{path_field}`. Pick another path_field."
             )
-        self.fields = (*dict.fromkeys(named), *filter(None, [input.path_field]))
-        self.token = digest(input.tap, self.paths, self.fields, input.path_field, options)
+        self.own_fields, self.fields = own, (*named, *filter(None, [path_field]))
 
     @abstractmethod
     def _open(self, files: Sequence[File]) -> tuple[str, ...]:
@@ -96,11 +111,17 @@ class FileSource(Source):
     def _sample(self, file: File, spans: Sequence[Span]) -> Sample:
         """The rows in those spans of `_size(file)`. A span at 0 gives a row, if there is one."""
 
+    def _sample_past_errors(self, file: File, spans: Sequence[Span], reject: Reject) -> Sample:
+        return self._sample(file, spans)
+
     def _prepare(self, files: Sequence[File], fields: Sequence[str]) -> None:
         """Get ready to read these fields of the files as they are now."""
 
     def _files(self) -> list[File]:
-        return self._input.location.files(self._input.missing_ok)
+        listing = self._input.location.listing(self._input.missing_ok)
+        days = missing_days(listing)
+        self._notes = (f"{self.label} has no files for {days}.",) if days else ()
+        return listing.files
 
     def _changed(self, how: object, **attributes: Any) -> Self:
         """A copy that reads the same files another way."""
@@ -108,54 +129,76 @@ class FileSource(Source):
         vars(other).update(attributes, token=digest(self.token, how))
         return other
 
+    def _with_fields(self, new: Sequence[str], **attributes: Any) -> Self:
+        other = self._changed(new, **attributes)
+        other._name_fields((*self.own_fields, *new))
+        return other
+
+    def notes(self, fields: Sequence[str]) -> tuple[str, ...]:
+        return self._notes
+
     def version(self) -> str:
-        return digest(self._files())
+        return digest([file[:3] for file in self._files()])
 
     def size(self) -> int:
-        return sum(map(self._size, self._files()))
+        return sum(each_file(self._size, self._files()))
 
     def splits(self, request: Request, target_bytes: int) -> list[Split]:
         files = self._files()
         own = Request(tuple(f for f in request.fields if f in self.own_fields), request.conditions)
         self._prepare(files, own.fields)
-        splits: list[Split] = []
-        for file, constants in zip(files, self._constants(files), strict=True):
-            if drops_all(request.conditions, _bounds(constants).get):
-                continue
-            for split in self._splits(file, own, target_bytes):
-                splits.append(
-                    split if own == request else _Filled(split, constants, request.fields)
-                )
+        constants = self._constants(files, files)
+        kept = [f for f in files if not drops_all(request.conditions, _bounds(constants[f]).get)]
+        cut = each_file(lambda file: self._splits(file, own, target_bytes), kept)
+        splits = [
+            split if own == request else _Filled(split, constants[file], request.fields)
+            for file, its_splits in zip(kept, cut, strict=True)
+            for split in its_splits
+        ]
         return splits or [_Filled(None, {}, request.fields)]
 
     def sample(self, budget_bytes: int) -> Sample:
-        files = self._files()
-        self._prepare(files, self.own_fields)
-        sizes, constants = list(map(self._size, files)), self._constants(files)
-        samples = {at: self._sample(files[at], s) for at, s in spread(sizes, budget_bytes).items()}
-        frames = [_filled(s.frame, constants[at], self.fields) for at, s in samples.items()]
-        read = sum(sample.bytes_read for sample in samples.values())
-        whole = [samples[at].complete if at in samples else not n for at, n in enumerate(sizes)]
+        return self._sampled(budget_bytes, None)
+
+    def sample_past_errors(self, budget_bytes: int, reject: Reject) -> Sample:
+        return self._sampled(budget_bytes, reject)
+
+    def _sampled(self, budget: int, reject: Reject | None) -> Sample:
+        every = self._files()
+        files = some_of(every, max(_MOST_SPANS, budget // _OPENING_BYTES))
+        self._prepare_sample(every)
+        sizes, constants = each_file(self._size, files), self._constants(files, every)
+        spans = {files[at]: some for at, some in spread(sizes, budget).items()}
+        if reject:
+            taken = [self._sample_past_errors(file, some, reject) for file, some in spans.items()]
+        else:
+            taken = each_file(lambda file: self._sample(file, spans[file]), list(spans))
+        samples = dict(zip(spans, taken, strict=True))
+        frames = [_filled(s.frame, constants[file], self.fields) for file, s in samples.items()]
         frame = concat_frames(frames or [filled({}, self.fields, 0)])
-        return Sample(frame, read, read if all(whole) else max(read, sum(sizes)), all(whole))
+        read = sum(sample.bytes_read for sample in taken)
+        whole = len(files) == len(every) and all(
+            samples[file].complete if file in samples else not size
+            for file, size in zip(files, sizes, strict=True)
+        )
+        total = sum(sizes) * sum(f.size for f in every) // max(1, sum(f.size for f in files))
+        return Sample(frame, read, read if whole else max(read, total), whole)
 
-    def _constants(self, files: Sequence[File]) -> list[dict[str, Any]]:
+    def _prepare_sample(self, files: Sequence[File]) -> None:
+        self._prepare(files, self.own_fields)
+
+    def _constants(
+        self, files: Sequence[File], every: Sequence[File]
+    ) -> dict[File, dict[str, Any]]:
         """For each file, the values that its path gives to all its rows."""
-        folders = [dict(file.folders) for file in files]
-        columns: dict[str, list[Any]] = {}
-        for key in set(_keys(files)) - set(self.own_fields):
-            text = pl.Series([folder.get(key) for folder in folders], dtype=pl.String)
-            kind = kinds.fitting([kinds.INT, kinds.DATE, kinds.TEXT], text)[0]
-            columns[key] = kind.convert(
-                text.str.strip_chars() if kind != kinds.TEXT else text
-            ).to_list()
-        if self._input.path_field:
-            columns[self._input.path_field] = [file.path for file in files]
-        return [{key: values[at] for key, values in columns.items()} for at in range(len(files))]
-
-
-def _keys(files: Sequence[File]) -> list[str]:
-    return list(dict.fromkeys(key for file in files for key, _ in file.folders))
+        values, path_field = (
+            self._folder_keys.values(every, self.own_fields),
+            self._input.path_field,
+        )
+        return {
+            file: values[file.folders] | ({path_field: file.path} if path_field else {})
+            for file in files
+        }
 
 
 def _bounds(constants: dict[str, Any]) -> dict[str, Bounds]:
@@ -165,7 +208,7 @@ def _bounds(constants: dict[str, Any]) -> dict[str, Bounds]:
 def _filled(frame: pl.DataFrame, constants: dict[str, Any], fields: Sequence[str]) -> pl.DataFrame:
     columns = {column.name: column for column in frame}
     for name in constants.keys() & fields:
-        columns[name] = pl.Series([constants[name]]).new_from_index(0, frame.height)
+        columns[name] = to_column([constants[name]]).new_from_index(0, frame.height)
     return filled(columns, fields, frame.height)
 
 
@@ -177,5 +220,12 @@ class _Filled(Split):
         self.size = split.size if split else 0
 
     def read(self) -> Iterator[pl.DataFrame]:
-        for batch in self._split.read() if self._split else [pl.DataFrame()]:
-            yield _filled(batch, self._constants, self._fields)
+        return self._all_filled(self._split.read() if self._split else [pl.DataFrame()])
+
+    def read_past_errors(self, reject: Reject) -> Iterator[pl.DataFrame]:
+        return (
+            self._all_filled(self._split.read_past_errors(reject)) if self._split else self.read()
+        )
+
+    def _all_filled(self, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        return (_filled(batch, self._constants, self._fields) for batch in batches)

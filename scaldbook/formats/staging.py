@@ -7,12 +7,17 @@ import hashlib
 import os
 import shutil
 import sys
+import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
+
+from scaldbook.formats import manifest
+from scaldbook.formats.manifest import Manifest
+from scaldbook.formats.paths import File
 
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
@@ -38,6 +43,9 @@ def exclusively(target: Path) -> Iterator[None]:
 class Stage:
     """The run that makes it holds a lock inside it, so an unlocked one was left by a dead run."""
 
+    mark = ""
+    """What follows the number in the names of its parts."""
+
     def __init__(self, target: Path) -> None:
         self._target = target
         self._new_parents = [parent for parent in target.parents if not parent.exists()]
@@ -56,9 +64,55 @@ class Stage:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_alive": None}
 
+    def exclusively(self) -> contextlib.AbstractContextManager[None]:
+        return exclusively(self._target)
+
+    def claim(self) -> None:
+        """Nothing more is needed: runs take turns."""
+
+    def target(self) -> File | list[str] | None:
+        """The file that is there, or all that the folder holds."""
+        if not self._target.is_dir():
+            return File.at(self._target) if self._target.exists() else None
+        held = (path for path in self._target.rglob("*") if path.is_symlink() or not path.is_dir())
+        return [path.relative_to(self._target).as_posix() for path in held]
+
+    def held(self, name: str) -> File:
+        return File.at(self._target / name)
+
+    def manifest(self) -> Manifest | None:
+        return Manifest.of(str(self._target), None)
+
+    @contextlib.contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A local folder for one attempt."""
+        with tempfile.TemporaryDirectory(dir=self.path) as folder:
+            yield Path(folder)
+
+    def keep(self, path: Path) -> File:
+        """Stage a file from `scratch`."""
+        return File.at(path.rename(self.path / uuid.uuid4().hex))
+
+    def fetch(self, file: File, scratch: Path) -> Path:
+        return Path(file.path)
+
+    def publish_parts(self, parts: Mapping[str, File], listing: Manifest) -> None:
+        """The parts that stay are linked into the new folder, so all of it changes at once."""
+        output = self.path / "output"
+        folders = {output / folder for name in parts for folder in Path(name).parents}
+        for folder in sorted(folders):  # Two that differ only in case must not become one.
+            folder.mkdir()
+        for name, part in parts.items():
+            try:
+                os.link(part.path, output / name)
+            except OSError:  # This file system has no links.
+                shutil.copyfile(part.path, output / name)
+        listing.save(output / manifest.NAME)
+        self.publish(output)
+
     def publish(self, output: Path) -> None:
         """Put a file or a folder in the target's place."""
-        for path in [*output.iterdir(), output] if output.is_dir() else [output]:
+        for path in [*output.rglob("*"), output]:
             _flush(path)
         if self._target.exists():
             shutil.copymode(self._target, output)

@@ -31,7 +31,7 @@ class TextFormat(Format):
     def is_one_file(self, path: Path) -> bool:
         return super().is_one_file(path.with_suffix("") if codec_of(path) else path)
 
-    def check_append(self, path: Path, fields: tuple[str, ...]) -> None:
+    def check_append(self, file: File, fields: tuple[str, ...]) -> None:
         """Any lines can follow any others."""
 
     def write_part(self, path: Path, batches: Iterator[pl.DataFrame], whole: Path | None) -> None:

@@ -1,27 +1,46 @@
 """Refusing a run that would write over its own input or output."""
 
 from itertools import pairwise, product
-from pathlib import Path
 
 from scaldbook.errors import PlanError
-from scaldbook.formats.paths import overlaps
+from scaldbook.formats.location import overlaps, real_names
 from scaldbook.plan.nodes import Read, Write
 
 
 def refuse_overlaps(writes: list[Write], reads: list[Read]) -> None:
+    _refuse_shared_paths(writes, reads)
+    _refuse_shared_tables(writes, reads)
+
+
+def _refuse_shared_paths(writes: list[Write], reads: list[Read]) -> None:
     by_path = [(write.sink.path, write) for write in writes if write.sink.path]
-    inputs = {path: read.source for read in reads for path in read.source.paths}
-    for (path, write), (other, source) in product(by_path, inputs.items()):
+    inputs = {path: read for read in reads for path in read.source.paths}
+    for (path, write), (other, read) in product(by_path, inputs.items()):
         if overlaps(path, other):
-            raise PlanError(
-                f"{write.sink.label} would write over the job's input, {source.label}.",
-                write.origin.place,
-            )
+            raise _over_input(write, read)
     # In this order, a folder comes just before what is inside it.
-    by_path.sort(key=lambda pair: Path(pair[0]).resolve().parts)
+    by_path.sort(key=lambda pair: real_names(pair[0]))
     for (outer, first), (inner, second) in pairwise(by_path):
         if overlaps(outer, inner):
-            raise PlanError(
-                f"{second.sink.label} would write over another sink, {first.sink.label}.",
-                second.origin.place,
-            )
+            raise _over_sink(second, first)
+
+
+def _refuse_shared_tables(writes: list[Write], reads: list[Read]) -> None:
+    written: dict[str, Write] = {}
+    for write in writes:
+        for table in write.sink.tables():
+            if (first := written.setdefault(table, write)) is not write:
+                raise _over_sink(write, first)
+    for read in reads if written else ():  # `tables` may ask a server.
+        if shared := read.source.tables() & written.keys():
+            raise _over_input(written[min(shared)], read)
+
+
+def _over_input(write: Write, read: Read) -> PlanError:
+    cause = f"{write.sink.label} would write over the job's input, {read.source.label}."
+    return PlanError(cause, write.origin.place)
+
+
+def _over_sink(write: Write, other: Write) -> PlanError:
+    cause = f"{write.sink.label} would write over another sink, {other.sink.label}."
+    return PlanError(cause, write.origin.place)

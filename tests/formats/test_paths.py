@@ -6,7 +6,7 @@ import pytest
 from scaldbook.dsl.taps import Csv, JsonLine, Parquet, TextLine
 from scaldbook.errors import PlanError, ReadError
 from scaldbook.formats.base import Condition
-from scaldbook.formats.paths import overlaps
+from scaldbook.formats.location import overlaps
 from tests.formats.support import read
 
 
@@ -113,7 +113,7 @@ def test_overlaps(folder, sink, other, expected):
 @pytest.mark.parametrize(
     ("build", "message"),
     [
-        (lambda: TextLine("s3://bucket/key"), "s3://"),
+        (lambda: TextLine("ftp://host/key"), "not ftp://"),
         (lambda: TextLine(3), "path"),
         (lambda: TextLine([]), "empty"),
         (lambda: TextLine("a", mode="overwrite"), "mode"),

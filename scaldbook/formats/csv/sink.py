@@ -6,7 +6,6 @@ it would otherwise read back as a number, a date or a bool.
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
@@ -48,11 +47,11 @@ class CsvFormat(TextFormat):
         risky = names.str.contains(rf"{self._breaking(alone=True)}|^(?:{values}|)$|^[\s\ufeff]|\s$")
         return self._separator.join(_in_quotes(names, risky)) + "\n"
 
-    def check_append(self, path: Path, fields: tuple[str, ...]) -> None:
-        text = TextFile(File.at(path), self.encoding)
+    def check_append(self, file: File, fields: tuple[str, ...]) -> None:
+        text = TextFile(file, self.encoding)
         with text.reporting():
             layout, _ = read_head(text, replace(self.options, separator=self._separator))
-        check_same_fields(path, layout.names, fields)
+        check_same_fields(file.path, layout.names, fields)
 
     def write_batch(self, batch: pl.DataFrame, stream: BinaryIO) -> None:
         columns = each_field(batch, lambda column: column)

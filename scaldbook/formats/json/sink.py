@@ -1,7 +1,6 @@
 """Writing one JSON object on each line, as `json.dumps` would."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
@@ -27,9 +26,9 @@ class JsonFormat(TextFormat):
     def named_fields(self) -> tuple[str, ...] | None:
         return self.fields
 
-    def check_append(self, path: Path, fields: tuple[str, ...]) -> None:
-        if is_array(TextFile(File.at(path), self.encoding)):
-            raise WriteError(f"Cannot append lines to {path}, which is one JSON array.")
+    def check_append(self, file: File, fields: tuple[str, ...]) -> None:
+        if is_array(TextFile(file, self.encoding)):
+            raise WriteError(f"Cannot append lines to {file.path}, which is one JSON array.")
 
     def write_batch(self, batch: pl.DataFrame, stream: BinaryIO) -> None:
         columns = each_field(batch, lambda c: iso_times(c) if c.dtype == pl.Datetime else c)

@@ -1,7 +1,9 @@
 """What a Parquet file's footer says: its fields, its row groups and their bounds."""
 
 import contextlib
-from collections.abc import Iterator
+import io
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -11,7 +13,11 @@ import polars as pl
 from scaldbook.errors import ReadError
 from scaldbook.formats.paths import File
 from scaldbook.formats.pruning import Bounds
+from scaldbook.formats.urls import REQUESTS_AT_ONCE
 
+_MAGIC = b"PAR1"
+_USUAL_TAIL = 2**16
+_COPY_BYTES = 2**24
 _LEAST_VALUE_BYTES = 4  # A dictionary-encoded column is far larger in memory than in the file.
 _BOUNDED_TYPES = ("int", "uint", "float", "double", "string", "large_string", "date32", "timestamp")
 
@@ -74,12 +80,64 @@ def _has_bounds(field: Any) -> bool:
     return str(field.type).startswith(_BOUNDED_TYPES)
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=REQUESTS_AT_ONCE)
 def _metadata(file: File) -> Any:
     import pyarrow.parquet as pq
 
     with reading(file):
-        return pq.read_metadata(file.path)
+        return pq.read_metadata(io.BytesIO(_MAGIC + _tail(file)) if file.store else file.path)
+
+
+@lru_cache(maxsize=REQUESTS_AT_ONCE)
+def _tail(file: File) -> bytes:
+    """The footer of a file in a store, and perhaps a little before it."""
+    with file.open() as stream:
+        stream.seek(max(0, file.size - _USUAL_TAIL))
+        tail = stream.read()
+        length = int.from_bytes(tail[-8:-4], "little") + 8
+        if tail.endswith(_MAGIC) and len(tail) < length <= file.size:
+            stream.seek(file.size - length)
+            return stream.read()
+        return tail
+
+
+@contextlib.contextmanager
+def local_path(file: File, groups: Iterable[Group], fields: Sequence[str]) -> Iterator[str]:
+    """Where Polars can read that much of the file.
+
+    From a store it is a sparse copy, with the footer and just those columns of those groups.
+    """
+    if file.store is None:
+        yield file.path
+        return
+    spans = _chunks(file, groups, fields)
+    with tempfile.NamedTemporaryFile(prefix="scaldbook-") as copy:
+        copy.write(_MAGIC)
+        copy.seek(file.size - len(tail := _tail(file)))
+        copy.write(tail)
+        with file.open() as stream:
+            for start, stop in spans:
+                stream.seek(start)
+                copy.seek(start)
+                for at in range(start, stop, _COPY_BYTES):
+                    copy.write(stream.read(min(_COPY_BYTES, stop - at)))
+        copy.flush()
+        yield copy.name
+
+
+def _chunks(file: File, groups: Iterable[Group], fields: Sequence[str]) -> list[list[int]]:
+    """Where those columns are. Neighbours are fetched together."""
+    metadata, wanted = _metadata(file), tuple(f"{field}." for field in fields)
+    spans: list[list[int]] = []
+    for group in (metadata.row_group(each.index) for each in groups):
+        for column in map(group.column, range(group.num_columns)):
+            if f"{column.path_in_schema}.".startswith(wanted):
+                offsets = column.dictionary_page_offset, column.data_page_offset
+                start = min(filter(None, offsets), default=0)
+                if not spans or not 0 <= start - spans[-1][1] < _USUAL_TAIL:
+                    spans.append([start, start])
+                spans[-1][1] = start + column.total_compressed_size
+    return spans
 
 
 footer_of = lru_cache(maxsize=2**15)(Footer)

@@ -8,14 +8,15 @@ from itertools import pairwise
 import polars as pl
 
 from scaldbook.errors import ReadError
-from scaldbook.formats.base import Request, Sample, Split
-from scaldbook.formats.files import FileSource, Span
+from scaldbook.formats.base import Request, RereadError, Sample, Split
+from scaldbook.formats.files import FileSource, Span, some_of
 from scaldbook.formats.frames import batches, filled
-from scaldbook.formats.parquet.footer import Group, footer_of, reading
-from scaldbook.formats.paths import File
+from scaldbook.formats.parquet.footer import Group, footer_of, local_path, reading
+from scaldbook.formats.paths import File, each_file
 from scaldbook.formats.pruning import drops_all
 from scaldbook.values import dtypes
 
+_FETCHED_BYTES = 2**25
 _DAY = 86_400 * 10**6
 _FIRST_JULIAN_DAY = -2_440_588 * _DAY
 
@@ -26,13 +27,16 @@ def scan(path: object, schema: pl.Schema | None = None) -> pl.LazyFrame:
 
 class ParquetSource(FileSource):
     def _open(self, files: Sequence[File]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(name for file in files for name in footer_of(file).names))
+        return _names(some_of(files))
 
     def _prepare(self, files: Sequence[File], fields: Sequence[str]) -> None:
-        for file in files:
-            if new := [name for name in footer_of(file).names if name not in self.own_fields]:
-                cause = f"`{new[0]}` is new since {self.label} was first used. Make the tap again."
-                raise ReadError(file.path, cause)
+        if new := [name for name in _names(files) if name not in self.own_fields]:
+            file = next(file for file in files if new[0] in footer_of(file).names)
+            note = f"{file.path}: `{new[0]}` is a field that {self.label} did not show at first."
+            raise RereadError(self.token, self._with_fields(new), note)
+
+    def _prepare_sample(self, files: Sequence[File]) -> None:
+        """A sample opens only its own files."""
 
     def _size(self, file: File) -> int:
         return sum(group.size for group in footer_of(file).groups)
@@ -43,7 +47,7 @@ class ParquetSource(FileSource):
         for group in footer.groups:
             if drops_all(request.conditions, partial(footer.bounds, group)):
                 continue
-            for start, stop, size in _pieces(group, target_bytes):
+            for start, stop, size in _pieces(group, group.size if file.store else target_bytes):
                 if splits and splits[-1].stop == start and splits[-1].size + size <= target_bytes:
                     splits[-1].stop, splits[-1].size = stop, splits[-1].size + size
                 else:
@@ -54,6 +58,8 @@ class ParquetSource(FileSource):
         footer, size = footer_of(file), self._size(file)
         rows = sum(group.rows for group in footer.groups)
         ranges, reached = [], 0
+        if file.store:  # A group is fetched whole, so a few have to give all the rows.
+            spans = _fewer(spans, _FETCHED_BYTES * len(footer.groups) // max(1, file.size))
         for span in spans:
             start, stop = (min(rows, -(-rows * offset // max(1, size))) for offset in span)
             length = max(stop - start, span[0] == 0)
@@ -64,6 +70,15 @@ class ParquetSource(FileSource):
             ranges.append((start, reached))
         frame = _read(file, ranges, self.own_fields, footer.int96)
         return Sample(frame, size * frame.height // max(1, rows), size, frame.height == rows)
+
+
+def _names(files: Sequence[File]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(n for footer in each_file(footer_of, files) for n in footer.names))
+
+
+def _fewer(spans: Sequence[Span], count: int) -> Sequence[Span]:
+    step = -(-len(spans) // max(1, count))
+    return [(start, start + (stop - start) * step) for start, stop in spans[::step]]
 
 
 def _pieces(group: Group, target_bytes: int) -> Iterator[tuple[int, int, int]]:
@@ -89,12 +104,17 @@ class _Rows(Split):
 def _read(
     file: File, ranges: Sequence[tuple[int, int]], fields: Sequence[str], int96: Sequence[str]
 ) -> pl.DataFrame:
-    with reading(file):
-        rows = scan(file.path)
+    groups = [
+        group
+        for group in (footer_of(file).groups if file.store else ())
+        if any(a < group.first_row + group.rows and b > group.first_row for a, b in ranges)
+    ]
+    with reading(file), local_path(file, groups, fields) as path:
+        rows = scan(path)
         schema = rows.collect_schema()
         if int96:  # As nanoseconds, the year 9999 would wrap around.
             schema.update(dict.fromkeys(int96, pl.Datetime("us")))
-            rows = scan(file.path, schema)
+            rows = scan(path, schema)
         wanted = pl.nth([at for at, name in enumerate(schema) if name in fields])
         frame = pl.concat(rows.slice(a, b - a).select(wanted).collect() for a, b in ranges)
     columns = {}
