@@ -100,7 +100,7 @@ def test_an_unknown_id_is_refused(job_id):
 
 
 @pytest.mark.parametrize(
-    ("text", "says"), [(json.dumps({"format": 2}), "in format 2"), ("{", "is damaged")]
+    ("text", "says"), [(json.dumps({"format": 1}), "in format 1"), ("{", "is damaged")]
 )
 def test_a_record_that_cannot_be_read_is_named_and_not_listed(monkeypatch, tmp_path, text, says):
     monkeypatch.setenv("SCALDBOOK_HOME", str(tmp_path))

@@ -1,14 +1,31 @@
 """Runs on Ray, which is never imported or started in the user's own process.
 
-    the user's process   attached, handle     ask for a run, and read what came of it
-    the supervisor       supervisor, head     owns the private cluster and hands it jobs
+    the user's process   launch, attached, job     ask for a run, and read what came of it
+    the supervisor       supervisor, head          owns the private cluster and hands it jobs
     a driver             attached_driver or job_driver, then driver and backend
     a worker             worker
 
-They meet in two kinds of folder, a `cluster.Cluster` and a `record.Record`.
+They meet in two kinds of folder, a `cluster.Cluster` and a `record.Record`. `remote` takes a job
+to a cluster that somebody else started, and copies its record back.
 """
 
-from scaldbook.runners.ray.attached import run_attached
-from scaldbook.runners.ray.handle import JobHandle, attach, jobs, shutdown, submit
+from scaldbook.runners.ray.cached import cached_file
+from scaldbook.runners.ray.job import Job
+from scaldbook.runners.ray.job import Job as JobHandle
+from scaldbook.runners.ray.launch import attach, jobs, run_attached, shutdown, submit
+from scaldbook.runners.ray.remote.connection import connect, destination, disconnect, is_connected
 
-__all__ = ["JobHandle", "attach", "jobs", "run_attached", "shutdown", "submit"]
+__all__ = [
+    "Job",
+    "JobHandle",
+    "attach",
+    "cached_file",
+    "connect",
+    "destination",
+    "disconnect",
+    "is_connected",
+    "jobs",
+    "run_attached",
+    "shutdown",
+    "submit",
+]

@@ -1,7 +1,7 @@
-"""Runs that the user waits for. Their driver is a helper process that stays between them.
+"""Runs on the private cluster that the user waits for. Their driver stays between them.
 
-We send it the caller and the pickled run. It answers "started", then "printed" any number of
-times, then "outcome" or "error". Hanging up cancels the run and ends the helper.
+We send it the caller and the pickled run. It answers "started", then "printed" and "staging"
+any number of times, then "outcome" or "error". Hanging up cancels the run and ends the helper.
 """
 
 import atexit
@@ -18,6 +18,7 @@ from scaldbook.runners.ray import environment, files, pickling
 from scaldbook.runners.ray.caller import Caller
 from scaldbook.runners.ray.channel import Channel
 from scaldbook.runners.ray.cluster import Cluster
+from scaldbook.runners.ray.record import abort_all
 from scaldbook.runners.run import Run
 
 _ABORT_SECONDS = 15
@@ -51,16 +52,21 @@ class _Helper:
         return True
 
     def finish(self) -> Outcome | Exception:
+        staging = pickling.dumps([])
         while True:
             try:
                 kind, value = self._channel.receive()
             except ConnectionError:
+                abort_all(staging)
                 raise self.death() from None
-            if kind != "printed":
+            if kind == "staging":
+                staging = value
+            elif kind == "printed":
+                print(value[0], end="")
+                print(value[1], end="", file=sys.stderr)
+            else:
                 result: Outcome | Exception = value
                 return result
-            print(value[0], end="")
-            print(value[1], end="", file=sys.stderr)
 
     def death(self) -> ClusterError:
         if not self.cluster.is_serving():
@@ -87,9 +93,10 @@ class _Helper:
 _idle: list[_Helper] = []  # More than one only if threads have run side by side.
 
 
-def run_attached(run: Run) -> Outcome:
+def run(work: Run) -> Outcome:
     """Run on the private cluster and wait. Ctrl-C stops the tasks and leaves the old output."""
-    request = (Caller.current(), pickling.dumps(run))
+    pickled = pickling.dumps(work)
+    request = (Caller.current(pickled), pickled)
     while True:
         reused = _take_idle()
         helper = reused or _Helper()

@@ -1,18 +1,19 @@
-"""The helper program behind `run_attached`: one Ray driver for run after run."""
+"""The helper program behind `attached.run`: one Ray driver for run after run."""
 
 import contextlib
 import os
-import pickle
 import socket
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from scaldbook.errors import ScaldbookError
-from scaldbook.runners.ray import environment
+from scaldbook.formats.base import Write
+from scaldbook.runners.ray import backend, environment, pickling
 from scaldbook.runners.ray.channel import Channel
 from scaldbook.runners.ray.cluster import Cluster
-from scaldbook.runners.ray.driver import Cancelled, Driver
+from scaldbook.runners.ray.driver import Cancelled, Driver, explaining, load
 from scaldbook.runners.ray.worker import Printed
 
 _CHECK_SECONDS = 0.25
@@ -23,7 +24,7 @@ class Server:
         self._cluster, self._parent, self._channel = cluster, parent, channel
         self._idle_seconds = environment.idle_seconds()
         # The parent sends nothing during a run, so anything to read means that it hung up.
-        self._driver = Driver(cluster, lambda: channel.poll() or self._is_orphan(), stays=True)
+        self._driver = Driver(cluster, lambda: channel.poll() or self._is_orphan())
 
     def serve(self) -> None:
         with contextlib.suppress(Cancelled, ConnectionError):
@@ -38,10 +39,15 @@ class Server:
         return self._cluster.is_serving()
 
     def _answer(self) -> None:
-        caller, run = self._channel.receive()
+        caller, pickled = self._channel.receive()
         self._channel.send(("started", None))
         try:
-            outcome = self._driver.run(caller, lambda: pickle.loads(run), lambda _: None, self._say)
+            with explaining():
+                if not self._driver.slots:
+                    self._driver.connect()
+                    backend.warm_up(self._driver.slots)  # A later run may need them all.
+                run = load(caller, pickled)
+                outcome = self._driver.run(caller, run, lambda _: None, self._say, self._note)
         except ScaldbookError as error:
             self._channel.send(("error", error))
         else:
@@ -49,6 +55,9 @@ class Server:
 
     def _say(self, printed: Printed) -> None:
         self._channel.send(("printed", tuple(printed)))
+
+    def _note(self, staging: Sequence[Write]) -> None:
+        self._channel.send(("staging", pickling.dumps(list(staging))))
 
     def _is_orphan(self) -> bool:
         """The socket may outlive the parent, in a process that the parent forked."""

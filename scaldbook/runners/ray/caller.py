@@ -8,41 +8,58 @@ import sysconfig
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
+from scaldbook import credentials
 from scaldbook.runners.ray import environment
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Caller:
-    folder: str | None
-    variables: dict[str, str]
-    path: list[str]
-    umask: int
+    """It holds passwords, so it goes from memory to memory and is never saved.
 
-    @classmethod
-    def current(cls) -> Self:
+    A remote cluster's processes keep their own environment, and gain just these `variables`.
+    """
+
+    variables: dict[str, str]
+    secrets: dict[str, str]
+
+    @staticmethod
+    def current(pickled_run: bytes = b"") -> "Caller":
+        """This process, for workers on the same machine."""
         umask = os.umask(0o077)  # There is no way to only read it.
         os.umask(umask)
         try:
             folder = str(Path.cwd())
         except FileNotFoundError:
             folder = None
+        path = [str(entry) for entry in sys.path]
         variables = {name: value for name, value in os.environ.items() if not _is_ours(name)}
-        return cls(folder, variables, [str(entry) for entry in sys.path], umask)
+        return _Neighbour(variables, credentials.named_in(pickled_run), folder, path, umask)
 
     def enter(self) -> None:
         """Make this driver or worker, which may have served other runs, look like the caller."""
+        credentials.adopt(self.secrets)
+        os.environ.update(self.variables.items() - os.environ.items())
+        time.tzset()
+
+
+@dataclass(frozen=True, repr=False)
+class _Neighbour(Caller):
+    """A process on the machine that the workers are on."""
+
+    folder: str | None
+    path: list[str]
+    umask: int
+
+    def enter(self) -> None:
         os.umask(self.umask)
         if self.folder:
             with contextlib.suppress(FileNotFoundError):
                 os.chdir(self.folder)
-        present = dict(os.environ)
-        for name in present.keys() - self.variables.keys():
+        for name in os.environ.keys() - self.variables.keys():
             if not _is_ours(name):
                 del os.environ[name]
-        os.environ.update(self.variables.items() - present.items())
-        time.tzset()
+        super().enter()
         sys.path[:] = dict.fromkeys([*self.path, *_FIRST_PATH])
         _local_modules.refresh([self.folder, *self.path])
 

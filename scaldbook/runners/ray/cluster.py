@@ -6,6 +6,7 @@
     clusters/KEY-ID/alive      locked by the supervisor
                    /attached   locked, shared, by each attached driver
                    /jobs/ID    a link to each job that has not ended
+                   /inbox      a pipe that takes each job's caller to the supervisor's memory
                    /head.json  the head's address, once it is up
 
 Locks end with their process, so a crash never leaves a cluster that seems alive.
@@ -53,20 +54,24 @@ class Cluster:
     @classmethod
     def _start(cls, clusters: Path) -> Self:
         # A bad setting is an error here, where the user sees it.
-        environment.idle_seconds(), environment.object_store_bytes()
+        environment.idle_seconds(), environment.object_store_bytes(), environment.cpus()
         cluster = cls(
             files.make_private(clusters / f"{_installation_key()}-{secrets.token_hex(4)}")
         )
         files.make_private(cluster.queue)
+        os.mkfifo(cluster.folder / "inbox", 0o600)
         environment.prepare(cluster.folder)
         # The supervisor inherits the lock, so the cluster is alive from this moment.
-        with files.lock(cluster.folder / "alive") as alive, files.open_private(cluster.log) as log:
+        with (
+            files.lock(cluster.folder / "alive") as alive,
+            files.open_private(cluster.log) as log,
+            (cluster.folder / "inbox").open("r+b", buffering=0) as inbox,
+        ):
             files.write_json(cluster._pointer, cluster.folder.name)
-            supervisor = environment.command("supervisor", cluster.folder, alive.fileno())
+            inherited = (alive.fileno(), inbox.fileno())
+            supervisor = environment.command("supervisor", cluster.folder, *inherited)
             # The shell exits at once, so the supervisor is no child of the user's process.
-            cluster.spawn(
-                ["/bin/sh", "-c", '"$@" &', "sh", *supervisor], log, alive.fileno()
-            ).wait()
+            cluster.spawn(["/bin/sh", "-c", '"$@" &', "sh", *supervisor], log, *inherited).wait()
         return cluster
 
     def spawn(self, command: list[str], log: BinaryIO, *inherit: int) -> subprocess.Popen[bytes]:
@@ -100,6 +105,15 @@ class Cluster:
         address: str | None = (files.read_json(self.folder / "head.json") or {}).get("address")
         return address
 
+    @property
+    def jobs_url(self) -> str | None:
+        url: str | None = (files.read_json(self.folder / "head.json") or {}).get("jobs_url")
+        return url
+
+    @property
+    def token_file(self) -> Path:
+        return self.folder / "token"
+
     def announce(self, address: str, jobs_url: str) -> None:
         files.write_json(self.folder / "head.json", {"address": address, "jobs_url": jobs_url})
 
@@ -107,7 +121,13 @@ class Cluster:
         """The folders of the jobs that have not ended, oldest first."""
         return sorted(link.resolve() for link in self.queue.glob("*"))
 
-    def add_job(self, folder: Path) -> None:
+    def add_job(self, folder: Path, caller: bytes) -> None:
+        """The first line break ends what a submitter that was killed left half written."""
+        with contextlib.suppress(OSError):  # The supervisor has died, which the job will report.
+            descriptor = os.open(self.folder / "inbox", os.O_WRONLY | os.O_NONBLOCK)
+            os.set_blocking(descriptor, True)
+            with os.fdopen(descriptor, "wb") as inbox:
+                inbox.write(f"\n{folder.name} {caller.hex()}\n".encode())
         (self.queue / folder.name).symlink_to(folder)
 
     def remove_job(self, folder: Path) -> None:
@@ -148,7 +168,7 @@ class Cluster:
 
     def processes(self) -> list[psutil.Process]:
         """The processes that were started for this cluster, even if their parents are gone."""
-        token = str(self.folder / "token")
+        token = str(self.token_file)
         return [
             process
             for process in psutil.process_iter(["environ"])

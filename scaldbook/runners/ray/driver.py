@@ -1,15 +1,23 @@
-"""What the driver of a job and an attached driver have in common."""
+"""What all drivers have in common."""
 
+import contextlib
 import logging
-from collections.abc import Callable
+import pickle
+import time
+from collections.abc import Callable, Iterator, Sequence
 
 import ray
+from ray.experimental import internal_kv
 
+from scaldbook.credentials import redacted
 from scaldbook.errors import ScaldbookError
+from scaldbook.formats.base import Write
 from scaldbook.runners.outcome import Outcome, Progress
 from scaldbook.runners.ray import backend, files, worker
 from scaldbook.runners.ray.caller import Caller
 from scaldbook.runners.ray.cluster import Cluster
+from scaldbook.runners.ray.record import STAGING, Record
+from scaldbook.runners.ray.result import ResultSink
 from scaldbook.runners.run import Run
 from scaldbook.runners.scheduler import execute
 
@@ -19,48 +27,91 @@ class Cancelled(BaseException):
 
 
 class Driver:
-    """This process's connection to a cluster. `is_cancelled` is polled, so it must be cheap.
+    """This process's connection to a cluster, for one run after another.
 
-    One that `stays` for more runs starts all its workers, whether the first needs them or not.
+    `is_cancelled` is polled, so it must be cheap. `cluster` is None for one that is not ours.
     """
 
-    def __init__(self, cluster: Cluster, is_cancelled: Callable[[], bool], *, stays: bool) -> None:
-        self._cluster, self._is_cancelled, self._stays = cluster, is_cancelled, stays
-        self._slots = 0
+    def __init__(self, cluster: Cluster | None, is_cancelled: Callable[[], bool]) -> None:
+        self._cluster, self._is_cancelled = cluster, is_cancelled
+        self.slots = 0
+
+    def connect(self) -> None:
+        address = None  # On a remote cluster, Ray Jobs has set RAY_ADDRESS.
+        while self._cluster and not (address := self._cluster.address):
+            self.check()
+            time.sleep(files.POLL_SECONDS)
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+        self.slots = backend.count_slots()
+
+    def take(self, key: bytes) -> bytes | None:
+        """Remove what was left for this driver in the memory of Ray's head."""
+        value: bytes | None = internal_kv._internal_kv_get(key)
+        internal_kv._internal_kv_del(key)
+        return value
 
     def run(
         self,
         caller: Caller,
-        load: Callable[[], Run],
+        run: Run,
         on_progress: Callable[[Progress], None],
         on_printed: Callable[[worker.Printed], None],
+        on_staging: Callable[[Sequence[Write]], None],
     ) -> Outcome:
-        """Raises only `Cancelled` or a `ScaldbookError`, after removing what the run staged."""
-        try:
-            if not self._slots:
-                self._connect()
-            caller.enter()  # The plan may refer to the caller's modules.
-            tasks = backend.RayBackend(self._slots, caller, self._check, on_printed)
-            return execute(load(), tasks, on_progress)
-        except (Cancelled, ScaldbookError):
-            raise
-        except BaseException as error:
-            raise worker.unexpected("The driver", error) from error
+        """It removes what the run staged before it raises."""
+        tasks = backend.RayBackend(self.slots, caller, self.check, on_printed)
+        return execute(run, tasks, on_progress, on_staging)
 
-    def _connect(self) -> None:
-        def address() -> str | None:
-            self._check()
-            return self._cluster.address
-
-        files.wait_until(address)
-        ray.init(address(), log_to_driver=False, logging_level=logging.ERROR)
-        self._slots = backend.count_slots()
-        if self._stays:
-            backend.warm_up(self._slots)
-
-    def _check(self) -> None:
+    def check(self) -> None:
         # Stopping here, and not on a signal, means that no commit is ever cut short.
         if self._is_cancelled():
             raise Cancelled
-        if not self._cluster.is_serving():
+        if self._cluster and not self._cluster.is_serving():
             raise self._cluster.stopped_error()
+
+
+def load(caller: Caller, pickled: bytes) -> Run:
+    caller.enter()  # The plan may refer to the caller's modules.
+    run: Run = pickle.loads(pickled)
+    return run
+
+
+@contextlib.contextmanager
+def explaining() -> Iterator[None]:
+    """Lets only `Cancelled` or a `ScaldbookError` out."""
+    try:
+        yield
+    except (Cancelled, ScaldbookError):
+        raise
+    except BaseException as error:
+        raise worker.unexpected("The driver", error) from error
+
+
+def drive(job: Record, work: Callable[[], Outcome]) -> int:
+    """Do a job's work, which may be any number of runs, and record its end. Gives an exit code."""
+    try:
+        with explaining():
+            try:
+                outcome = work()
+            finally:
+                (job.folder / STAGING).unlink(missing_ok=True)
+    except Cancelled:
+        job.end("cancelled")
+    except ScaldbookError as error:
+        lines = [f"{type(error).__name__}: {error}", *getattr(error, "__notes__", [])]
+        print(redacted("\n".join(lines)))
+        job.end("failed", error)
+        return 1
+    else:
+        job.report(outcome.progress)
+        job.end("succeeded", outcome=outcome)
+    return 0
+
+
+def keeping_result(run: Run, job: Record, *, relayed: bool) -> Run:
+    return run if run.sinks else run.into(ResultSink(job, relayed=relayed))
+
+
+def log(printed: worker.Printed) -> None:
+    """What a job's driver prints is its log."""
+    print(redacted("".join(printed)), end="")

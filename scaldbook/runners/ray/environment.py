@@ -1,5 +1,6 @@
 """How the private cluster's processes are started, whatever the user's own environment holds."""
 
+import math
 import os
 import re
 import secrets
@@ -35,15 +36,19 @@ _GUARDS = {
     "no_proxy": "*",  # macOS has proxies that no variable names.
 }
 
-_TUNING = {
-    "RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES": str(4 * 2**30),
+TASK_TUNING = {
     "RAY_IGNORE_UNHANDLED_ERRORS": "1",  # When one task fails, nobody reads the others' errors.
+    # Page faults are a fifth of a typical task. Polars keeps freed memory for the next task.
+    "_RJEM_MALLOC_CONF": "dirty_decay_ms:5000",
+}
+"""What suits a job's processes on any cluster."""
+
+_TUNING = TASK_TUNING | {
+    "RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES": str(4 * 2**30),
     "RAY_task_oom_retries": "3",  # Ray's default is for ever.
     "RAY_worker_niceness": "0",  # The share of the machine that a run in the user's process has.
     "SPT_NOENV": "1",  # A worker's new title must not overwrite `TOKEN_PATH`.
-    # Page faults are a fifth of a typical task. Polars keeps freed memory for the next task, and
-    # asks for huge pages where there are any.
-    "_RJEM_MALLOC_CONF": "dirty_decay_ms:5000",
+    # Huge pages, where there are any, spare Polars more page faults.
     "POLARS_THP": str(int(Path("/sys/kernel/mm/transparent_hugepage").exists())),
 }
 
@@ -100,6 +105,21 @@ def idle_seconds() -> float:
 def object_store_bytes() -> int | None:
     """None leaves it to Ray: 30% of the free memory, up to the limit above."""
     return int(_number("SCALDBOOK_OBJECT_STORE_BYTES")) or None
+
+
+def wait_seconds() -> float:
+    """How long a run waits for a CPU, which an autoscaler may be about to bring."""
+    return _number("SCALDBOOK_WAIT_SECONDS") or 600
+
+
+def cpus() -> int | None:
+    """None leaves it to Ray, which follows a container's quota."""
+    return math.ceil(_number("SCALDBOOK_CPUS")) or None
+
+
+def keep_days() -> float:
+    """How long a job's record stays after it has ended."""
+    return _number("SCALDBOOK_KEEP_DAYS") or 30
 
 
 def _number(name: str) -> float:

@@ -1,20 +1,23 @@
 """Files that processes share: only their owner reads them, and they appear whole."""
 
+import contextlib
 import fcntl
 import json
 import os
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
-FORMAT = 1
+FORMAT = 2
 """The version of the layout of job and cluster folders."""
+
+POLL_SECONDS = 0.02
 
 
 def home(part: str) -> Path:
-    """The folder that holds this user's `jobs` or `clusters`. It may not exist yet."""
+    """The folder that holds this user's `jobs`, `files` or `clusters`. It may not exist yet."""
     state = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
     root = os.environ.get("SCALDBOOK_HOME") or Path(state, "scaldbook")
     return Path(root, part).expanduser().resolve()
@@ -30,14 +33,20 @@ def open_private(path: Path) -> BinaryIO:
     return open(path, "ab", buffering=0, opener=lambda name, flags: os.open(name, flags, 0o600))
 
 
-def write(path: Path, data: bytes) -> None:
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".")
     try:
         with os.fdopen(descriptor, "wb") as file:
-            file.write(data)
+            yield file
         Path(draft).replace(path)
     finally:
         Path(draft).unlink(missing_ok=True)
+
+
+def write(path: Path, data: bytes) -> None:
+    with writing(path) as file:
+        file.write(data)
 
 
 def write_json(path: Path, value: object) -> None:
@@ -81,5 +90,5 @@ def wait_until(condition: Callable[[], object], timeout: float | None = None) ->
     while not condition():
         if timeout is not None and time.monotonic() - start >= timeout:
             return False
-        time.sleep(0.02)
+        time.sleep(POLL_SECONDS)
     return True

@@ -13,7 +13,7 @@ from ray.job_submission import JobSubmissionClient
 
 from scaldbook.runners.ray import environment
 from scaldbook.runners.ray.cluster import Cluster
-from scaldbook.runners.ray.record import Record
+from scaldbook.runners.ray.private import PrivateJob
 
 _ANY_PORT = 0
 # A Unix socket's path has at most 103 bytes, of which Ray takes about 70 and our folders 23.
@@ -31,6 +31,7 @@ class Head:
             "temp_dir": temporary,
             "object_spilling_directory": str(cluster.folder / "spill"),  # /tmp is often in memory.
             "object_store_memory": environment.object_store_bytes(),
+            "num_cpus": environment.cpus(),
             "num_gpus": 0,
             "resources": {"TPU": 0},  # Ray would ask a metadata address about one that it found.
             "include_dashboard": True,  # It serves Ray Jobs.
@@ -52,12 +53,17 @@ class Head:
     def dead_processes(self) -> list[str]:
         return [name for name, _ in self._node.dead_processes()]
 
-    def start(self, job: Record) -> None:
+    def start(self, job: PrivateJob, caller: bytes) -> None:
+        self._node.get_gcs_client().internal_kv_put(job.caller_key, caller, True, None)
         driver = shlex.join(environment.command("job_driver", job.folder))
         entrypoint = f"exec {driver} >>{shlex.quote(str(job.log))} 2>&1"
         self._jobs.submit_job(entrypoint=entrypoint, submission_id=job.id)
 
-    def why_ended(self, job: Record) -> str | None:
+    def forget(self, job: PrivateJob) -> None:
+        """Drop the caller of a job whose driver never took it."""
+        self._node.get_gcs_client().internal_kv_del(job.caller_key, False, None)
+
+    def why_ended(self, job: PrivateJob) -> str | None:
         """What Ray says of a job that it has finished with."""
         info = self._jobs.get_job_info(job.id)
         return (info.message or str(info.status)) if info.status.is_terminal() else None

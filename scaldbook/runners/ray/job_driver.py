@@ -1,37 +1,38 @@
-"""The program that Ray Jobs runs for a submitted job. What it prints is the job's log."""
+"""The program that Ray Jobs runs for a job on the private cluster."""
 
+import pickle
 import sys
+from functools import partial
 from pathlib import Path
 
-from scaldbook.errors import ScaldbookError
-from scaldbook.runners.outcome import Progress
-from scaldbook.runners.ray.driver import Cancelled, Driver
-from scaldbook.runners.ray.record import Record
-from scaldbook.runners.ray.worker import Printed
+from scaldbook.errors import StepError
+from scaldbook.runners import witnesses
+from scaldbook.runners.outcome import Outcome, Progress
+from scaldbook.runners.ray.driver import Cancelled, Driver, drive, keeping_result, load, log
+from scaldbook.runners.ray.private import PrivateJob
+
+
+def work(job: PrivateJob) -> Outcome:
+    driver = Driver(job.cluster, job.is_cancelled)
+    driver.connect()
+    if not (left := driver.take(job.caller_key)):
+        raise Cancelled  # The supervisor takes it back from a job that has ended.
+    caller = pickle.loads(left)
+    run = load(caller, (job.folder / "run.pickle").read_bytes())
+    run = keeping_result(run, job, relayed=False)
+    try:
+        return driver.run(caller, run, job.report, log, job.note_staging)
+    except StepError as error:
+        witnesses.remember(error, on_disk=True)  # Nobody may ever ask the job for it.
+        raise
 
 
 def main(folder: str) -> None:
-    job = Record(Path(folder))
+    job = PrivateJob(Path(folder))
     with job.driving():
-        if job.is_cancelled():
-            return
-        job.report(Progress())
-        driver = Driver(job.cluster, job.is_cancelled, stays=False)
-        try:
-            outcome = driver.run(job.caller(), job.run, job.report, _log)
-        except Cancelled:
-            job.end("cancelled")
-        except ScaldbookError as error:
-            print(f"{type(error).__name__}: {error}", *getattr(error, "__notes__", []), sep="\n")
-            job.end("failed", error)
-            sys.exit(1)
-        else:
-            job.report(outcome.progress)
-            job.end("succeeded", written=outcome.written)
-
-
-def _log(printed: Printed) -> None:
-    print(*printed, sep="", end="")
+        if not job.is_cancelled():
+            job.report(Progress())
+            sys.exit(drive(job, partial(work, job)))
 
 
 if __name__ == "__main__":

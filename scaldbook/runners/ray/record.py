@@ -1,96 +1,78 @@
 """All that is known of one submitted job, as a folder that any process of its owner can read.
 
-jobs/ID/job.json       the format, label, time and cluster; written last when submitting
-       /run.pickle     the plan
-       /sink.pickle    the sink that the result is read back from
-       /caller.pickle  the submitter's environment; deleted when the job ends
-       /driver         locked by the driver
-       /progress.json  there once the driver has started
-       /cancel         there once someone has asked for that
-       /end.json       how it ended, with error.pickle or head-N.arrow; never rewritten
+jobs/ID/job.json        the format, label, time and cluster; written last when submitting
+       /run.pickle      the plan, which holds the names of its secrets and not their values
+       /sketch.json     the plan's shape, for a process that cannot load it
+       /sink.pickle     the sink that the result is read back from, if there is one
+       /progress.json   there once the driver has started
+       /staging.pickle  the output that the driver has begun, and would remove if it failed
+       /end.json        how it ended, with error.pickle or head-N.arrow; never rewritten
        /log, result/
 """
 
 import contextlib
 import pickle
-import re
 import secrets
+import shutil
 import time
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, Self
+from typing import Any, Literal, Self
 
 import polars as pl
 
+from scaldbook import credentials
 from scaldbook.errors import ClusterError, ScaldbookError
-from scaldbook.formats.base import Sink
-from scaldbook.runners.outcome import Progress, Written
+from scaldbook.formats.base import Write
+from scaldbook.runners import sketch
+from scaldbook.runners.outcome import Debugged, Outcome, Progress, Written
 from scaldbook.runners.ray import files, frames, pickling
-from scaldbook.runners.ray.caller import Caller
-from scaldbook.runners.ray.cluster import Cluster, log_tail
-from scaldbook.runners.ray.result import ResultSink
 from scaldbook.runners.run import Run
 
 Status = Literal["pending", "running", "succeeded", "failed", "cancelled"]
 
+STAGING = "staging.pickle"
 
-@dataclass(frozen=True)
+
 class Record:
-    folder: Path
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.id, self.log = folder, folder.name, folder / "log"
 
     @classmethod
-    def create(cls, run: Run) -> Self:
-        """Save the run as it is now, and put it in the private cluster's queue."""
+    @contextlib.contextmanager
+    def creating(cls, run: Run, pickled: bytes) -> Iterator[Self]:
+        """A new record of the run. It is listed once the block calls `announce`."""
         job_id = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
         job = cls(files.make_private(files.home("jobs")) / job_id)
-        label = run.label
-        if not run.sinks:
-            run = run.into(ResultSink(job.folder / "result"))
-        parts = {"run": run, "sink": run.sinks[-1], "caller": Caller.current()}
-        dumps = {name: pickling.dumps(part) for name, part in parts.items()}
         job.folder.mkdir(mode=0o700)
-        for name, data in dumps.items():
-            files.write(job.folder / f"{name}.pickle", data)
-        files.write(job.log, b"")
-        with Cluster.joined() as cluster:
-            about = {"label": label, "submitted": time.time(), "cluster": str(cluster.folder)}
-            files.write_json(job.folder / "job.json", {"format": files.FORMAT} | about)
-            cluster.add_job(job.folder)
-        return job
+        try:
+            files.write(job.folder / "run.pickle", pickled)
+            files.write_json(job.folder / "sketch.json", sketch.to_json(run.roots))
+            if run.sinks:
+                files.write(job.folder / "sink.pickle", pickling.dumps(run.sinks[-1]))
+            files.write(job.log, b"")
+            yield job
+        except BaseException:
+            job.delete()
+            raise
 
-    @classmethod
-    def find(cls, job_id: str) -> Self:
-        job = cls(files.home("jobs") / job_id)
-        if not re.fullmatch(r"[\w-]+", job_id):
-            raise ClusterError(f"{job_id!r} is not a job's id. `jobs()` lists the jobs.")
-        job.about()
-        return job
+    def announce(self, run: Run, **where: object) -> None:
+        about = {
+            "format": files.FORMAT,
+            "label": run.label,
+            "submitted": time.time(),
+            "result": max(0, len(run.sinks) - 1),  # Its place among what the job writes.
+        }
+        files.write_json(self.folder / "job.json", about | where)
 
-    @classmethod
-    def all(cls) -> list[Self]:
-        """The records that this version can read, oldest first."""
-        submitted = {}
-        for job in map(cls, files.home("jobs").glob("*")):
-            with contextlib.suppress(ClusterError):
-                submitted[job] = job.about()["submitted"]
-        return sorted(submitted, key=submitted.__getitem__)
-
-    @property
-    def id(self) -> str:
-        return self.folder.name
-
-    @property
-    def log(self) -> Path:
-        return self.folder / "log"
-
-    @property
-    def cluster(self) -> Cluster:
-        return Cluster(Path(self.about()["cluster"]))
+    def delete(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
 
     def about(self) -> dict[str, Any]:
-        about: dict[str, Any] | None = self._read("job.json")
-        if about is None:
+        about = self.read("job.json")
+        if not isinstance(about, dict):
             raise ClusterError(f"There is no job {self.id!r} in {self.folder.parent}.")
         if about.get("format") != files.FORMAT:
             raise ClusterError(
@@ -99,94 +81,135 @@ class Record:
             )
         return about
 
-    def run(self) -> Run:
-        run: Run = self._load("run")
-        return run
-
-    def sink(self) -> Sink:
-        sink: Sink = self._load("sink")
-        return sink
-
-    def caller(self) -> Caller:
-        caller: Caller = self._load("caller")
-        return caller
-
-    def driving(self) -> BinaryIO:
-        """A file that marks this process as the job's driver while it is open."""
-        return files.lock(self.folder / "driver")
-
-    def has_driver(self) -> bool:
-        return files.is_locked(self.folder / "driver")
-
-    def ask_to_cancel(self) -> None:
-        files.write(self.folder / "cancel", b"")
-
-    def is_cancelled(self) -> bool:
-        """Whether its driver should stop. Deleting the folder cancels the job too."""
-        return (self.folder / "cancel").exists() or self.has_ended() or not self.folder.exists()
-
-    def has_ended(self) -> bool:
-        return (self.folder / "end.json").exists()
-
-    def status(self) -> Status:
-        """The status now. A job that nothing is left to end is ended here."""
-        if not self.has_ended():
-            cluster = self.cluster
-            # A driver takes its lock before it looks for `cancel` or reports progress, and ends
-            # the job before it lets go. So the lock must be tested after those two.
-            cancelled, started = self.is_cancelled(), (self.folder / "progress.json").exists()
-            if self.has_driver():
-                return "running" if started else "pending"
-            if cancelled:
-                self.end("cancelled")
-            elif not cluster.is_serving():
-                self.end("failed", cluster.stopped_error())
-            elif started:
-                reason = f"The job's driver died. Memory may have run out.\n{log_tail(self.log)}"
-                self.end("failed", ClusterError(reason.strip()))
-            else:
-                return "pending"
-        status: Status = self._read("end.json")["status"]
-        return status
-
     def report(self, progress: Progress) -> None:
         files.write_json(self.folder / "progress.json", asdict(progress))
 
     def progress(self) -> Progress:
-        saved = self._read("progress.json")
+        saved = self.read("progress.json")
         return Progress() if saved is None else Progress.from_dict(saved)
 
+    def note_staging(self, writes: Sequence[Write]) -> None:
+        files.write(self.folder / STAGING, pickling.dumps(list(writes)))
+
+    def remove_staged(self) -> None:
+        """Clear up after a driver that died. What this process cannot do is left for another."""
+        with contextlib.suppress(FileNotFoundError):
+            if abort_all((self.folder / STAGING).read_bytes()):
+                (self.folder / STAGING).unlink()
+
+    def has_ended(self) -> bool:
+        return (self.folder / "end.json").exists()
+
     def end(
-        self, status: Status, error: ScaldbookError | None = None, written: Sequence[Written] = ()
+        self, status: Status, error: ScaldbookError | None = None, outcome: Outcome | None = None
     ) -> None:
         """Record how the job ended, unless that is already known."""
+        written, debugged = (outcome.written, outcome.debugged) if outcome else ((), ())
+        tables: list[Written | Debugged] = [*written, *debugged]
+        parts = {f"head-{n}.arrow": frames.to_ipc(table.head) for n, table in enumerate(tables)}
+        if error:
+            parts["error.pickle"] = _without_secrets(error)
+        facts = [vars(table) | {"head": name} for table, name in zip(tables, parts, strict=False)]
+        ending = {
+            "status": status,
+            "ended": time.time(),
+            "files": list(parts),
+            "written": facts[: len(written)],
+            "debugged": facts[len(written) :],
+        }
         with files.lock(self.folder / "ending"):
-            if self.has_ended():
-                return
-            if error:
-                files.write(self.folder / "error.pickle", pickling.dumps(error))
-            for index, sink in enumerate(written):
-                files.write(self.folder / f"head-{index}.arrow", frames.to_ipc(sink.head))
-            sinks = [{"label": w.label, "path": w.path, "rows": w.rows} for w in written]
-            (self.folder / "caller.pickle").unlink(missing_ok=True)
-            files.write_json(self.folder / "end.json", {"status": status, "written": sinks})
+            if not self.has_ended():
+                for name, data in parts.items():
+                    files.write(self.folder / name, data)
+                files.write_json(self.folder / "end.json", ending)
 
-    def error(self) -> ScaldbookError | None:
-        error: ScaldbookError | None = self._load("error") if self.status() == "failed" else None
-        return error
+    def outcome(self) -> Outcome:
+        """What the job has to show so far."""
+        ending = self.read("end.json") or {"written": [], "debugged": []}
 
-    def written(self) -> tuple[Written, ...]:
-        sinks = self._read("end.json")["written"] if self.has_ended() else []
-        return tuple(
-            Written(**sink, head=pl.read_ipc_stream((self.folder / f"head-{n}.arrow").read_bytes()))
-            for n, sink in enumerate(sinks)
+        def loaded(facts: dict[str, Any]) -> dict[str, Any]:
+            frozen = {k: tuple(v) if isinstance(v, list) else v for k, v in facts.items()}
+            return frozen | {"head": pl.read_ipc_stream(self.file(facts["head"]).read_bytes())}
+
+        return Outcome(
+            collected=(),
+            written=tuple(Written(**loaded(facts)) for facts in ending["written"]),
+            progress=self.progress(),
+            debugged=tuple(Debugged(**loaded(facts)) for facts in ending["debugged"]),
         )
 
-    def _read(self, name: str) -> Any:
+    def file(self, name: str) -> Path:
+        """A file that the driver left."""
+        return self.folder / name
+
+    def read(self, name: str) -> Any:
         try:
             return files.read_json(self.folder / name)
         except ValueError as error:
             raise ClusterError(f"{self.folder / name} is damaged: {error}") from None
 
-    def _load(self, name: str) -> Any:
+    def load(self, name: str) -> Any:
         return pickle.loads((self.folder / f"{name}.pickle").read_bytes())
+
+
+class Followed(Record, ABC):
+    """A record on the user's machine, with the way to the cluster that has its job."""
+
+    @abstractmethod
+    def status(self) -> Status:
+        """The status now."""
+
+    @abstractmethod
+    def ask_to_cancel(self) -> None: ...
+
+    @abstractmethod
+    def dashboard(self) -> str | None:
+        """The address of the cluster's dashboard, while there is one."""
+
+    def token_file(self) -> Path | None:
+        return None
+
+    def is_waiting_for_cluster(self) -> bool:
+        return False
+
+    def error(self) -> ScaldbookError | None:
+        error: ScaldbookError | None = self.load("error") if self.status() == "failed" else None
+        return error
+
+    def printed(self, tail: int | None) -> bytes:
+        with self.log.open("rb") as log:
+            log.seek(0 if tail is None else max(0, self.log.stat().st_size - tail))
+            return log.read()
+
+
+def abort_all(pickled_writes: bytes) -> bool:
+    """False means that some are left: this process lacks a module or a password, say."""
+    try:
+        for write in pickle.loads(pickled_writes):
+            write.abort()
+    except Exception:
+        return False
+    return True
+
+
+def _without_secrets(error: ScaldbookError) -> bytes:
+    """The error's pickle. A user's exception or a row may quote a password."""
+    pickled = pickling.dumps(error)
+    if not credentials.is_exposed_in(pickled):
+        return pickled
+    copy: ScaldbookError = pickle.loads(pickled)
+    for name, value in {**vars(copy), "args": copy.args, "__cause__": copy.__cause__}.items():
+        setattr(copy, name, _masked(value))
+    return pickling.dumps(copy)
+
+
+def _masked(value: Any) -> Any:
+    if not credentials.is_exposed_in(pickling.dumps(value)):
+        return value
+    if isinstance(value, dict):
+        return {_masked(key): _masked(each) for key, each in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_masked, value))
+    if isinstance(value, BaseException):
+        return RuntimeError(credentials.redacted(repr(value)))
+    return credentials.redacted(value) if isinstance(value, str) else None

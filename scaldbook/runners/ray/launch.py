@@ -1,0 +1,114 @@
+"""Sending a run to the cluster in use, and finding jobs again."""
+
+import contextlib
+import json
+import re
+import shutil
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from scaldbook.errors import ClusterError
+from scaldbook.runners.outcome import Outcome
+from scaldbook.runners.ray import attached, environment, files
+from scaldbook.runners.ray.cluster import Cluster, remove_crashed
+from scaldbook.runners.ray.job import Job
+from scaldbook.runners.ray.private import PrivateJob
+from scaldbook.runners.ray.record import Followed, Record
+from scaldbook.runners.ray.remote import connection, shipment
+from scaldbook.runners.ray.remote.mirror import PRINTED, RemoteJob
+from scaldbook.runners.ray.result import Result
+from scaldbook.runners.run import Run
+
+_SHUTDOWN_SECONDS = 60
+
+
+def submit(run: Run) -> Job:
+    """Start the run as a Ray job that outlives this process."""
+    _prune()
+    remote = connection.current()
+    return Job(shipment.submit(run, remote) if remote else PrivateJob.submit(run))
+
+
+def run_attached(run: Run) -> Outcome:
+    """Run and wait. Ctrl-C stops the tasks and leaves the old output."""
+    if not (remote := connection.current()):
+        return attached.run(run)
+    job = Job(shipment.submit(run, remote, watched=True))
+    try:
+        try:
+            job.until_succeeded()
+        except KeyboardInterrupt:
+            job.cancel()
+            raise
+        finally:
+            _relay_printed(job.record)
+        outcome = job.outcome
+        if run.sinks:
+            return outcome
+        return replace(
+            outcome, collected=(Result(job.record).whole(),), written=outcome.written[1:]
+        )
+    finally:
+        if job.record.has_ended():  # One that we lost touch with can be found again.
+            job.record.delete()
+
+
+def _relay_printed(record: Record) -> None:
+    with contextlib.suppress(FileNotFoundError), (record.folder / PRINTED).open("rb") as lines:
+        for out, err in map(json.loads, lines):
+            print(out, end="")
+            print(err, end="", file=sys.stderr)
+
+
+def jobs() -> list[Job]:
+    """The jobs whose records this version can read, oldest first."""
+    found = []
+    for folder in files.home("jobs").glob("*"):
+        with contextlib.suppress(ClusterError):
+            found.append(Job(_followed(folder)))
+    return sorted(found, key=lambda job: job.submitted)
+
+
+def attach(id: str) -> Job:
+    if not isinstance(id, str) or not re.fullmatch(r"[\w-]+", id):
+        raise ClusterError(f"{id!r} is not a job's id. `jobs()` lists the jobs.")
+    return Job(_followed(files.home("jobs") / id))
+
+
+def _followed(folder: Path) -> Followed:
+    return RemoteJob(folder) if "address" in Record(folder).about() else PrivateJob(folder)
+
+
+def _prune() -> None:
+    """Delete the records and side files that nothing has touched for a long time."""
+    oldest = time.time() - environment.keep_days() * 24 * 3600
+    for folder in [*files.home("jobs").glob("*"), *files.home("files").glob("*")]:
+        with contextlib.suppress(OSError):
+            if folder.stat().st_mtime < oldest and not _may_be_running(folder):
+                shutil.rmtree(folder)
+
+
+def _may_be_running(folder: Path) -> bool:
+    try:
+        job = _followed(folder)
+    except ClusterError:
+        return False
+    return isinstance(job, PrivateJob) and job.status() in ("pending", "running")
+
+
+def shutdown() -> None:
+    """Cancel the private cluster's jobs, stop it, and wait until nothing of it is left.
+
+    >>> shutdown()  # doctest: +SKIP
+    """
+    attached.release_idle()
+    if cluster := Cluster.current():
+        for job in map(PrivateJob, cluster.jobs()):
+            with contextlib.suppress(FileNotFoundError):
+                job.ask_to_cancel()
+        cluster.retire()
+        if not files.wait_until(lambda: not cluster.is_alive(), _SHUTDOWN_SECONDS):
+            cluster.remove()
+    remove_crashed(files.home("clusters"))

@@ -1,0 +1,1 @@
+"""Jobs on a cluster that somebody else started, reached only through its Jobs address."""
