@@ -29,9 +29,11 @@ from scaldbook.dsl.aggregators import (
     ToList,
     ToSet,
 )
+from scaldbook.dsl.custom_taps import CustomTap
 from scaldbook.dsl.groups import Group
 from scaldbook.dsl.pipe import Pipe
 from scaldbook.dsl.running import run, submit
+from scaldbook.dsl.store_taps import Database, Mongo
 from scaldbook.dsl.tap import Tap
 from scaldbook.dsl.taps import Csv, JsonLine, Null, Parquet, Rows, TextLine, Tsv
 from scaldbook.dsl.typed import TypedPipe
@@ -48,5 +50,15 @@ from scaldbook.errors import (
 from scaldbook.formats.dates import DateRange
 from scaldbook.lambdas.counters import counter
 from scaldbook.lambdas.per_worker import per_worker
-from scaldbook.runners.ray import JobHandle, attach, jobs, shutdown
+from scaldbook.dsl.handle import JobHandle, attach, jobs
+from scaldbook.runners.ray import cached_file, connect, disconnect, shutdown
+    JobHandle,
+    attach,
+    cached_file,
+    connect,
+    disconnect,
+    jobs,
+    shutdown,
+)
 from scaldbook.settings import configure
+from scaldbook.runners.ray import cached_file, connect, disconnect

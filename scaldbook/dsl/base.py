@@ -10,6 +10,7 @@ from scaldbook.display.preview import Preview
 from scaldbook.display.report import Report
 from scaldbook.dsl import arguments, running, swaps, unrun, watch
 from scaldbook.dsl.arguments import Names
+from scaldbook.dsl.handle import JobHandle
 from scaldbook.dsl.running import Where
 from scaldbook.engine.spread import as_table, is_typed
 from scaldbook.errors import PlanError
@@ -21,7 +22,6 @@ from scaldbook.plan.origin import Origin
 from scaldbook.plan.steps import Step
 from scaldbook.runners.outline import PlanStep, outline
 from scaldbook.runners.preview import sample_plan
-from scaldbook.runners.ray import JobHandle
 from scaldbook.runners.run import Run
 from scaldbook.runners.sketch import newest_fields
 from scaldbook.settings import configure
@@ -67,7 +67,7 @@ class BasePipe:
         """
         return Plan(outline([self.node]), running.last_progress(self.node))
 
-    def to_pandas(self, on: Where = "local") -> "pd.DataFrame":
+    def to_pandas(self, on: Where | None = None) -> "pd.DataFrame":
         """All the rows, with nullable types, so that a None rounds no int.
 
         >>> Rows([1, None], "n").to_pandas()["n"].tolist()
@@ -75,7 +75,7 @@ class BasePipe:
         """
         return export.to_pandas(self._table(on))
 
-    def to_polars(self, on: Where = "local") -> pl.DataFrame:
+    def to_polars(self, on: Where | None = None) -> pl.DataFrame:
         """All the rows. Tuples and records become structs.
 
         >>> Rows([1, None], "n").to_polars().rows()
@@ -83,7 +83,7 @@ class BasePipe:
         """
         return export.plain_frame(self._table(on))
 
-    def to_arrow(self, on: Where = "local") -> "pa.Table":
+    def to_arrow(self, on: Where | None = None) -> "pa.Table":
         """All the rows. Tuples and records become structs.
 
         >>> Rows([1, None], "n").to_arrow().to_pylist()
@@ -91,7 +91,7 @@ class BasePipe:
         """
         return self.to_polars(on).to_arrow()
 
-    def count(self, on: Where = "local") -> int:
+    def count(self, on: Where | None = None) -> int:
         """How many rows there are. None of them is brought here.
 
         >>> Rows("a b c".split(), "word").count()
@@ -103,7 +103,7 @@ class BasePipe:
             running.finish_and_warn(Run.collecting(counted), [self.node], on).collected[0].item()
         )
 
-    def run(self, on: Where = "local") -> Report:
+    def run(self, on: Where | None = None) -> Report:
         """Run every sink at or before this pipe, and wait.
 
         >>> Rows([1, 2], "n").write(Tsv("out/n.tsv")).run().written[0].rows
@@ -120,10 +120,10 @@ class BasePipe:
         """
         return running.submit(self)
 
-    def _frame(self, on: Where) -> pl.DataFrame:
+    def _frame(self, on: Where | None) -> pl.DataFrame:
         return running.finish_and_warn(Run.collecting(self.node), [self.node], on).collected[0]
 
-    def _table(self, on: Where) -> pl.DataFrame:
+    def _table(self, on: Where | None) -> pl.DataFrame:
         return as_table(self._frame(on))
 
     def _limited(self, n: int) -> Node:

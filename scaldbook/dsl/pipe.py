@@ -386,7 +386,7 @@ class Pipe(BasePipe):
 
         return TypedPipe(with_steps(self.node, *lowering.typed(self.fields, fields)))
 
-    def collect(self, on: Where = "local") -> list[tuple[Any, ...]]:
+    def collect(self, on: Where | None = None) -> list[tuple[Any, ...]]:
         """All the rows, as tuples. It writes nothing. `on` is "local" or "ray".
 
         >>> Rows([(1, "a")], ["id", "tag"]).collect()

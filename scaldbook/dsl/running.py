@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary, WeakSet
 
 from scaldbook.display.report import Report
 from scaldbook.dsl import unrun
+from scaldbook.dsl.handle import JobHandle
 from scaldbook.errors import PlanError, ScaldbookError
 from scaldbook.plan.graph import walk
 from scaldbook.plan.nodes import Node, Trap, Write
@@ -22,11 +23,11 @@ if TYPE_CHECKING:
 
 Where = Literal["local", "ray"]
 
-_last_runs: WeakKeyDictionary[Node, Progress | ray.JobHandle] = WeakKeyDictionary()
+_last_runs: WeakKeyDictionary[Node, Progress | JobHandle] = WeakKeyDictionary()
 _asked: WeakSet[Write] = WeakSet()
 
 
-def run(*pipes: "BasePipe", on: Where = "local") -> Report:
+def run(*pipes: "BasePipe", on: Where | None = None) -> Report:
     """Run the pipes' sinks and wait. A branch that they share runs once.
 
     >>> from scaldbook import Null, Rows
@@ -42,7 +43,7 @@ def run(*pipes: "BasePipe", on: Where = "local") -> Report:
     return Report(finish_and_warn(work, nodes, on))
 
 
-def submit(*pipes: "BasePipe") -> ray.JobHandle:
+def submit(*pipes: "BasePipe") -> JobHandle:
     """Start the pipes' sinks as a detached job on Ray. With no sink, the job keeps the result.
 
     >>> numbers = Rows([1, 2, 3], "n")
@@ -70,12 +71,12 @@ def _asking(nodes: Sequence[Node], make: Callable[[Sequence[Node]], Run]) -> Run
     return make(nodes)
 
 
-def submit_nodes(nodes: Sequence[Node], settings: Settings | None = None) -> ray.JobHandle:
+def submit_nodes(nodes: Sequence[Node], settings: Settings | None = None) -> JobHandle:
     work = _asking(nodes, Run.of)
     if not work.sinks and len(nodes) != 1:
         raise PlanError("A job with no sink keeps the result of one pipe. Add write(...) to each.")
     witnesses.settle(work.roots)
-    job = ray.submit(replace(work, settings=settings or work.settings))
+    job = JobHandle(ray.submit(replace(work, settings=settings or work.settings)).record)
     _last_runs.update(dict.fromkeys(nodes, job))
     return job
 
@@ -83,10 +84,11 @@ def submit_nodes(nodes: Sequence[Node], settings: Settings | None = None) -> ray
 def finish(
     work: Run,
     nodes: Sequence[Node],
-    on: Where,
+    on: Where | None,
     on_progress: Callable[[Progress], None] = lambda _: None,
 ) -> Outcome:
     """Runs to the end, on behalf of the nodes. Only a local run reports its progress."""
+    on = on or ("ray" if ray.is_connected() else "local")
     if on not in ("local", "ray"):
         raise PlanError(f'`on` must be "local" or "ray", not {on!r}.')
     witnesses.settle(work.roots)
@@ -100,7 +102,7 @@ def finish(
     return outcome
 
 
-def finish_and_warn(work: Run, nodes: Sequence[Node], on: Where) -> Outcome:
+def finish_and_warn(work: Run, nodes: Sequence[Node], on: Where | None) -> Outcome:
     outcome = finish(work, nodes, on)
     outcome.progress.warn_of_notes()
     if not outcome.written:
@@ -112,7 +114,7 @@ def finish_and_warn(work: Run, nodes: Sequence[Node], on: Where) -> Outcome:
 def last_progress(node: Node) -> Progress | None:
     """What the node's latest full run reported."""
     last = _last_runs.get(node)
-    return last.progress if isinstance(last, ray.JobHandle) else last
+    return last.progress if isinstance(last, JobHandle) else last
 
 
 def _nodes_of(pipes: Sequence["BasePipe"]) -> list[Node]:

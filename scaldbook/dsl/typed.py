@@ -259,7 +259,7 @@ class TypedPipe(BasePipe, Generic[T_co]):
         """
         return TypedPipe(self._trapped(sink, max_fraction))
 
-    def collect(self, on: Where = "local") -> list[T_co]:
+    def collect(self, on: Where | None = None) -> list[T_co]:
         """All the values. It writes nothing. `on` is "local" or "ray".
 
         >>> TypedPipe.of("ab").collect()
