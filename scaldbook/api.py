@@ -29,13 +29,17 @@ from scaldbook.dsl.aggregators import (
     ToList,
     ToSet,
 )
+from scaldbook.dsl.args import Args, ArgumentError
 from scaldbook.dsl.custom_taps import CustomTap
 from scaldbook.dsl.groups import Group
+from scaldbook.dsl.handle import JobHandle, attach, jobs
+from scaldbook.dsl.job import Job
 from scaldbook.dsl.pipe import Pipe
 from scaldbook.dsl.running import run, submit
 from scaldbook.dsl.store_taps import Database, Mongo
 from scaldbook.dsl.tap import Tap
 from scaldbook.dsl.taps import Csv, JsonLine, Null, Parquet, Rows, TextLine, Tsv
+from scaldbook.dsl.testing import JobTest
 from scaldbook.dsl.typed import TypedPipe
 from scaldbook.dsl.typed_groups import Grouped
 from scaldbook.errors import (
@@ -50,15 +54,5 @@ from scaldbook.errors import (
 from scaldbook.formats.dates import DateRange
 from scaldbook.lambdas.counters import counter
 from scaldbook.lambdas.per_worker import per_worker
-from scaldbook.dsl.handle import JobHandle, attach, jobs
 from scaldbook.runners.ray import cached_file, connect, disconnect, shutdown
-    JobHandle,
-    attach,
-    cached_file,
-    connect,
-    disconnect,
-    jobs,
-    shutdown,
-)
 from scaldbook.settings import configure
-from scaldbook.runners.ray import cached_file, connect, disconnect

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 from weakref import WeakKeyDictionary, WeakSet
 
 from scaldbook.display.report import Report
-from scaldbook.dsl import unrun
+from scaldbook.dsl import swaps, unrun
 from scaldbook.dsl.handle import JobHandle
 from scaldbook.errors import PlanError, ScaldbookError
 from scaldbook.plan.graph import walk
@@ -75,6 +75,8 @@ def submit_nodes(nodes: Sequence[Node], settings: Settings | None = None) -> Job
     work = _asking(nodes, Run.of)
     if not work.sinks and len(nodes) != 1:
         raise PlanError("A job with no sink keeps the result of one pipe. Add write(...) to each.")
+    if swaps.keeps_here(work.roots):
+        raise PlanError("A job under JobTest cannot submit. Return or yield its pipes.")
     witnesses.settle(work.roots)
     job = JobHandle(ray.submit(replace(work, settings=settings or work.settings)).record)
     _last_runs.update(dict.fromkeys(nodes, job))
@@ -91,6 +93,8 @@ def finish(
     on = on or ("ray" if ray.is_connected() else "local")
     if on not in ("local", "ray"):
         raise PlanError(f'`on` must be "local" or "ray", not {on!r}.')
+    if swaps.keeps_here(work.roots):
+        on = "local"
     witnesses.settle(work.roots)
     try:
         local = on == "local"
