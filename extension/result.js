@@ -27,59 +27,58 @@ function render({ model, el }) {
   el.innerHTML = SKELETON;
   const part = (name) => el.querySelector(`.sb-result-${name}`);
   const turns = el.querySelectorAll("[data-turn]");
-  let request = null;
+  let page = model.get("first_page");
+  let wanted = 0;
+  const awaited = {}; // The ids of the latest requests: `page` and `file`.
 
   function target(button) {
-    const [asked, { last }] = [model.get("asked"), model.get("page")];
-    const wanted = { first: 0, previous: asked - 1, next: asked + 1, last }[button.dataset.turn];
-    return Math.min(last, Math.max(0, wanted));
+    const numbers = { first: 0, previous: wanted - 1, next: wanted + 1, last: page.last };
+    return Math.min(page.last, Math.max(0, numbers[button.dataset.turn]));
   }
 
   function drawBar() {
-    const [asked, page] = [model.get("asked"), model.get("page")];
-    part("rows").ariaBusy = asked !== page.number;
-    part("range").textContent = asked === page.number ? page.range : "Reading…";
-    // Unlike `disabled`, this keeps the keyboard's focus.
-    for (const button of turns) button.ariaDisabled = target(button) === asked;
+    part("rows").ariaBusy = Boolean(awaited.page);
+    part("range").textContent = page.range;
+    // Unlike `disabled`, these keep the keyboard's focus.
+    for (const button of turns) button.ariaDisabled = target(button) === wanted;
+    part("download").ariaDisabled = Boolean(awaited.file);
+    part("download").textContent = awaited.file ? "Preparing…" : "Download CSV";
   }
 
-  function drawPage() {
-    part("rows").innerHTML = model.get("page").html;
+  function ask(kind, request = {}) {
+    awaited[kind] = Math.random().toString(36);
+    model.send({ ...request, id: awaited[kind] });
+    part("message").replaceChildren();
     drawBar();
   }
 
-  function setRequest(id, message = "") {
-    request = id;
-    part("download").ariaDisabled = id !== null;
-    part("message").textContent = message;
-  }
-
   function onAnswer(answer, buffers) {
-    if (answer.id !== request) return;
-    setRequest(null, answer.refusal);
-    if (answer.name) save(answer.name, buffers[0]);
+    const kind = Object.keys(awaited).find((each) => awaited[each] === answer.id);
+    if (!kind) return; // It is for an earlier click, or for another view of this widget.
+    delete awaited[kind];
+    if (answer.error) part("message").innerHTML = answer.error;
+    if (answer.file) save(answer.file, buffers[0]);
+    if (answer.page) part("rows").innerHTML = (page = answer.page).html;
+    if (kind === "page") wanted = page.number;
+    drawBar();
   }
 
   for (const button of turns) {
     button.addEventListener("click", () => {
-      model.set("asked", target(button));
-      model.save_changes();
+      if (target(button) !== wanted) ask("page", { page: (wanted = target(button)) });
     });
   }
   part("download").title = model.get("limits");
-  part("download").addEventListener("click", () => {
-    if (request !== null) return;
-    setRequest(Math.random().toString(36), "Preparing the file…");
-    model.send({ id: request });
-  });
+  part("download").addEventListener("click", () => awaited.file || ask("file"));
   el.addEventListener("keydown", (event) => {
-    if (event.key === "Enter" && !event.shiftKey && !event.ctrlKey) event.stopPropagation(); // Or the notebook takes it.
+    const presses = event.key === "Enter" && !event.shiftKey && !event.ctrlKey;
+    if (presses) event.stopPropagation(); // The notebook would start to edit the cell.
   });
 
-  const listeners = { "change:page": drawPage, "change:asked": drawBar, "msg:custom": onAnswer };
-  for (const [event, listener] of Object.entries(listeners)) model.on(event, listener);
-  drawPage();
-  return () => Object.entries(listeners).forEach((pair) => model.off(...pair));
+  model.on("msg:custom", onAnswer);
+  part("rows").innerHTML = page.html;
+  drawBar();
+  return () => model.off("msg:custom", onAnswer);
 }
 
 export default { render };

@@ -1,6 +1,7 @@
 """Points as a bar chart, a line or a histogram, drawn by matplotlib."""
 
 import io
+import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -64,14 +65,19 @@ class Chart:
         _, start, rest = file.getvalue().partition("<svg")
         return start + rest
 
-    def _values(self) -> list[float]:
-        return [float("nan") if y is None else float(y) for _, y in self.points]
+    def values(self) -> list[float]:
+        """NaN draws nothing."""
+        return [
+            float(y) if y is not None and math.isfinite(y) else math.nan for _, y in self.points
+        ]
+
+    def amounts(self) -> list[str]:
+        return ["None" if y is None else rounded(float(y)) for _, y in self.points]
 
     def _bars(self, axes: "Axes") -> None:
-        places, values = range(len(self.points)), self._values()
-        axes.bar_label(
-            axes.barh(places, values, color=_DATA), list(map(rounded, values)), padding=3
-        )
+        places = range(len(self.points))
+        values = [0 if math.isnan(value) else value for value in self.values()]
+        axes.bar_label(axes.barh(places, values, color=_DATA), self.amounts(), padding=3)
         axes.set_yticks(places, self.labels())
         axes.set_ylim(len(places) - 0.4 if places else 1, -0.6)
         axes.margins(x=0.1)
@@ -83,7 +89,7 @@ class Chart:
     def _along_x(self, axes: "Axes") -> None:
         from matplotlib import dates, ticker
 
-        xs, values = [x for x, _ in self.points], self._values()
+        xs, values = [x for x, _ in self.points], self.values()
         places: Any = xs
         if any(isinstance(x, date) for x in xs):
             zone = getattr(xs[0], "tzinfo", None)

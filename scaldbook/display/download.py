@@ -22,7 +22,7 @@ def to_csv(batches: Iterable[pl.DataFrame], rows: int, most_bytes: int = MOST_BY
     refusal = WriteError(f"{LIMITS} This result is larger: write it to a file with write(...).")
     if rows > MOST_ROWS:
         raise refusal
-    file = io.BytesIO()
+    file, rows = io.BytesIO(), 0
     for batch in batches:
         table = as_table(batch)
         if not file.tell():
@@ -30,7 +30,8 @@ def to_csv(batches: Iterable[pl.DataFrame], rows: int, most_bytes: int = MOST_BY
             _write([names[place : place + 1] for place in range(len(names))], file)
         for part in table.iter_slices(_SLICE_ROWS):
             _write(map(_exported, part.get_columns()), file)
-            if file.tell() > most_bytes:
+            rows += part.height
+            if file.tell() > most_bytes or rows > MOST_ROWS:
                 raise refusal
     return file.getvalue()
 

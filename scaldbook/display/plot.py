@@ -8,7 +8,7 @@ from scaldbook.display.chart import Chart
 from scaldbook.display.kind import kind_markup
 from scaldbook.display.markup import Markup, View, picture, section
 from scaldbook.display.notes import notes_lines, notes_markup
-from scaldbook.display.text import aligned, rounded
+from scaldbook.display.text import aligned
 from scaldbook.runners.kinds import Kind
 
 _LONGEST_BAR, _MOST_LINES = 40, 60
@@ -43,14 +43,10 @@ class Plot(View):
         return section(self._title, image, notes_markup(self.notes), beside=beside)
 
     def lines(self) -> list[str]:
-        values = [math.nan if y is None else float(y) for _, y in self.rows]
-        largest = max((abs(value) for value in values if math.isfinite(value)), default=0) or 1
-
-        def bar(value: float) -> str:
-            length = round(_LONGEST_BAR * abs(value) / largest) if math.isfinite(value) else 0
-            return ("█" if value > 0 else "░") * length
-
-        rows = [(x, rounded(y), bar(y)) for x, y in zip(self._chart.labels(), values, strict=True)]
+        values = [0 if math.isnan(value) else value for value in self._chart.values()]
+        largest = max(map(abs, values), default=0) or 1
+        bars = ["█░"[value < 0] * round(abs(value) / largest * _LONGEST_BAR) for value in values]
+        rows = list(zip(self._chart.labels(), self._chart.amounts(), bars, strict=True))
         gap = max(1, math.ceil(len(rows) / _MOST_LINES)) if self._chart.shape == "line" else 1
         notes = [*self.notes, *[f"This text shows one point in {gap}."] * (gap > 1)]
         return [

@@ -96,7 +96,7 @@ def _stage_row(stage: StageProgress) -> tuple[str, ...]:
 
 
 def _trap_note(trap: Trapped) -> str:
-    caught = f"`{_label(trap.label)}` caught {counted(trap.rows, 'row')}."
+    caught = f"The trap `{_label(trap.label)}` caught {counted(trap.rows, 'row')}."
     commonest = f" The commonest error: {cut(trap.commonest, _LONGEST_ERROR)}"
     return caught + commonest if trap.rows else caught
 

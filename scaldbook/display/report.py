@@ -42,7 +42,11 @@ class Report(View):
 
     def _parts(self) -> Iterator[tuple[str, str, View | None]]:
         for sink in self.written:
-            yield _title(sink), counted(sink.rows, "row"), _head(sink) if self._rows_shown else None
+            yield (
+                sink_title(sink),
+                counted(sink.rows, "row"),
+                _head(sink) if self._rows_shown else None,
+            )
         for debug in self.debugged:
             unread = debug.omitted and f"; the run did not need {', '.join(debug.omitted)}"
             beside = f"{counted(debug.rows, 'row')}{unread or ''}"
@@ -59,7 +63,7 @@ def _head(part: Written | Debugged) -> Table:
     return Table(shown(part.head), part.rows, _UNFOLDED_ROWS)
 
 
-def _title(sink: Written) -> str:
+def sink_title(sink: Written) -> str:
     if sink.path is None:
         return printable(sink.label[:1].upper() + sink.label[1:])
     folder = "the folder " if Path(sink.path).is_dir() else ""

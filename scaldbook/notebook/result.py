@@ -1,71 +1,72 @@
 """A finished job's rows, a page at a time, and their download. `extension/result.js` draws it."""
 
-from typing import TYPE_CHECKING
+import threading
+from typing import Any
 
 import anywidget
-from traitlets import Dict, Int, Unicode, observe
+from traitlets import Dict, Unicode
 
 from scaldbook.display import download
 from scaldbook.display.error import ErrorReport
-from scaldbook.display.markup import View
-from scaldbook.display.table import Table
-from scaldbook.engine.spread import as_table
+from scaldbook.display.pages import Page, page_of
+from scaldbook.dsl.handle import JobHandle
 from scaldbook.errors import ScaldbookError
 from scaldbook.notebook.bundled import bundled
-
-if TYPE_CHECKING:
-    from scaldbook.dsl.handle import JobHandle
-
-_PAGE_ROWS = 10
+from scaldbook.notebook.overhearing import overhear
+from scaldbook.runners.outcome import Written
 
 
 class ResultTable(anywidget.AnyWidget):
-    """The rows that a job kept or, if it wrote sinks, that the last of them holds."""
+    """The rows that a job kept or, if it wrote sinks, that the last of them holds.
+
+    The browser sends an `id` and a `page` number, or no number for the file. The answer has that id.
+    """
 
     _esm = bundled("extension/result.js")
     _css = bundled("extension/result.css")
 
-    asked = Int(0).tag(sync=True)
-    """Set by the browser: the number of the page that it wants, from 0."""
-
-    page = Dict().tag(sync=True)
-    """Its `number`, the `last` number, its `range` in words, and its `html`."""
-
+    first_page = Dict().tag(sync=True)
     limits = Unicode(download.LIMITS).tag(sync=True)
 
-    def __init__(self, job: "JobHandle") -> None:
-        super().__init__()
-        self._job, self._total = job, job.written[-1].rows
-        self._turn()
-        self.on_msg(self._download)
+    def __init__(self, job: JobHandle) -> None:
+        self._job, self.sink = job, _last_sink(job)
+        self._heard: set[str] = set()
+        self._reading = threading.Lock()
+        super().__init__(first_page=self._page(0)._asdict())
+        self.on_msg(lambda _, request, __: self._answer_soon(request))
+        overhear(self, self._answer)
 
     @staticmethod
-    def can_show(job: "JobHandle") -> bool:
+    def can_show(job: JobHandle) -> bool:
         """Whether the job has rows that can be read back, which those sent to `Null()` cannot."""
         try:
-            return bool(job.written and job.written[-1].rows and job.page(0, 1).height)
-        except ScaldbookError:
+            return bool(job.written and _last_sink(job).rows and job.page(0, 1).height)
+        except (ScaldbookError, OSError):
             return False
 
-    @observe("asked")
-    def _turn(self, _: object = None) -> None:
-        last = max(0, self._total - 1) // _PAGE_ROWS
-        number = min(max(self.asked, 0), last)
-        start = number * _PAGE_ROWS
-        end = min(start + _PAGE_ROWS, self._total)
-        view: View
-        try:
-            view = Table(as_table(self._job.page(start, _PAGE_ROWS)), 0, _PAGE_ROWS)
-        except (ScaldbookError, OSError) as error:  # The output was deleted, say.
-            view = ErrorReport(error)
-        words = f"{start + 1:,}–{end:,} of {self._total:,}"
-        self.page = {"number": number, "last": last, "range": words, "html": view.to_html()}
+    def _answer_soon(self, request: dict[str, Any]) -> None:
+        threading.Thread(target=self._answer, args=(request,), daemon=True).start()
 
-    def _download(self, _widget: object, request: dict[str, str], _buffers: object) -> None:
-        """The request's `id` goes back, so that only the view that asked saves the file."""
-        try:
-            data = download.to_csv(self._job.batches(), self._total)
-        except Exception as error:  # The browser waits for an answer, whatever went wrong.
-            self.send({"id": request["id"], "refusal": str(error)})
-        else:
-            self.send({"id": request["id"], "name": f"result-{self._job.id}.csv"}, [data])
+    def _answer(self, request: dict[str, Any]) -> None:
+        with self._reading:
+            if request["id"] in self._heard:  # It was overheard before its turn.
+                return
+            self._heard.add(request["id"])
+            answer, buffers = {"id": request["id"]}, []
+            try:
+                if "page" in request:
+                    answer["page"] = self._page(request["page"])._asdict()
+                else:
+                    buffers = [download.to_csv(self._job.batches(), self.sink.rows)]
+                    answer["file"] = f"result-{self._job.id}.csv"
+            except Exception as error:  # The browser waits for an answer, whatever went wrong.
+                answer["error"] = ErrorReport(error).to_html()
+            self.send(answer, buffers)
+
+    def _page(self, number: int) -> Page:
+        return page_of(self.sink, number, self._job.page)
+
+
+def _last_sink(job: JobHandle) -> Written:
+    """Traps come after the sinks."""
+    return job.written[-1 - len(job.progress.trapped)]
