@@ -1,0 +1,1 @@
+"""What Avro and SequenceFile share: a header, then blocks between sync markers."""

@@ -1,0 +1,202 @@
+"""Reading SQLite. The driver makes one type of a column's values, so each class is asked for apart."""
+
+import contextlib
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from scaldbook.formats.base import Request, RereadError, Split
+from scaldbook.formats.database.columns import Part, reference
+from scaldbook.formats.database.reporting import StoreError, reading
+from scaldbook.formats.database.session import Session, quoted, subquery
+from scaldbook.formats.database.source import (
+    Key,
+    Layout,
+    Select,
+    SqlSource,
+    as_frame,
+    bytes_per_row,
+)
+from scaldbook.formats.database.sqlite import types
+from scaldbook.formats.database.sqlite.file import DRIVER, connect, identities, stamp
+from scaldbook.formats.files import digest
+from scaldbook.formats.frames import BATCH_ROWS
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_VIEW = "scaldbook query"
+_BATCH_BYTES = 2**23
+_MOST_COLUMNS = 2000
+_FRESH_SECONDS = 30
+
+
+class SqliteSource(SqlSource):
+    imports = (DRIVER,)
+
+    def __init__(
+        self, label: str, path: Path, table: str | None, query: str | None, key: str | None
+    ) -> None:
+        self._path, self._query, self._name = path, query, table or _VIEW
+        self.paths, self._stamp, self._is_busy = (str(path),), "", False
+        super().__init__(label, (path, table, query), key)
+
+    @property
+    def _from(self) -> str:
+        return quoted(self._name)
+
+    @contextlib.contextmanager
+    def _session(self) -> Iterator[Session]:
+        with connect(self._path) as session:
+            if self._query:  # A view has declared types, and cannot write.
+                session.run(
+                    f"CREATE TEMP VIEW {self._from} AS SELECT * FROM {subquery(self._query)}"
+                )
+            session.run("BEGIN")
+            session.rows(
+                "SELECT count(*) FROM main.sqlite_schema"
+            )  # The first read takes the lock.
+            yield session
+
+    def version(self) -> str:
+        """A query may also read the clock."""
+        return f"{stamp(self._path)} {time.time() // _FRESH_SECONDS if self._query else ''}"
+
+    def tables(self) -> frozenset[str]:
+        with reading(self.label), self._session() as session:
+            owners = dict(session.rows("SELECT rootpage, tbl_name FROM main.sqlite_schema"))
+            program = session.rows(f"EXPLAIN SELECT * FROM {self._from}")
+        pages = [page for _, op, _, page, *_ in program if op in ("OpenRead", "ReopenIdx")]
+        return identities(self._path, [self._name, *filter(None, map(owners.get, pages))])
+
+    def splits(self, request: Request, target_bytes: int) -> list[Split]:
+        stamped = self._changed(_stamp=stamp(self._path))
+        return SqlSource.splits(stamped, request, 2**62 if self._is_busy else target_bytes)
+
+    def _check_unchanged(self, session: Session) -> None:
+        """Connections cannot share a snapshot, but one transaction is its own."""
+        if stamp(self._path) != self._stamp:
+            whole = self._changed(_is_busy=True, token=digest(self.token, "busy"))
+            note = f"{self.label} changed while tasks read it, so one task read it again."
+            raise RereadError(self.token, whole, note)
+
+    def _layout(self, session: Session) -> Layout:
+        session.rows(
+            f"SELECT 1 FROM {self._from} LIMIT 0"
+        )  # It says why, if there is no such table.
+        is_utf8 = session.value("PRAGMA encoding") == "UTF-8"
+        described = session.rows(
+            "SELECT name, type, pk FROM pragma_table_xinfo(?) WHERE hidden <> 1", self._name
+        )
+        columns = {name: types.column(name, type, is_utf8) for name, type, _ in described}
+        if (key := self._named_key(columns)) or self._query:
+            return Layout(columns, key)
+        listed = session.rows("SELECT type, wr FROM pragma_table_list(?)", self._name)
+        taken = {name.lower() for name in columns}
+        aliases = [name for name in ("rowid", "_rowid_", "oid") if name not in taken]
+        if listed == [("table", 0)] and aliases:
+            key = Key(f"t.{aliases[0]}", is_indexed_int=True)
+        elif listed == [("table", 1)]:
+            key = Key(reference(next(name for name, _, place in described if place == 1)))
+        return Layout(columns, key)
+
+    def _size(self, session: Session, layout: Layout) -> int:
+        """Counting the rows would read the whole table."""
+        size = sum(file.stat().st_size for file in self._files() if file.exists())
+        if not (layout.key and layout.key.is_indexed_int):
+            return size
+        head = next(self._read(session, Select(layout, self.fields, limit=64)))
+        low, high = self._extent(session, layout.key)
+        return min(size, (high - low + 1) * bytes_per_row(head))
+
+    def _files(self) -> list[Path]:
+        return [self._path, Path(f"{self._path.resolve()}-wal")]
+
+    def _extent(self, session: Session, key: Key) -> tuple[int, int]:
+        """Each is a look at the index, but both at once would be a scan."""
+        low, high = (
+            session.value(f"SELECT {end}({key.sql}) FROM {self._from} AS t")
+            for end in ("min", "max")
+        )
+        return low or 0, high or 0
+
+    def _cuts(self, session: Session, key: Key, count: int) -> Sequence[object]:
+        rows = f"FROM {self._from} AS t"
+        step = -(
+            -session.value(f"SELECT count({key.sql if key.has_nulls else '*'}) {rows}") // count
+        )
+        cuts = [session.value(f"SELECT min({key.sql}) {rows}")]
+        onward = f"SELECT {key.sql} {rows} WHERE {key.sql} > ? ORDER BY 1 LIMIT 1 OFFSET ?"
+        while cuts[-1] is not None:
+            cuts.append(session.value(onward, cuts[-1], step - 1))
+        return cuts[1:-1]
+
+    def _batches(self, session: Session, select: Select) -> Iterator[pl.DataFrame]:
+        constants: list[object] = []
+
+        def bind(value: object) -> str:
+            constants.append(value)
+            return f"?{len(constants)}"
+
+        named = ", ".join(f"{reference(field)} AS {quoted(field)}" for field in select.fields)
+        # With a LIMIT and an OFFSET, SQLite keeps a subquery's order, and computes its values once.
+        rows = (
+            f"(SELECT {named or 1} FROM {self._from} AS t{select.clauses(bind)} "
+            f"LIMIT {bind(-1 if select.limit is None else select.limit)} OFFSET 0) AS t"
+        )
+        parts, blanks = self._parts(session, select, rows, constants)
+        selected = ", ".join(part.sql for own in parts for part in own)
+        # The driver takes its types from the first rows, so it gets a row of blanks first.
+        sql = f"SELECT {', '.join(blanks) or 1} UNION ALL SELECT {selected or 1} FROM {rows}"
+        for number, table in enumerate(_gathered(session.stream(sql, constants))):
+            yield as_frame(select.fields, parts, table if number else table.slice(1))
+
+    def _parts(
+        self, session: Session, select: Select, rows: str, constants: Sequence[object]
+    ) -> tuple[list[tuple[Part, ...]], list[str]]:
+        """For each column, the parts that it needs, and a blank for each of them."""
+        columns = select.columns
+        mixed = [True] * len(columns)
+        is_stored = select.layout.key and not select.layout.key.has_nulls
+        if columns and (is_stored or len(types.BLANKS) * len(columns) > _MOST_COLUMNS):
+            # A look at the classes costs less than fetching them all.
+            tests = [
+                f"typeof({reference(c.name)}) NOT IN ('{types.classes(c.type)[0]}', 'null')"
+                for c in columns
+            ]
+            any_mixed = ", ".join(f"max({test})" for test in tests)
+            mixed = list(session.rows(f"SELECT {any_mixed} FROM {rows}", *constants)[0])
+        parts, blanks = [], []
+        for column, is_mixed in zip(columns, mixed, strict=True):
+            own = (
+                column.parts
+                if is_mixed
+                else (column.parts[0]._replace(sql=reference(column.name)),)
+            )
+            parts.append(own)
+            blanks += [types.BLANKS[name] for name in types.classes(column.type)[: len(own)]]
+        return parts, blanks
+
+
+def _gathered(batches: Iterator["pa.RecordBatch"]) -> Iterator["pa.Table"]:
+    """The driver's batches are small, and it does not check their text."""
+    import pyarrow as pa
+
+    while True:
+        held, rows, size = [], 0, 0
+        for batch in batches:
+            held.append(batch)
+            rows, size = rows + batch.num_rows, size + batch.get_total_buffer_size()
+            if rows >= BATCH_ROWS or size >= _BATCH_BYTES:
+                break
+        if not held:
+            return
+        table = pa.Table.from_batches(held).combine_chunks()
+        try:
+            table.validate(full=True)
+        except pa.ArrowInvalid:
+            raise StoreError("Some text is not UTF-8. Read it with CAST(... AS BLOB).") from None
+        yield table

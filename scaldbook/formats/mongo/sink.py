@@ -1,0 +1,196 @@
+"""Writing a collection. Tasks insert into a staging collection, and the server moves the rows.
+
+A staged document is `{_id, attempt, row}`. The one whose `_id` is "run" says when the run was last
+alive, and which attempts it is appending, so that another run can clear up after it.
+"""
+
+import contextlib
+import secrets
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from scaldbook.formats.base import Effect, Sink, Source, Write
+from scaldbook.formats.database.address import Address
+from scaldbook.formats.database.reporting import StoreError, writing
+from scaldbook.formats.database.sink import effect_of, refuse_existing
+from scaldbook.formats.files import digest
+from scaldbook.formats.frames import select
+from scaldbook.formats.mongo.server import DRIVER, Document, connect, description, identities
+from scaldbook.formats.mongo.source import MongoSource
+from scaldbook.values.frames import sliced
+
+if TYPE_CHECKING:
+    from pymongo.collection import Collection
+
+LEASE_SECONDS = 60
+"""A run that has been silent for this long is dead."""
+
+_BATCH_ROWS = 2**14
+_RUN = {"_id": "run"}
+_ALIVE = {"$currentDate": {"alive": True}}
+
+
+class MongoSink(Sink):
+    imports = (DRIVER,)
+
+    def __init__(
+        self, label: str, address: Address, name: str, fields: tuple[str, ...] | None, mode: str
+    ) -> None:
+        self.label, self.address, self.name = label, address, name
+        self.fields, self.mode = fields, mode
+        self.token = digest(address.token, name, fields, mode)
+
+    def source(self) -> Source:
+        return MongoSource(self.label, self.address, self.name, self.fields)
+
+    @contextlib.contextmanager
+    def target(self) -> Iterator["Collection[Document]"]:
+        with writing(self.label), connect(self.address, self.name) as collection:
+            yield collection
+
+    def tables(self) -> frozenset[str]:
+        with self.target() as collection:
+            return identities(collection)
+
+    def effect(self) -> Effect:
+        with self.target() as collection:
+            return effect_of(self.mode, description(collection) is not None)
+
+    def exists(self, collection: "Collection[Document]") -> bool:
+        """Raises if it may not be written."""
+        if found := description(collection):
+            refuse_existing(self.mode)
+            if found["type"] != "collection" or found["options"].get("capped"):
+                raise StoreError(
+                    "Only a plain collection can be written, and not a view or the like."
+                )
+        return found is not None
+
+    def begin(self, fields: tuple[str, ...]) -> Write:
+        with self.target() as collection:
+            if missing := [name for name in self.fields or () if name not in fields]:
+                raise StoreError(
+                    f"`fields` has `{missing[0]}`, but the pipe has {', '.join(fields)}."
+                )
+            if not fields:
+                raise StoreError("The pipe has no fields.")
+            self.exists(collection)
+            prefix = f"_scaldbook_{digest(self.name)[:12]}_"
+            _clear_dead_runs(collection, prefix)
+            stage = collection.database[prefix + secrets.token_hex(8)]
+            stage.update_one(_RUN, _ALIVE, upsert=True)
+        # An ObjectId is 4 bytes of time and 8 others. Here 3 of those count parts, and 4 rows.
+        first_id = int(time.time()) << 64 | secrets.randbits(63)
+        write = _MongoWrite(self, self.fields or fields, stage.name, first_id, threading.Event())
+        threading.Thread(target=write.keep_alive, name="scaldbook-lease", daemon=True).start()
+        return write
+
+
+def _clear_dead_runs(target: "Collection[Document]", prefix: str) -> None:
+    database = target.database
+    age = {"$subtract": ["$$NOW", "$alive"]}
+    for name in database.list_collection_names(filter={"name": {"$regex": f"^{prefix}"}}):
+        if not database[name].find_one(_RUN | {"$expr": {"$lt": [age, 1000 * LEASE_SECONDS]}}):
+            _clear(database[name], target)
+
+
+def _clear(stage: "Collection[Document]", target: "Collection[Document]") -> None:
+    """Drops a stage, after undoing its append if that stopped part of the way."""
+    from bson import decode_all
+
+    if appending := (stage.find_one(_RUN) or {}).get("appending"):
+        rows = _rows(appending["attempts"])
+        if _count_present(stage, rows, target) < appending["rows"]:
+            ids = [*rows, {"$project": {"_id": True}}]
+            for batch in stage.aggregate_raw_batches(ids, batchSize=_BATCH_ROWS):
+                added = [row["_id"] for row in decode_all(batch)]
+                target.delete_many({"_id": {"$in": added}})
+    stage.drop()
+
+
+def _rows(attempts: Sequence[int]) -> list[Document]:
+    return [{"$match": {"attempt": {"$in": attempts}}}, {"$replaceWith": "$row"}]
+
+
+def _count_present(
+    stage: "Collection[Document]", rows: list[Document], target: "Collection[Document]"
+) -> int:
+    """How many of the rows have an `_id` that the target has."""
+    same_id = {"from": target.name, "localField": "_id", "foreignField": "_id", "as": "same"}
+    steps = [{"$project": {"_id": True}}, {"$lookup": same_id}, {"$unwind": "$same"}]
+    counted = stage.aggregate([*rows, *steps, {"$count": "rows"}])
+    return sum(found["rows"] for found in counted)
+
+
+@dataclass
+class _MongoWrite(Write):
+    sink: MongoSink
+    fields: tuple[str, ...]
+    stage: str
+    first_id: int
+    ended: threading.Event | None = field(repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"ended": None}
+
+    def keep_alive(self) -> None:
+        while self.ended and not self.ended.wait(LEASE_SECONDS / 6):
+            with contextlib.suppress(StoreError), connect(self.sink.address, self.stage) as stage:
+                stage.update_one(_RUN, _ALIVE)
+
+    def write_part(self, index: int, batches: Iterable[pl.DataFrame]) -> tuple[int, int]:
+        """Gives the attempt's number and its rows. A new `_id` sorts in the pipe's order."""
+        with writing(self.sink.label), connect(self.sink.address, self.stage) as stage:
+            from bson import ObjectId
+
+            from scaldbook.formats.mongo.documents import as_documents
+
+            attempt, written = secrets.randbits(62), 0
+            ids = count(self.first_id + (index << 32))
+            for batch in batches:
+                for frame in sliced(select(batch, self.fields), _BATCH_ROWS):
+                    rows = as_documents(frame)
+                    for row in rows:
+                        if row.get("_id") is None:
+                            row["_id"] = ObjectId(next(ids).to_bytes(12))
+                    staged = [
+                        {"_id": attempt + at, "attempt": attempt, "row": row}
+                        for at, row in enumerate(rows, written)
+                    ]
+                    if staged:
+                        stage.insert_many(staged)
+                    written += len(staged)
+        return attempt, written
+
+    def commit(self, receipts: Sequence[Any]) -> None:
+        attempts, total = [attempt for attempt, _ in receipts], sum(rows for _, rows in receipts)
+        try:
+            with self.sink.target() as target:
+                stage, rows = target.database[self.stage], _rows(attempts)
+                if stage.count_documents({"attempt": {"$in": attempts}}) != total:
+                    raise StoreError("Its staged rows were removed while the job ran.")
+                if not self.sink.exists(target) or self.sink.mode == "replace":
+                    stage.aggregate([*rows, {"$out": target.name}])
+                    return
+                if clashes := "_id" in self.fields and _count_present(stage, rows, target):
+                    raise StoreError(f"It already has the `_id` of {clashes:,} of the rows.")
+                stage.update_one(
+                    _RUN, {"$set": {"appending": {"attempts": attempts, "rows": total}}}
+                )
+                stage.aggregate([*rows, {"$merge": {"into": target.name, "whenMatched": "fail"}}])
+                stage.delete_one(_RUN)
+        finally:
+            self.abort()
+
+    def abort(self) -> None:
+        if self.ended:
+            self.ended.set()
+        # Failing this, a later run clears it.
+        with contextlib.suppress(StoreError), connect(self.sink.address, self.sink.name) as target:
+            _clear(target.database[self.stage], target)
