@@ -1,84 +1,198 @@
-// The Run on Ray button. It draws the traits of scaldbook/notebook/panel.py and keeps no state.
+// The run panel. It draws the traits of scaldbook/notebook/panel.py, and sends it requests.
 
+const REFRESH_MILLISECONDS = 3000;
 const SKELETON = `
-  <div class="sb-panel-bar">
+  <style class="sb-panel-hider"></style>
+  <div class="sb-panel-further sb-panel-bar">
+    <span class="sb-panel-further-status" aria-live="polite"></span>
+    <button class="sb-panel-look" type="button"></button>
+  </div>
+  <div class="sb-panel-found"></div>
+  <div class="sb-panel-head sb-panel-bar">
     <button class="sb-panel-run" type="button">
       <svg viewBox="0 0 10 10" aria-hidden="true"><path d="M1 0l8.5 5L1 10z"/></svg><span></span>
     </button>
-    <span class="sb-panel-description"></span>
+    <div class="sb-panel-intent"><div class="sb-panel-deeds"></div><div class="sb-panel-where"></div></div>
   </div>
+  <div class="sb-panel-label"></div>
   <div class="sb-panel-outcome">
     <div class="sb-panel-bar">
-      <span class="sb-panel-icon" aria-hidden="true"></span>
-      <span class="sb-panel-status" role="status"></span>
-      <span class="sb-panel-elapsed"></span>
-      <span class="sb-panel-job"></span>
+      <div class="sb-panel-headline">
+        <span class="sb-panel-icon" aria-hidden="true"></span>
+        <span class="sb-panel-status" role="status"></span>
+      </div>
+      <span class="sb-panel-clock"></span>
       <button class="sb-panel-cancel" type="button">Cancel</button>
     </div>
     <progress class="sb-panel-progress" aria-label="Progress of the job"></progress>
-    <div class="sb-panel-details"></div>
+    <div class="sb-panel-body"><div class="sb-panel-result"></div><div class="sb-panel-details"></div></div>
+    <p class="sb-panel-advice">
+      This row is now in the preview. Run the cell again to fail on it at once, then
+      <code>%debug</code> opens in your function.
+    </p>
+    <div class="sb-panel-foot sb-panel-bar">
+      <button class="sb-panel-toggle" type="button" aria-expanded="false">Logs</button>
+      <a class="sb-panel-dashboard" target="_blank" rel="noopener noreferrer">Ray dashboard<span aria-hidden="true"> ↗</span></a>
+      <span class="sb-panel-job"></span>
+    </div>
+    <p class="sb-panel-token" hidden>If the dashboard asks for a token, it is in <code></code></p>
+    <pre class="sb-panel-log" role="region" aria-label="The end of the job's log" tabindex="0" hidden></pre>
   </div>`;
 
-/** What to show. A click counts at once, though a busy kernel may hear of it much later. */
-function viewOf(model) {
-  const runs = model.get("runs");
-  if (model.get("asked") > runs) {
-    return { state: "waiting", status: "Waiting for the kernel", busy: true };
+/** The run to show. A click counts at once, though the kernel may hear of it much later. */
+function runOf(model, asked) {
+  const run = model.get("run");
+  if (asked.run > run.number) {
+    const status = asked.cancel === asked.run ? "Cancelling" : "Waiting for the kernel";
+    return { number: asked.run, state: "waiting", status, busy: true, isAsked: true };
   }
-  const state = model.get("state");
-  const busy = state === "waiting" || state === "running";
-  const cancelling = busy && model.get("asked_to_cancel") === runs;
-  return {
-    state,
-    busy,
-    status: cancelling ? "Cancelling" : model.get("status"),
-    cancellable: busy && !cancelling,
-    elapsed: model.get("elapsed"),
-    job: model.get("job_id"),
-    details: model.get("details"),
-  };
+  const busy = run.state === "waiting" || run.state === "running";
+  return { ...run, busy, status: busy && asked.cancel === run.number ? "Cancelling" : run.status };
 }
 
-function render({ model, el }) {
+function deedOf({ verb, what, is_grave }) {
+  const deed = document.createElement("div");
+  const word = Object.assign(document.createElement("b"), { textContent: verb });
+  word.classList.toggle("sb-panel-grave", is_grave);
+  deed.append(word, ` ${what}`);
+  return deed;
+}
+
+function initialize({ model }) {
+  model.send({ ask: "join", page: String(Math.random()) });
+}
+
+function render({ model, el, host }) {
   el.classList.add("sb-panel", "mathjax_ignore", "tex2jax_ignore");
+  el.role = "group";
+  el.ariaLabel = "Run panel";
   el.innerHTML = SKELETON;
   const part = (name) => el.querySelector(`.sb-panel-${name}`);
-  const write = (element, text = "") => {
-    // Writing the same text again would drop a selection and wake a screen reader.
-    if (element.textContent !== text) element.textContent = text;
-  };
-  let details = "";
+  const asked = { run: 0, cancel: 0, look: 0 };
+  const written = new Map();
+  let refreshed = Date.now();
+  let resultView = new AbortController();
 
-  function draw() {
-    const view = viewOf(model);
-    el.dataset.state = view.state;
-    part("run").hidden = !model.get("has_buttons");
-    part("run").ariaDisabled = view.busy; // Unlike `disabled`, this keeps the keyboard's focus.
-    write(part("run").lastElementChild, view.busy || view.state === "ready" ? "Run on Ray" : "Run again");
-    write(part("description"), model.get("description"));
-    write(part("status"), view.status);
-    write(part("elapsed"), view.elapsed);
-    write(part("job"), view.job && `job ${view.job}`);
-    part("outcome").hidden = view.state === "ready";
-    part("cancel").hidden = !view.cancellable || !model.get("has_buttons");
-    part("progress").hidden = !view.busy;
-    part("progress").value = view.state === "running" ? model.get("fraction") : 0;
-    if (details !== (view.details ?? "")) part("details").innerHTML = details = view.details ?? "";
+  /** Writing the same thing again would drop a selection and wake a screen reader. */
+  function write(element, value = "", property = "textContent") {
+    if (written.get(element) !== value) element[property] = value;
+    written.set(element, value);
   }
 
-  function ask(trait, run) {
-    model.set(trait, run);
-    model.save_changes();
+  function drawIntent() {
+    const { deeds = [], where } = model.get("intent");
+    part("deeds").replaceChildren(...deeds.map(deedOf));
+    write(part("where"), `on ${where}`);
+    part("head").hidden = !where;
   }
 
-  part("run").addEventListener("click", (event) => {
-    const isSecondClick = event.detail > 1;
-    if (!isSecondClick && !viewOf(model).busy) ask("asked", model.get("runs") + 1);
+  function drawFurther() {
+    const { looks, seconds, found } = model.get("further");
+    const isLooking = asked.look > looks;
+    part("further").hidden = !seconds;
+    part("look").ariaDisabled = isLooking;
+    write(part("look"), `Look further, for up to ${seconds} s`);
+    write(part("further-status"), isLooking ? "Looking… Interrupt the kernel to stop." : "The preview ran out of time.");
+    write(part("found"), found, "innerHTML");
+  }
+
+  function drawRun() {
+    const run = runOf(model, asked);
+    const cannotCancel = !run.busy || run.is_local || asked.cancel === run.number;
+    if (cannotCancel && document.activeElement === part("cancel")) {
+      (part("head").hidden ? part("toggle") : part("run")).focus();
+    }
+    el.dataset.state = run.state;
+    part("run").ariaDisabled = run.busy; // Unlike `disabled`, this keeps the keyboard's focus.
+    write(part("run").lastElementChild, run.busy || !model.get("job").id ? "Run on Ray" : "Run again");
+    part("outcome").hidden = run.state === "ready";
+    write(part("status"), run.status);
+    write(part("clock"), [run.elapsed, run.left].filter(Boolean).join(" · "));
+    part("cancel").hidden = cannotCancel;
+    part("progress").hidden = !run.busy;
+    part("progress").value = run.fraction ?? 0;
+    part("result").hidden = run.state !== "succeeded";
+    part("advice").hidden = !run.can_debug;
+    write(part("details"), run.details, "innerHTML");
+    drawJob(run.isAsked ? {} : model.get("job"));
+  }
+
+  function drawJob({ id, label, log = "", dashboard, token_file }) {
+    const pane = part("log");
+    const isAtEnd = pane.scrollTop + pane.clientHeight >= pane.scrollHeight - 4;
+    write(pane, log || "The job has printed nothing.");
+    if (isAtEnd) pane.scrollTop = pane.scrollHeight;
+    pane.hidden = !id || part("toggle").ariaExpanded !== "true";
+    part("foot").hidden = !id;
+    write(part("job"), `job ${id}`);
+    write(part("label"), part("head").hidden ? label : "");
+    part("dashboard").hidden = !/^https?:/.test(dashboard);
+    if (!part("dashboard").hidden) part("dashboard").href = dashboard;
+    write(part("token").lastElementChild, token_file);
+    if (!token_file) part("token").hidden = true;
+  }
+
+  async function drawResult() {
+    resultView.abort();
+    const { signal } = (resultView = new AbortController());
+    const slot = document.createElement("div");
+    part("result").replaceChildren(...(model.get("result") ? [slot] : []));
+    if (model.get("result")) await (await host.getWidget(model.get("result"))).render({ el: slot, signal });
+  }
+
+  function ask(what, number) {
+    asked[what] = number;
+    model.send({ ask: what, number });
+    drawRun();
+    drawFurther();
+  }
+
+  /** Another cell may have written the target, or connected to a cluster. */
+  function refresh() {
+    if (Date.now() - refreshed < REFRESH_MILLISECONDS) return;
+    refreshed = Date.now();
+    model.send({ ask: "refresh" });
+  }
+
+  function onClick(name, act) {
+    part(name).addEventListener("click", (event) => {
+      const isSecondClick = event.detail > 1;
+      if (!isSecondClick && part(name).ariaDisabled !== "true") act();
+    });
+  }
+
+  onClick("run", () => ask("run", model.get("run").number + 1));
+  onClick("cancel", () => ask("cancel", runOf(model, asked).number));
+  onClick("look", () => ask("look", model.get("further").looks + 1));
+  onClick("dashboard", () => (part("token").hidden = !model.get("job").token_file));
+  part("toggle").addEventListener("click", () => {
+    part("toggle").ariaExpanded = part("toggle").ariaExpanded !== "true";
+    drawRun();
+    part("log").scrollTop = part("log").scrollHeight;
   });
-  part("cancel").addEventListener("click", () => ask("asked_to_cancel", model.get("runs")));
-  model.on("change", draw);
-  draw();
-  return () => model.off("change", draw);
+  // Jupyter would take Enter to mean "edit the cell".
+  el.addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && !event.shiftKey && !event.ctrlKey) event.stopPropagation();
+  });
+  el.addEventListener("pointerenter", refresh);
+  el.addEventListener("focusin", refresh);
+
+  model.on("change:intent", drawIntent);
+  model.on("change:further", drawFurther);
+  model.on("change:run change:job", drawRun);
+  model.on("change:result", drawResult);
+  model.on("comm_live_update", () => {
+    // The kernel has gone, so the ordinary output above takes over.
+    el.classList.remove("sb-panel");
+    el.hidden = true;
+    write(part("hider"), "");
+  });
+  write(part("hider"), `#${model.get("stand_in_id")} { display: none; }`);
+  drawIntent();
+  drawFurther();
+  drawRun();
+  drawResult();
+  return () => resultView.abort();
 }
 
-export default { render };
+export default { initialize, render };

@@ -2,29 +2,54 @@
 
 import ast
 import builtins
+import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from types import CodeType
 from typing import Any
 
-import scaldbook
+from scaldbook.errors import ScaldbookError
+from scaldbook.notebook.names import dsl_names
+from scaldbook.notebook.tracebacks import shown_as
 
 
-class CellSyntaxError(scaldbook.ScaldbookError):
+class CellSyntaxError(ScaldbookError):
     """Wraps a `SyntaxError`, above which IPython would list every frame of the magic."""
 
 
+def awaits(shell: Any, text: str) -> bool:
+    """Whether IPython would run the text, in a cell of its own, as a coroutine."""
+    if "await" not in text and "async" not in text:
+        return False
+    try:
+        return bool(shell.should_run_async(text, transformed_cell=shell.transform_cell(text)))
+    except SyntaxError:
+        return False
+
+
 class Body:
-    def __init__(self, shell: Any, options: str, text: str) -> None:
+    def __init__(self, shell: Any, text: str, lines_above: int) -> None:
         """`shell` is IPython's, whose methods have no types."""
         self._shell = shell
-        # A comment stands for the magic's own line, so that line numbers are the cell's.
+        self.awaits = awaits(shell, text)
+        # Comments stand for the lines above, so that line numbers are the cell's.
+        above = "#\n" * (lines_above - 1) + "# %%scald\n"
         with self._checking_syntax():
-            source = shell.transform_cell(f"# %%scald {options}\n{text}")
+            source = shell.transform_cell(above + text)
             self._filename = shell.compile.cache(source, shell.displayhook.prompt_count)
             tree = shell.transform_ast(shell.compile.ast_parse(source, self._filename))
+            self._codes = {statement: self._compiled(statement) for statement in tree.body}
         self.statements: list[ast.stmt] = tree.body
+        self.is_silenced = shell.displayhook.semicolon_at_end_of_expression(source)
         self._lend_names(tree)
+
+    def _compiled(self, statement: ast.stmt) -> CodeType:
+        compiler = self._shell.compile
+        is_value = isinstance(statement, ast.Expr)
+        tree = ast.Expression(vars(statement)["value"]) if is_value else ast.Module([statement], [])
+        with compiler.extra_flags(ast.PyCF_ALLOW_TOP_LEVEL_AWAIT if self.awaits else 0):
+            code: CodeType = compiler(tree, self._filename, "eval" if is_value else "exec")
+        return code
 
     def _lend_names(self, tree: ast.Module) -> None:
         """Defines the DSL's names that the body reads and nothing else defines.
@@ -32,7 +57,7 @@ class Body:
         They stay, for the functions that outlive the cell. Lending every name would hide
         IPython's bare `run` and `jobs`.
         """
-        offered = {name: getattr(scaldbook, name) for name in scaldbook.__all__} | {"sb": scaldbook}
+        offered = dsl_names()
         read = {
             node.id
             for node in ast.walk(tree)
@@ -42,23 +67,26 @@ class Body:
         for name in (read & offered.keys()) - scope.keys() - vars(builtins).keys():
             scope[name] = self._shell.user_ns_hidden[name] = offered[name]
 
-    def run(self, statement: ast.stmt) -> object:
+    def run(self, statement: ast.stmt) -> Any:
         """The statement's value, if it is an expression."""
-        with self._checking_syntax():
-            if isinstance(statement, ast.Expr):
-                code = self._shell.compile(ast.Expression(statement.value), self._filename, "eval")
-            else:
-                code = self._shell.compile(ast.Module([statement], []), self._filename, "exec")
         try:
-            return eval(code, self._shell.user_global_ns, self._shell.user_ns)
+            return eval(self._codes[statement], self._shell.user_global_ns, self._shell.user_ns)
         except BaseException as error:
             self._trim_traceback(error)
             raise
 
-    def assigned(self, statement: ast.stmt) -> object:
-        """What a statement such as `name = ...` left in the name."""
-        match statement:
-            case ast.Assign(targets=[ast.Name(id=name), *_]) | ast.AnnAssign(ast.Name(id=name)):
+    async def run_async(self, statement: ast.stmt) -> object:
+        value = self.run(statement)
+        try:
+            return await value if self._codes[statement].co_flags & inspect.CO_COROUTINE else value
+        except BaseException as error:
+            self._trim_traceback(error)
+            raise
+
+    def last_assigned(self) -> object:
+        """What a last statement such as `name = ...` left in the name."""
+        match self.statements:
+            case [*_, ast.Assign([ast.Name(name), *_]) | ast.AnnAssign(ast.Name(name))]:
                 return self._shell.user_ns.get(name)
         return None
 
@@ -68,7 +96,7 @@ class Body:
             yield
         except SyntaxError as error:
             lines = self._shell.SyntaxTB.structured_traceback(type(error), error, [])
-            raise _shown_as(lines, CellSyntaxError(str(error))) from error
+            raise shown_as(lines, CellSyntaxError(str(error))) from error
 
     def _trim_traceback(self, error: BaseException) -> None:
         """Has IPython show the stack from the user's line on, as in any other cell."""
@@ -76,9 +104,4 @@ class Body:
             lines = self._shell.InteractiveTB.structured_traceback(
                 type(error), error, error.__traceback__.tb_next, tb_offset=0
             )
-            _shown_as(lines, error)
-
-
-def _shown_as(lines: list[str], error: BaseException) -> BaseException:
-    vars(error)["_render_traceback_"] = partial(list, lines)
-    return error
+            shown_as(lines, error)

@@ -1,52 +1,93 @@
 """What a full run of a cell does: write the cell's own sinks or, with none, keep its result."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import asdict
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from scaldbook.display.text import printable
 from scaldbook.dsl import running
+from scaldbook.dsl.handle import JobHandle
+from scaldbook.errors import ScaldbookError
+from scaldbook.formats.base import Effect, Sink
 from scaldbook.formats.null import NullSink
-from scaldbook.plan.graph import walk
-from scaldbook.plan.nodes import Node, Write
+from scaldbook.plan.graph import walk, without
+from scaldbook.plan.nodes import Node, Trap, Write
+from scaldbook.runners import ray
 from scaldbook.runners.outcome import Outcome, Progress
-from scaldbook.runners.ray import JobHandle
 from scaldbook.runners.run import Run
-from scaldbook.settings import configure, current
+from scaldbook.settings import current
 
 _MOST_SINKS_NAMED = 6
+_MOST_SINKS_LOOKED_AT = 50
+_WORDS: dict[Effect, tuple[str, str]] = {  # The gravest first.
+    "refuse": ("Will refuse to write over", ""),
+    "replace": ("Replaces", ""),
+    "replace partitions": ("Replaces partitions", "of "),
+    "append": ("Appends", "to "),
+    "create": ("Creates", ""),
+    "write": ("Writes", ""),
+}
+
+
+class Deed(NamedTuple):
+    verb: str
+    what: str
+    is_grave: bool = False
+
+
+@dataclass(frozen=True)
+class Intent:
+    """What a run that started now would do, and where."""
+
+    deeds: tuple[Deed, ...]
+    where: str
+
+    def __str__(self) -> str:
+        return " ".join(f"{deed.verb} {deed.what}." for deed in self.deeds)
 
 
 class CellJob:
-    """It keeps the settings in force when it is made."""
+    """It keeps the settings in force when it is made.
 
-    def __init__(self, sinks: Sequence[Write], last: Node) -> None:
-        plan, own = walk([*sinks, last]), set(sinks)
-        inherited = [node for node in plan if isinstance(node, Write) and node not in own]
-        self._inherited = [node.sink.label for node in inherited]
-        self._nodes = _without(set(inherited), sinks or [last])
-        self._written, self._settings = [node.sink.label for node in sinks], current()
-        Run.writing(self._nodes)  # Refuses sinks that overlap.
+    Another cell's trap is kept with the steps that it covers, since no row may be dropped unseen.
+    """
 
-    @property
-    def description(self) -> str:
-        if self._written:
-            said = f"Writes {_listed(self._written)}."
-        else:
-            said = "Computes the whole result. The cell has no sink to write."
-        if spared := [label for label in self._inherited if label not in self._written]:
-            said += f" Does not write {_listed(spared)}, from another cell."
-        return said
+    def __init__(self, declared: Sequence[Write], last: Node) -> None:
+        own = set(declared)
+        plan = walk([*declared, last])
+        inherited = [node for node in plan if type(node) is Write and node not in own]
+        self._has_sink = any(not isinstance(node, Trap) for node in declared)
+        self._nodes = without(set(inherited), declared if self._has_sink else [last])
+        writes = Run.writing(self._nodes).roots  # Refuses sinks that overlap.
+        self._sinks = [node.sink for node in writes if isinstance(node, Write)]
+        written = {sink.label for sink in self._sinks}
+        self._spared = [node.sink.label for node in inherited if node.sink.label not in written]
+        self._settings = current()
+
+    def intent(self) -> Intent:
+        labels = defaultdict(list)
+        for place, sink in enumerate(self._sinks):
+            labels[_effect(sink) if place < _MOST_SINKS_LOOKED_AT else "write"].append(sink.label)
+        deeds = [] if self._has_sink else [Deed("Computes", "the whole result, and keeps it")]
+        for effect, (verb, link) in _WORDS.items():
+            if effect in labels:
+                is_grave = effect in ("refuse", "replace", "replace partitions")
+                deeds.append(Deed(verb, link + _listed(labels[effect]), is_grave))
+        if self._spared:
+            deeds.append(Deed("Does not write", f"{_listed(self._spared)}, from another cell"))
+        return Intent(tuple(deeds), ray.destination())
 
     def submit(self) -> JobHandle:
-        with configure(**asdict(self._settings)):
-            return running.submit_nodes(self._nodes)
+        return running.submit_nodes(self._nodes, self._settings)
 
     def run_here(self, on_progress: Callable[[Progress], None]) -> Outcome:
         """With no sink, it keeps just the first rows and their count."""
-        if self._written:
+        if self._has_sink:
             work = running.writing(self._nodes)
         else:
-            work = Run.collecting(self._nodes[0]).into(_Discarded())
+            work = Run.of(self._nodes).into(_Discarded())
         return running.finish(work, self._nodes, "local", on_progress)
 
 
@@ -54,13 +95,10 @@ class _Discarded(NullSink):
     label = "result"
 
 
-def _without(dropped: Collection[Node], roots: Sequence[Node]) -> list[Node]:
-    """The roots, over a plan that skips these sinks."""
-    kept: dict[Node, Node] = {}
-    for node in walk(roots):
-        inputs = [kept[source] for source in node.inputs]
-        kept[node] = inputs[0] if node in dropped else node.over(*inputs)
-    return [kept[root] for root in roots]
+def _effect(sink: Sink) -> Effect:
+    with suppress(ScaldbookError, OSError):  # The run will say what is wrong.
+        return sink.effect()
+    return "write"
 
 
 def _listed(labels: Sequence[str]) -> str:

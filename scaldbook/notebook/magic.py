@@ -1,114 +1,123 @@
-"""The `%%scald` magic."""
+"""The magics, and what loading the extension does to a shell."""
 
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
+import ast
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
 
-from IPython.core.error import UsageError
-from IPython.core.interactiveshell import InteractiveShell
-from IPython.core.magic import (
-    Magics,
-    cell_magic,
-    magics_class,
-    no_var_expand,
-    output_can_be_silenced,
-)
-from IPython.display import display as untyped_display
+from IPython.core.magic import Magics, cell_magic, line_magic, magics_class, no_var_expand
 
-from scaldbook.dsl.base import BasePipe
-from scaldbook.dsl.watch import watching
-from scaldbook.errors import ScaldbookError
-from scaldbook.notebook.body import Body
-from scaldbook.notebook.job import CellJob
-from scaldbook.notebook.panel import RunPanel
-from scaldbook.notebook.pipes import CellPipes
+from scaldbook.display.plan import Plan
+from scaldbook.dsl.handle import jobs
+from scaldbook.notebook.body import Body, awaits
+from scaldbook.notebook.cell import Cell
+from scaldbook.notebook.editing import hooks
+from scaldbook.notebook.front import Front, front_of
+from scaldbook.notebook.jobs import JobList, chosen
+from scaldbook.notebook.launch import Launch
+from scaldbook.notebook.options import Options
+from scaldbook.notebook.tracebacks import end_in_users_function
 
-display: Callable[..., Any] = untyped_display
+if TYPE_CHECKING:
+    from scaldbook.notebook.panel import RunPanel
+
+_CALL = "get_ipython().run_cell_magic('scald', "
 
 
-def register(shell: object) -> None:
-    assert isinstance(shell, InteractiveShell)
-    shell.register_magics(ScaldMagics)
+def register(shell: Any) -> None:
+    """`shell` is IPython's, whose methods have no types."""
+    if "ScaldMagics" not in shell.magics_manager.registry:
+        shell.register_magics(ScaldMagics(shell))
+
+
+def unregister(shell: Any) -> None:
+    manager = shell.magics_manager
+    if magics := manager.registry.pop("ScaldMagics", None):
+        magics.undo.close()
+        del manager.magics["cell"]["scald"], manager.magics["line"]["scald_jobs"]
 
 
 @magics_class
 class ScaldMagics(Magics):
-    shell: InteractiveShell
+    shell: Any
+
+    def __init__(self, shell: Any) -> None:
+        super().__init__(shell)
+        self._typed, self._cell_id = "", None
+        self._panels: dict[str | None, list[RunPanel]] = {}
+        self.undo = ExitStack()
+        hooks.install(shell, self.undo)
+        shell.input_transformers_post.append(self._await_if_needed)
+        self.undo.callback(shell.input_transformers_post.remove, self._await_if_needed)
+        for event, callback in ("pre_run_cell", self._before), ("post_run_cell", self._after):
+            shell.events.register(event, callback)
+            self.undo.callback(shell.events.unregister, event, callback)
 
     @no_var_expand
-    @output_can_be_silenced
     @cell_magic
     def scald(self, line: str, cell: str) -> object:
         """Run Python with Scaldbook's names at hand, and preview each statement's pipes.
 
-        The cell shows every debug(), the result, the plan and a button that runs it all on Ray.
+        The cell shows every debug(), the result, the plan, and a button that runs it all on Ray.
+        With no option it works on a sample and writes nothing.
 
-        %%scald            preview only; nothing is written
-        %%scald --submit   then run the full job on Ray, and wait
-        %%scald --local    then run the full job in this process
+        --submit      Then run the full job on Ray and wait. The cell fails if the job does.
+        --local       The same, in this process.
+        --seconds N   Let each statement's preview look for rows for N seconds, not 2.
+
+        Example:
+
+            %%scald --local
+            (Csv("sample_data/logs.csv")
+                .filter(lambda status: status >= 400).debug()
+                .group_by("url").size()
+                .write(Tsv("out/errors.tsv")))
+
+        Tab completes verbs and fields. After an error in a step, %debug opens in your function.
         """
-        option = " ".join(line.partition("#")[0].split())
-        if option not in ("", "--submit", "--local"):
-            raise UsageError(
-                f"%%scald does not take `{option}`. It takes --submit (run the full job on Ray), "
-                "--local (run it in this process) or nothing. Code starts on the next line."
-            )
-        pipes = CellPipes(display)
-        value = _run(Body(self.shell, option, cell), pipes)
-        if pipes.last:
-            job = CellJob(pipes.sinks, pipes.last)
-            pipes.show_result()
-            if option:
-                self._run_in_full(job, on_ray=option == "--submit")
-            else:
-                display(RunPanel(job))
-        elif option:
-            raise UsageError(f"%%scald {option} has nothing to run: the cell makes no pipe.")
-        return value
+        options = Options.parse(line)
+        # IPython has dropped any blank lines and magics above this one.
+        lines_above = self._typed.count("\n", 0, max(self._typed.rfind(cell.rstrip()), 0))
+        body = Body(self.shell, cell, max(lines_above, 1))
+        run = Cell(body, options, self._front())
+        return run.run_async() if body.awaits else run.run()
 
-    def _run_in_full(self, job: CellJob, on_ray: bool) -> None:
-        """The panel gives way to an ordinary output, which a saved notebook keeps."""
-        panel = RunPanel(job, has_buttons=False)
-        output = display(panel, display_id=True)
-        if not hasattr(self.shell, "kernel"):  # A terminal shows no widget.
-            panel.observe(lambda change: print(change.new), "status")
-        if on_ray:
-            panel.submit()
+    @line_magic
+    def scald_jobs(self, line: str) -> None:
+        """List your jobs on Ray, from any kernel or script, and attach those that are running.
+
+        %scald_jobs          the latest jobs
+        %scald_jobs ID       one job, with its plan and its panel; the end of an id will do
+        %scald_jobs last     the newest job
+        """
+        known, front = jobs(), self._front()
+        if names := line.partition("#")[0].split():
+            attached = [chosen(known, name) for name in names]
         else:
-            panel.run_here()
-        try:
-            output.update(panel.wait())
-        except BaseException:
-            if panel.is_busy:  # The wait was interrupted. The job goes on, and can be cancelled.
-                panel.has_buttons = True
-            else:
-                which = f"Job {panel.job_id}" if panel.job_id else "The run"
-                output.update({"text/plain": f"{which} stopped after {panel.elapsed}."}, raw=True)
-            raise
-        finally:
-            if not panel.has_buttons:
-                panel.close()
+            front.show(listed := JobList(known))
+            attached = listed.unfinished
+        for job in attached:
+            launch, plan = Launch(), Plan(job.sketch)
+            launch.attach(job)
+            front.show(plan.after(launch.standing.progress) if launch.standing.outcome else plan)
+            front.present(launch, plan)
 
+    def _front(self) -> Front:
+        return front_of(self.shell, self._panels.setdefault(self._cell_id, []))
 
-def _run(body: Body, pipes: CellPipes) -> object:
-    """The value of the last statement, unless that is a pipe."""
-    value = None
-    for statement in body.statements:
-        try:
-            with watching() as built:
-                value = body.run(statement)
-        except Exception:
-            pipes.add_unfinished(built)
-            raise
-        pipes.add(built)
-    if isinstance(value, BasePipe):
-        pipes.end_with(value.node)
-        return None
-    if not pipes.last and body.statements:
-        named = body.assigned(body.statements[-1])
-        node = None
-        with suppress(ScaldbookError):  # A tap that cannot be read may be meant as a sink.
-            node = named.node if isinstance(named, BasePipe) else None
-        if node:
-            pipes.end_with(node)
-    return value
+    def _await_if_needed(self, lines: list[str]) -> list[str]:
+        """For a body that awaits, the magic gives a coroutine, and the cell must await that."""
+        if len(lines) == 1 and lines[0].startswith(_CALL):
+            match ast.parse(lines[0]).body:
+                case [ast.Expr(ast.Call(args=[_, _, ast.Constant(str(body))]))]:
+                    return [f"await {lines[0]}"] if awaits(self.shell, body) else lines
+        return lines
+
+    def _before(self, info: Any) -> None:
+        """Running a cell again clears its output, so its panels can go."""
+        self._typed, self._cell_id = info.raw_cell, info.cell_id
+        for panel in self._panels.pop(info.cell_id, []) if info.cell_id else []:
+            panel.close()
+
+    def _after(self, result: Any) -> None:
+        """A step's error may come from `collect` in an ordinary cell too."""
+        end_in_users_function(result and result.error_in_exec)

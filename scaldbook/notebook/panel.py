@@ -1,144 +1,185 @@
-"""The Run on Ray button, and the progress and outcome of the run. `extension/` draws it."""
+"""The run panel of a live notebook. `extension/panel.js` draws it."""
 
-import threading
 import time
-from concurrent.futures import Future
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+from uuid import uuid4
 
 import anywidget
-from traitlets import Bool, Float, Int, Unicode, observe
+from traitlets import Dict, Unicode
 
 from scaldbook.display.error import ErrorReport
-from scaldbook.display.markup import View
-from scaldbook.display.progress import ProgressReport
-from scaldbook.display.report import Report
+from scaldbook.display.markup import Markup, View, tag
+from scaldbook.display.plan import Plan
+from scaldbook.display.progress import time_left
 from scaldbook.display.text import duration
-from scaldbook.errors import ClusterError
+from scaldbook.dsl.handle import JobHandle
+from scaldbook.errors import ScaldbookError, StepError
 from scaldbook.notebook.bundled import bundled
-from scaldbook.notebook.job import CellJob
-from scaldbook.runners.outcome import Outcome, Progress
-from scaldbook.runners.ray import JobHandle
+from scaldbook.notebook.launch import Launch
+from scaldbook.notebook.overhearing import overhear
+from scaldbook.notebook.pipes import CellPipes
+from scaldbook.notebook.result import ResultTable
+from scaldbook.notebook.standing import Standing
+from scaldbook.runners.sketch import SketchStep
 
-_POLL_SECONDS = 0.2
+_LOG_BYTES = 20_000
+_LOG_SECONDS = 1.0
 
 
 class RunPanel(anywidget.AnyWidget):
-    """The page asks for run number `runs + 1`, so two clicks ask for the same run."""
+    """The page sends requests, of which `_on_request` has the list, and draws the traits."""
 
     _esm = bundled("extension/panel.js")
     _css = bundled("extension/panel.css")
 
-    asked = Int(0).tag(sync=True)
-    """Set by the page: the number of the run that it wants."""
-    asked_to_cancel = Int(0).tag(sync=True)
-    """Set by the page: the number of the run that it no longer wants."""
+    stand_in_id = Unicode().tag(sync=True)
+    intent = Dict().tag(sync=True)
+    """What a click would do, and where. It is empty for a job that was attached."""
+    further = Dict().tag(sync=True)
+    """The offer to preview for longer, and what came of the last one."""
+    run = Dict().tag(sync=True)
+    """Its `details` are HTML, in which the views have escaped the user's text."""
+    job = Dict().tag(sync=True)
+    """What changes slowly: the job's id, log and dashboard."""
+    result = anywidget.WidgetTrait().tag(sync=True)
 
-    runs = Int(0).tag(sync=True)
-    state = Unicode("ready").tag(sync=True)
-    """Or "waiting", "running", "succeeded", "failed" or "cancelled"."""
-    has_buttons = Bool(True).tag(sync=True)
-    description = Unicode().tag(sync=True)
-    status = Unicode().tag(sync=True)
-    elapsed = Unicode().tag(sync=True)
-    fraction = Float(0).tag(sync=True)
-    job_id = Unicode().tag(sync=True)
-    details = Unicode().tag(sync=True)
-    """HTML, in which the views have escaped the user's text."""
+    def __init__(self, launch: Launch, plan: Plan[SketchStep], pipes: CellPipes | None) -> None:
+        super().__init__(stand_in_id=f"sb-{uuid4().hex}")
+        self.launch, self._plan, self._pipes = launch, plan, pipes
+        self.on_looked_further: Callable[[], None] = lambda: None
+        self._pages: set[str] = set()
+        self._job_read = 0.0
+        self.further = {"looks": 0, "seconds": pipes and pipes.further, "found": ""}
+        self._refresh()
+        launch.listen(self._draw)
+        self.on_msg(self._on_message)
+        overhear(self, self._on_request)
 
-    def __init__(self, job: CellJob, has_buttons: bool = True) -> None:
-        super().__init__(description=job.description, has_buttons=has_buttons)
-        self._job, self._began, self._shown = job, 0.0, 0.0
-        self._report: Future[Report] = Future()
+    def stand_in(self, summary: View) -> View:
+        """The output to show just before this one."""
+        return _StandIn(summary, self.stand_in_id)
 
-    @property
-    def is_busy(self) -> bool:
-        return self.state in ("waiting", "running")
+    def close(self) -> None:
+        self._show_result(None)
+        super().close()
 
-    def submit(self) -> None:
-        """Starts the job on Ray. A thread follows it, so the kernel is free."""
-        self._begin("Submitting")
-        try:
-            handle = self._job.submit()
-        except BaseException as error:
-            self._fail(error)
+    def _on_request(self, request: object) -> None:
+        """Each of these may be heard twice, and on any thread."""
+        match request:
+            case {"ask": "run", "number": int(number)}:
+                self.launch.submit(number)
+            case {"ask": "cancel", "number": int(number)}:
+                self.launch.cancel(number)
+            case {"ask": "refresh"}:
+                self._refresh()
+            case {"ask": "join", "page": str(page)}:
+                self._pages.add(page)
+
+    def _on_message(self, _: object, request: object, buffers: object) -> None:
+        """A preview waits for its turn on the main thread, where it can be interrupted."""
+        if request == {"ask": "look", "number": self.further["looks"] + 1}:
+            self._look_further()
         else:
-            self.job_id = handle.id
-            threading.Thread(target=self._follow, args=(handle,), daemon=True).start()
+            self._on_request(request)
 
-    def run_here(self) -> None:
-        self._begin("Starting")
+    def _look_further(self) -> None:
+        assert self._pipes
+        found = ""
         try:
-            self._succeed(self._job.run_here(self._advance))
-        except BaseException as error:
-            self._fail(error)
+            preview = self._pipes.look_further()
+            self._plan = self._pipes.plan or self._plan
+            if len(self._pages) > 1:  # A page that was reloaded takes no update of an output.
+                found = preview.to_html()
+            self.on_looked_further()
+        except ScaldbookError as error:
+            found = ErrorReport(error).to_html()
+        except KeyboardInterrupt:
+            pass
+        finally:
+            looks = self.further["looks"] + 1
+            self.further = {"looks": looks, "seconds": self._pipes.further, "found": found}
 
-    def wait(self) -> Report:
-        """The latest run's report, once it has ended, or its error."""
-        return self._report.result()
+    def _refresh(self) -> None:
+        if self.launch.job:
+            intent = self.launch.job.intent()
+            self.intent = {"deeds": [d._asdict() for d in intent.deeds], "where": intent.where}
 
-    @observe("asked")
-    def _on_click(self, _: object) -> None:
-        if self.asked > self.runs and not self.is_busy:
-            self.submit()
+    def _draw(self, standing: Standing) -> None:
+        if self.comm is None:  # It was closed.
+            return
+        job, progress = standing.job, standing.progress
+        self._read_job(standing)
+        is_paged = bool(job and standing.outcome and ResultTable.can_show(job))
+        self._show_result(job if is_paged else None)
+        details = standing.details(self.result.sink if self.result else None)
+        beacon = "" if standing.state == "ready" else self._plan.beacon(progress, standing.state)
+        can_rerun = self._pipes and not standing.is_awaited
+        self.run = {
+            "number": standing.number,
+            "state": standing.state,
+            "status": standing.status,
+            "elapsed": _elapsed(standing),
+            "left": time_left(progress) if standing.state == "running" else "",
+            "fraction": progress.fraction,
+            "is_local": standing.is_awaited and standing.state == "running" and not job,
+            "can_debug": bool(can_rerun and _has_witness(standing.error)),
+            "details": (details.to_html() if details else "") + beacon,
+        }
+        if standing.number and not standing.is_busy:
+            self._refresh()
 
-    def _follow(self, handle: JobHandle) -> None:
-        try:
-            while (status := handle.status) in ("pending", "running"):
-                if self.asked_to_cancel == self.runs:
-                    handle.cancel()
-                elif status == "running":
-                    self._advance(handle.progress)
-                elif handle.waiting_for_cluster:
-                    self._show("waiting", "Waiting for the cluster to start")
-                else:
-                    self._show("waiting", "Waiting for Ray to start the job")
-                time.sleep(_POLL_SECONDS)
-            if status == "cancelled":
-                report = self._end("cancelled", "Cancelled. Nothing was written.")
-                report.set_exception(ClusterError(f"Job {handle.id} was cancelled."))
-            elif error := handle.error:
-                self._fail(error)
-            else:
-                self._succeed(Outcome((), handle.written, handle.progress))
-        except Exception as error:  # The job's folder is gone, say. The panel must not spin on.
-            self._fail(error)
+    def _read_job(self, standing: Standing) -> None:
+        job, is_fresh = standing.job, time.monotonic() - self._job_read < _LOG_SECONDS
+        if job is None:
+            self.job = {}
+        elif not (is_fresh and standing.is_busy and self.job):
+            self._job_read = time.monotonic()
+            known: dict[str, Any] = {"id": job.id, "label": job.label}
+            with suppress(ScaldbookError, OSError):  # The run's status says what is wrong.
+                known["log"] = job.logs(tail=_LOG_BYTES)
+                known["dashboard"] = job.dashboard_url
+                known["token_file"] = str(job.dashboard_token_file or "")
+            self.job = known
 
-    def _begin(self, status: str) -> None:
-        self._report, self._began = Future(), time.monotonic()
-        with self.hold_sync():
-            self.runs, self.fraction, self.job_id = self.runs + 1, 0.0, ""
-            self._show("waiting", status)
-
-    def _advance(self, progress: Progress) -> None:
-        if self.state == "running" and time.monotonic() - self._shown < _POLL_SECONDS:
-            return  # A run in this process reports every task.
-        stages = progress.stages
-        with self.hold_sync():
-            self.fraction = progress.fraction
-            status = f"Running {stages[-1].label}" if stages else "Running"
-            self._show("running", status, ProgressReport(progress) if stages else None)
-
-    def _succeed(self, outcome: Outcome) -> None:
-        report = Report(outcome)
-        self._end("succeeded", "Done", report).set_result(report)
-
-    def _fail(self, error: BaseException) -> None:
-        self._end("failed", "Failed", ErrorReport(error)).set_exception(error)
-
-    def _end(self, state: str, status: str, details: View | None = None) -> Future[Report]:
-        """Gives this run's future: once the end shows, a click may start another run."""
-        report = self._report
-        self._show(state, status, details)
-        return report
-
-    def _show(self, state: str, status: str, details: View | None = None) -> None:
-        self._shown = time.monotonic()
-        with self.hold_sync():
-            self.elapsed = duration(self._shown - self._began)
-            self.details = details.to_html() if details else ""
-            self.status, self.state = status, state
+    def _show_result(self, job: JobHandle | None) -> None:
+        before, self.result = self.result, ResultTable(job) if job else None
+        if before:
+            before.close()
 
     def __repr__(self) -> str:
-        """What a terminal shows, and a saved notebook."""
-        if not self.has_buttons:
-            return self.description
-        return f"[Run on Ray] {self.description} With no button here, use %%scald --submit."
+        return "(The run panel needs its kernel.)"
+
+
+def _elapsed(standing: Standing) -> str:
+    """A clock that is running shows whole seconds."""
+    if standing.is_busy and standing.seconds < 60:
+        return f"{int(standing.seconds)} s"
+    return duration(standing.seconds)
+
+
+def _has_witness(error: BaseException | None) -> bool:
+    return isinstance(error, StepError) and getattr(error.clues, "witness", None) is not None
+
+
+class _StandIn(View):
+    """It hides the next output until that is a panel, and so Jupyter's "model not found"."""
+
+    _STYLE = Markup(
+        ".jp-OutputArea-child:has(.sb-stand-in) + .jp-OutputArea-child:not(:has(.sb-panel))"
+        " { display: none; }"
+    )
+
+    def __init__(self, summary: View, id: str) -> None:
+        self._summary, self._id = summary, id
+
+    def markup(self) -> Markup:
+        return self._summary.markup()
+
+    def lines(self) -> list[str]:
+        return self._summary.lines()
+
+    def to_html(self) -> str:
+        inside = Markup(super().to_html())
+        return str(tag("div", tag("style", self._STYLE), inside, css="sb-stand-in", id=self._id))

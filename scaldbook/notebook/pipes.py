@@ -1,30 +1,42 @@
 """The pipes that a cell builds, each run on the sample as its statement ends."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Protocol, TypeVar
 
 from scaldbook.display.error import ErrorReport
 from scaldbook.display.markup import SideBySide, View
 from scaldbook.display.plan import Plan
 from scaldbook.display.preview import Preview
-from scaldbook.errors import Place
+from scaldbook.errors import Place, ScaldbookError
 from scaldbook.plan.graph import walk
-from scaldbook.plan.nodes import Debug, Node, Write
-from scaldbook.runners.outline import outline
+from scaldbook.plan.nodes import Debug, Node, Trap, Write
+from scaldbook.runners.outcome import Progress
+from scaldbook.runners.outline import PlanStep, outline
 from scaldbook.runners.preview import Sampled, sample_plan
+from scaldbook.runners.sketch import newest_fields
+from scaldbook.settings import configure, current
 
 N = TypeVar("N", bound=Node)
 
 _FEW_ROWS = 5
+_FURTHER = 5
+
+
+class Output(Protocol):
+    def update(self, view: View, /) -> None: ...
 
 
 class CellPipes:
-    def __init__(self, show: Callable[[View], object]) -> None:
-        self._show = show
+    def __init__(self, show: Callable[[View], Output], seconds: float | None) -> None:
+        self._show, self._seconds = show, seconds
         self._built: dict[tuple[str, Place], Node] = {}
         self._latest: dict[Node, Sampled] = {}
+        self._debugs: dict[Debug, Output] = {}
+        self._result: tuple[Output, Preview] | None = None
         self._doubts: set[str] = set()
+        self._is_out_of_time = False
         self.last: Node | None = None
+        self.plan: Plan[PlanStep] | None = None
 
     def add(self, built: Sequence[Node]) -> None:
         """Previews one statement's pipes together, shows its debugs, and raises their error."""
@@ -34,7 +46,8 @@ class CellPipes:
 
     def add_unfinished(self, built: Sequence[Node]) -> None:
         """Shows the debugs of a statement that has raised an error of its own."""
-        self._take_in([node for node in built if isinstance(node, Debug)])
+        if debugs := [node for node in built if isinstance(node, Debug)]:
+            self._take_in([*debugs, *(node for node in built if isinstance(node, Trap))])
 
     def end_with(self, node: Node) -> None:
         """Makes this the result. If the cell only names the pipe, its sinks become the cell's."""
@@ -42,28 +55,84 @@ class CellPipes:
             self._built = _by_identity(node for node in walk([node]) if isinstance(node, Write))
         self.last = node
         if node not in self._latest:
-            self._latest = sample_plan([node])
+            self._sample([node, *self._own(Trap)])
             self._check()
 
     @property
     def sinks(self) -> list[Write]:
+        """Traps too."""
         return self._own(Write)
 
-    def show_result(self) -> None:
+    @property
+    def further(self) -> float | None:
+        """The seconds to offer, if a table that the cell shows ran out of time."""
+        return _FURTHER * self._budget if self._is_out_of_time else None
+
+    def show_result(self) -> Plan[PlanStep]:
+        preview, self.plan = self._result_and_plan()
+        self._result = self._show(SideBySide(preview, self.plan)), preview
+        self._latest = {}  # A panel keeps this object, and must not keep the samples.
+        return self.plan
+
+    def show_counts(self, progress: Progress) -> None:
+        """Puts a full run's counts on the plan, where a saved notebook keeps them."""
+        assert self._result
+        assert self.plan
+        output, preview = self._result
+        output.update(SideBySide(preview, self.plan.after(progress)))
+
+    def look_further(self) -> Preview:
+        """Redraws the tables and the plan from a longer look, or raises the error that it finds."""
+        assert self._result
+        self._seconds = self.further
+        if error := self.look_again():
+            raise error
+        self._is_out_of_time = False
+        for debug, output in self._debugs.items():
+            output.update(self._table(debug, _title(debug), _FEW_ROWS))
+        preview, self.plan = self._result_and_plan()
+        self._result, self._latest = (self._result[0], preview), {}
+        self._result[0].update(SideBySide(preview, self.plan))
+        return preview
+
+    def look_again(self) -> ScaldbookError | None:
+        """The error that the cell would raise now. A full run may have left a row that fails."""
+        self._sample([*self._roots, *self._debugs])
+        errors = (sampled.error for sampled in self._latest.values() if sampled.error)
+        return next((error for error in errors if not error.uncertain), None)
+
+    @property
+    def _budget(self) -> float:
+        return self._seconds or current().preview_seconds
+
+    @property
+    def _roots(self) -> list[Node]:
         assert self.last
-        self._show_with_plan(self.last, [*self._own(Debug), *self.sinks, self.last])
+        return [*self._own(Debug), *self.sinks, self.last]
 
     def _own(self, kind: type[N]) -> list[N]:
         return [node for node in self._built.values() if isinstance(node, kind)]
 
+    def _sample(self, roots: Sequence[Node]) -> None:
+        with configure(preview_seconds=self._seconds):
+            self._latest = sample_plan(roots)
+
+    def _draw(self, roots: Sequence[Node]) -> Plan[PlanStep]:
+        with configure(preview_seconds=self._seconds):
+            return Plan(outline(roots))
+
+    def _table(self, node: Node, title: str, unfolded: int = 2 * _FEW_ROWS) -> Preview:
+        sampled = self._latest[node]
+        self._is_out_of_time |= sampled.out_of_time
+        return Preview(sampled, title, unfolded, newest_fields(node))
+
     def _take_in(self, built: Sequence[Node]) -> None:
         nodes = _by_identity(built)
-        self._latest = sample_plan(list(nodes.values()))
+        self._sample(list(nodes.values()))
         for identity, node in nodes.items():
-            sampled = self._latest[node]
-            if isinstance(node, Debug) and identity not in self._built and not sampled.error:
-                title = node.label or f"Debug, line {node.origin.place.line}"
-                self._show(Preview(sampled, title, _FEW_ROWS))
+            is_new = identity not in self._built
+            if isinstance(node, Debug) and is_new and not self._latest[node].error:
+                self._debugs[node] = self._show(self._table(node, _title(node), _FEW_ROWS))
             self._built[identity] = self.last = node
 
     def _check(self) -> None:
@@ -72,24 +141,34 @@ class CellPipes:
             error = sampled.error
             if error and not error.uncertain:
                 if node.inputs:
-                    self._show_with_plan(node, [n for n, s in self._latest.items() if s.error])
+                    self._show_failure(node)
                 raise error.with_traceback(None) from error.__cause__
             if error and str(error) not in self._doubts:
                 self._doubts.add(str(error))
                 self._show(ErrorReport(error))
 
-    def _show_with_plan(self, node: Node, roots: Sequence[Node]) -> None:
-        """The node's rows or, if it has none, the last rows before the error."""
-        failed = self._latest[node].error is not None
-        while self._latest[node].error and node.inputs:
-            node = max(node.inputs, key=lambda source: bool(self._latest[source].error))
-        sampled = self._latest[node]
-        views: list[View] = [Plan(outline(roots))]
-        if not failed:
-            views.insert(0, Preview(sampled, "Result"))
-        elif not sampled.error:
-            views.insert(0, Preview(sampled, "Before the error", _FEW_ROWS))
-        self._show(SideBySide(*views))
+    def _show_failure(self, node: Node) -> None:
+        roots = [n for n, sampled in self._latest.items() if sampled.error or isinstance(n, Trap)]
+        before = _last_with_rows(node, self._latest)
+        tables = [self._table(before, "Before the error", _FEW_ROWS)] if before else []
+        self._show(SideBySide(*tables, self._draw(roots)))
+
+    def _result_and_plan(self) -> tuple[Preview, Plan[PlanStep]]:
+        assert self.last
+        shown = _last_with_rows(self.last, self._latest) or self.last
+        title = "Result" if shown is self.last else "Before the error"
+        return self._table(shown, title), self._draw(self._roots)
+
+
+def _title(debug: Debug) -> str:
+    return debug.label or f"Debug, line {debug.origin.place.line}"
+
+
+def _last_with_rows(node: Node, samples: Mapping[Node, Sampled]) -> Node | None:
+    """The node or, if it has failed, the last one before the error."""
+    while samples[node].error and node.inputs:
+        node = max(node.inputs, key=lambda source: bool(samples[source].error))
+    return None if samples[node].error else node
 
 
 def _by_identity(nodes: Iterable[Node]) -> dict[tuple[str, Place], Node]:

@@ -1,0 +1,8 @@
+"""Tab and `?`, for code that is still being typed. None of that code is run.
+
+hooks        puts the rest into a shell
+unfinished   closes what is open at the cursor, and parses it
+shapes       follows a chain of verbs to its type and fields
+completion   what Tab offers
+inspection   what `?` and Shift-Tab find
+"""

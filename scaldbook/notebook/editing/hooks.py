@@ -1,0 +1,47 @@
+"""Puts completion and inspection into a shell. IPython's methods have no types."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial, wraps
+from typing import Any
+
+from IPython.core.completer import CompletionContext, SimpleCompletion, context_matcher
+
+from scaldbook.notebook.editing.completion import offer
+from scaldbook.notebook.editing.inspection import documented, verb_at
+
+
+def install(shell: Any, undo: ExitStack) -> None:
+    @context_matcher(identifier="scaldbook", priority=1)  # type: ignore[untyped-decorator]
+    def complete(context: CompletionContext) -> dict[str, Any]:
+        above = context.full_text.split("\n")[: context.cursor_line]
+        found = offer("\n".join([*above, context.text_until_cursor]), shell.user_ns)
+        return {
+            "completions": [SimpleCompletion(c, type=kind) for c, kind in found.choices.items()],
+            "matched_fragment": found.typed,
+            "suppress": found.is_all,
+            "ordered": True,
+        }
+
+    def find(original: Callable[..., Any], name: str, namespaces: Any = None) -> Any:
+        found = original(name, namespaces)
+        ours = original(name, [("Scaldbook", documented())])
+        # IPython also finds the magic %run for `run`, though a cell's `run(...)` is ours.
+        return ours if not found.found or found.ismagic else found
+
+    def inspect(original: Callable[..., Any], code: str, cursor: int, *more: Any, **kw: Any) -> Any:
+        verb = verb_at(code, cursor, shell.user_ns)
+        return original(*((verb, len(verb)) if verb else (code, cursor)), *more, **kw)
+
+    shell.Completer.custom_matchers.append(complete)
+    undo.callback(shell.Completer.custom_matchers.remove, complete)
+    # IPython has no hook for a name that it cannot find, nor ipykernel for a cursor in a chain.
+    _wrap(shell, "_object_find", find, undo)
+    if hasattr(shell, "kernel"):
+        _wrap(shell.kernel, "do_inspect", inspect, undo)
+
+
+def _wrap(owner: object, method: str, wrapper: Callable[..., Any], undo: ExitStack) -> None:
+    original = getattr(owner, method)
+    setattr(owner, method, wraps(original)(partial(wrapper, original)))
+    undo.callback(setattr, owner, method, original)
