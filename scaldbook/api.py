@@ -30,6 +30,7 @@ from scaldbook.dsl.aggregators import (
     ToSet,
 )
 from scaldbook.dsl.args import Args, ArgumentError
+from scaldbook.dsl.binary_taps import Avro, SequenceFile
 from scaldbook.dsl.custom_taps import CustomTap
 from scaldbook.dsl.groups import Group
 from scaldbook.dsl.handle import JobHandle, attach, jobs

@@ -20,6 +20,7 @@ from scaldbook.plan.fields import distinct, require
 from scaldbook.plan.nodes import Node
 from scaldbook.plan.origin import Origin
 from scaldbook.plan.steps import Step
+from scaldbook.runners.memory import check_room_for_objects
 from scaldbook.runners.outline import PlanStep, outline
 from scaldbook.runners.preview import sample_plan
 from scaldbook.runners.run import Run
@@ -122,6 +123,10 @@ class BasePipe:
 
     def _frame(self, on: Where | None) -> pl.DataFrame:
         return running.finish_and_warn(Run.collecting(self.node), [self.node], on).collected[0]
+
+    def _frame_for_python(self, on: Where | None) -> pl.DataFrame:
+        check_room_for_objects(frame := self._frame(on))
+        return frame
 
     def _table(self, on: Where | None) -> pl.DataFrame:
         return as_table(self._frame(on))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Never, TypeVar, overload
 
-from scaldbook.dsl import arguments, joins, lowering
+from scaldbook.dsl import arguments, joins, lowering, running
 from scaldbook.dsl.arguments import Fn, Names, names, origin, some_names
 from scaldbook.dsl.base import BasePipe, relabelled, with_steps
 from scaldbook.dsl.joins import How
@@ -392,10 +392,10 @@ class Pipe(BasePipe):
         >>> Rows([(1, "a")], ["id", "tag"]).collect()
         [(1, 'a')]
         """
-        return to_rows(self._frame(on))
+        return to_rows(self._frame_for_python(on))
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
-        return chain.from_iterable(map(to_rows, self._frame("local").iter_slices()))
+        return chain.from_iterable(map(to_rows, running.frames(self.node)))
 
     def __repr__(self) -> str:
         return f"<Pipe of {', '.join(self.fields)}>"

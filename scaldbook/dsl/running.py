@@ -1,9 +1,13 @@
 """Starting runs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING, Literal
 from weakref import WeakKeyDictionary, WeakSet
+
+import polars as pl
 
 from scaldbook.display.report import Report
 from scaldbook.dsl import swaps, unrun
@@ -15,7 +19,7 @@ from scaldbook.runners import ray, witnesses
 from scaldbook.runners.local import LocalBackend
 from scaldbook.runners.outcome import Outcome, Progress
 from scaldbook.runners.run import Run
-from scaldbook.runners.scheduler import execute
+from scaldbook.runners.scheduler import execute, stream
 from scaldbook.settings import Settings
 
 if TYPE_CHECKING:
@@ -90,29 +94,54 @@ def finish(
     on_progress: Callable[[Progress], None] = lambda _: None,
 ) -> Outcome:
     """Runs to the end, on behalf of the nodes. Only a local run reports its progress."""
-    on = on or ("ray" if ray.is_connected() else "local")
-    if on not in ("local", "ray"):
-        raise PlanError(f'`on` must be "local" or "ray", not {on!r}.')
-    if swaps.keeps_here(work.roots):
-        on = "local"
-    witnesses.settle(work.roots)
-    try:
-        local = on == "local"
+    local = _is_local(work, on)
+    with _running(work):
         outcome = execute(work, LocalBackend(), on_progress) if local else ray.run_attached(work)
-    except ScaldbookError as error:
-        witnesses.remember(error)
-        raise error.with_traceback(None) from error.__cause__  # It says where; our stack does not.
     _last_runs.update(dict.fromkeys(nodes, outcome.progress))
     return outcome
 
 
 def finish_and_warn(work: Run, nodes: Sequence[Node], on: Where | None) -> Outcome:
     outcome = finish(work, nodes, on)
+    _warn(outcome, nodes)
+    return outcome
+
+
+def frames(node: Node) -> Iterator[pl.DataFrame]:
+    """The node's rows, a slice at a time. In this process, the others may wait on disk."""
+    work = Run.collecting(node)
+    whole: Iterable[pl.DataFrame]
+    if _is_local(work, None):
+        with _running(work):
+            whole, outcome = stream(work, LocalBackend())
+        _last_runs[node] = outcome.progress
+        _warn(outcome, [node])
+    else:
+        whole = finish_and_warn(work, [node], None).collected
+    return chain.from_iterable(frame.iter_slices() for frame in whole)
+
+
+def _is_local(work: Run, on: Where | None) -> bool:
+    if on not in ("local", "ray", None):
+        raise PlanError(f'`on` must be "local" or "ray", not {on!r}.')
+    return swaps.keeps_here(work.roots) or (on == "local" if on else not ray.is_connected())
+
+
+@contextmanager
+def _running(work: Run) -> Iterator[None]:
+    witnesses.settle(work.roots)
+    try:
+        yield
+    except ScaldbookError as error:
+        witnesses.remember(error)
+        raise error.with_traceback(None) from error.__cause__  # It says where; our stack does not.
+
+
+def _warn(outcome: Outcome, nodes: Sequence[Node]) -> None:
     outcome.progress.warn_of_notes()
     if not outcome.written:
         unrun.started(node.sink for node in walk(nodes) if isinstance(node, Trap))
         outcome.progress.warn_of_trapped_rows()
-    return outcome
 
 
 def last_progress(node: Node) -> Progress | None:

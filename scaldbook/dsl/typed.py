@@ -5,7 +5,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from scaldbook.algebra import collecting, numeric
-from scaldbook.dsl import arguments, joins, lowering
+from scaldbook.dsl import arguments, joins, lowering, running
 from scaldbook.dsl.arguments import Fn, Names, origin, our_call
 from scaldbook.dsl.base import BasePipe, relabelled, with_steps
 from scaldbook.dsl.pipe import Pipe
@@ -265,10 +265,10 @@ class TypedPipe(BasePipe, Generic[T_co]):
         >>> TypedPipe.of("ab").collect()
         ['a', 'b']
         """
-        return to_values(self._frame(on).to_series())
+        return to_values(self._frame_for_python(on).to_series())
 
     def __iter__(self) -> Iterator[T_co]:
-        slices = self._frame("local").iter_slices()
+        slices = running.frames(self.node)
         return chain.from_iterable(to_values(frame.to_series()) for frame in slices)
 
     def __repr__(self) -> str:
