@@ -27,10 +27,12 @@ def find_uv() -> str:
 def main(command: list[str]) -> None:
     environment = ROOT / ".venv"
     installed = environment / "installed.lock"
-    lock = (ROOT / "uv.lock").read_bytes()
+    # The kernelspec is copied when the project is installed; its code is not.
+    inputs = ("uv.lock", "pyproject.toml", "extension/kernel/kernel.json")
+    lock = b"".join((ROOT / name).read_bytes() for name in inputs)
     if not installed.exists() or installed.read_bytes() != lock:
         sync = [find_uv(), "sync", "--frozen", "--compile-bytecode", "--quiet"]
-        sync += ["--python", sys.executable]
+        sync += ["--python", sys.executable, "--reinstall-package", "scaldbook"]
         print("Installing Scaldbook's dependencies into .venv ...", file=sys.stderr)
         subprocess.check_call(
             sync, cwd=ROOT, env=os.environ | {"UV_PROJECT_ENVIRONMENT": str(environment)}

@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
+JOBS = {"components", "word_count"}  # tests/production runs these.
+SCRIPTS = [path for path in sorted(ROOT.glob("examples/*.py")) if path.stem not in JOBS]
 
 
 def table(name):
@@ -82,7 +84,7 @@ def recommendations():
 
 
 @pytest.mark.parametrize("on", ["local", "ray"])
-@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.stem)
 def test_example(script, on, request, monkeypatch, capsys):
     if on == "ray":
         request.getfixturevalue("cluster")

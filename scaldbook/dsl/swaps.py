@@ -1,29 +1,44 @@
 """Lets a test put other taps in place of a job's own."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, Protocol
+
+from scaldbook.plan.nodes import Node
 
 if TYPE_CHECKING:
     from scaldbook.dsl.tap import Tap
 
 Role = Literal["source", "sink"]
-Swap = Callable[["Tap", Role], "Tap"]
 
-_swap: ContextVar[Swap | None] = ContextVar("swap", default=None)
+
+class Swapper(Protocol):
+    def swap(self, tap: "Tap", role: Role) -> "Tap": ...
+
+    def check(self, roots: Sequence[Node]) -> None: ...
+
+
+_swapper: ContextVar[Swapper | None] = ContextVar("swapper", default=None)
 
 
 @contextmanager
-def swapping(swap: Swap) -> Iterator[None]:
-    token = _swap.set(swap)
+def swapping(swapper: Swapper) -> Iterator[None]:
+    token = _swapper.set(swapper)
     try:
         yield
     finally:
-        _swap.reset(token)
+        _swapper.reset(token)
 
 
 def swapped(tap: "Tap", role: Role) -> "Tap":
     """The tap to open: outside a test, this one."""
-    swap = _swap.get()
-    return swap(tap, role) if swap else tap
+    swapper = _swapper.get()
+    return swapper.swap(tap, role) if swapper else tap
+
+
+def keeps_here(roots: Sequence[Node]) -> bool:
+    """Whether a test is under way, whose runs stay in this process. It may refuse this one."""
+    if swapper := _swapper.get():
+        swapper.check(roots)
+    return swapper is not None

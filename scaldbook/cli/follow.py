@@ -1,0 +1,51 @@
+"""A run's progress, on standard error if that is a terminal."""
+
+import math
+import time
+import warnings
+from typing import Self
+
+from tqdm import tqdm
+
+from scaldbook.display.progress import time_left
+from scaldbook.display.report import Report
+from scaldbook.display.text import counted, printable
+from scaldbook.runners.outcome import Progress
+from scaldbook.runners.ray import Job
+
+_POLL_SECONDS = 0.2
+_LAYOUT = "{percentage:3.0f}% |{bar:20}| {elapsed} {desc}"  # tqdm cuts it to the terminal's width.
+
+
+class Bar:
+    def __enter__(self) -> Self:
+        self._bar = tqdm(
+            total=1, bar_format=_LAYOUT, disable=None, leave=False, dynamic_ncols=True, miniters=0
+        )
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bar.close()
+
+    def show(self, progress: Progress, waiting: str = "starting") -> None:
+        said = waiting
+        if progress.stages:
+            stage = progress.stages[-1]
+            facts = [f"{stage.done:,}/{stage.total:,} tasks", counted(stage.rows, "row")]
+            said = f"{', '.join(filter(None, [time_left(progress), *facts]))}: {stage.label}"
+        self._bar.set_description_str(printable(said), refresh=False)
+        self._bar.update(progress.fraction - self._bar.n)
+
+
+def follow(job: Job, timeout: float | None = None) -> Report:
+    """Waits as `job.wait` does."""
+    deadline = time.monotonic() + (timeout or math.inf)
+    with Bar() as bar:
+        while (status := job.status) in ("pending", "running"):
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"Job {job.id} is still {status} after {timeout:g} seconds.")
+            waiting = "waiting for the cluster to start" if job.waiting_for_cluster else status
+            bar.show(job.progress, waiting)
+            time.sleep(_POLL_SECONDS)
+    with warnings.catch_warnings(action="ignore"):  # The report has the notes.
+        return Report(job.wait().outcome, rows_shown=False)

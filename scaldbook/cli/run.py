@@ -1,0 +1,155 @@
+"""`scaldbook run`."""
+
+import inspect
+import signal
+import sys
+import traceback
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
+from typing import NoReturn
+
+from scaldbook.cli import script
+from scaldbook.cli.follow import Bar, follow
+from scaldbook.cli.parser import RUN_OPTIONS
+from scaldbook.display.plan import Plan
+from scaldbook.display.report import Report
+from scaldbook.dsl import running, unrun
+from scaldbook.dsl.args import Args, ArgumentError
+from scaldbook.dsl.job import Job, Runner, drive, parameters
+from scaldbook.errors import ScaldbookError, is_ours
+from scaldbook.plan.nodes import Node
+from scaldbook.runners import ray
+from scaldbook.runners.outline import outline
+
+
+class _Stop(BaseException):
+    """Ends the command before the job's own end. No `except Exception` of the job's catches it."""
+
+    def __init__(self, code: int) -> None:
+        self.code = code
+
+
+def main(options: Namespace) -> None:
+    try:
+        with _handling(_interrupt):
+            _run(options)
+    except _Stop as stop:
+        unrun.forget()
+        sys.exit(stop.code)
+    except Exception as error:
+        unrun.forget()
+        _fail(error, options)
+
+
+def _interrupt(number: int, _: object) -> NoReturn:
+    raise _Stop(128 + number)
+
+
+def _fail(error: Exception, options: Namespace) -> NoReturn:
+    if isinstance(error, ArgumentError):
+        _say(f"scaldbook: {error}\nSee: scaldbook run {options.script} --help")
+        sys.exit(2)
+    if isinstance(error, ScaldbookError | BrokenPipeError):
+        raise error
+    frames = error.__traceback__
+    while frames and is_ours(frames.tb_frame):
+        frames = frames.tb_next
+    # A SyntaxError in the script has no frame of the user's, and needs none.
+    whole = None if isinstance(error, SyntaxError) else error.__traceback__
+    traceback.print_exception(type(error), error, frames or whole)
+    sys.exit(1)
+
+
+def _run(options: Namespace) -> None:
+    job = script.load(options.script)
+    if options.help:
+        print(f"{options.parser.format_usage()}\n{script.describe(job)}")
+        return
+    if taken := [flag for flag in parameters(job).found if flag in RUN_OPTIONS]:
+        raise ArgumentError(f"The job reads {taken[0]}, which is the command's own. Rename it.")
+    args, runner = Args.parse(options.words), _runner(options, job)
+    with nullcontext() if options.address is None else ray.connect(options.address):
+        drive(job(), args, runner)
+
+
+def _runner(options: Namespace, job: type[Job]) -> Runner:
+    on_ray = options.ray or options.address is not None
+    runs_once = job.next is Job.next and not inspect.isgeneratorfunction(job.build)
+    if options.detach and not on_ray:
+        raise ArgumentError("--detach needs --ray or --address.")
+    if options.detach and not runs_once:
+        raise ArgumentError("--detach cannot run a job with `next` or `yield`, which go on here.")
+    if options.plan:
+        return partial(_print_plan, runs_once)
+    return _detach if options.detach else _on_ray if on_ray else _here
+
+
+def _print_plan(runs_once: bool, nodes: list[Node]) -> NoReturn:
+    steps = outline(running.writing(nodes).roots)
+    print(Plan(steps))
+    if not runs_once:
+        print("This is the first run. Any others are built once it has ended.")
+    if error := next((s.error for s in steps if s.error and not s.error.uncertain), None):
+        raise error
+    raise _Stop(0)
+
+
+def _detach(nodes: list[Node]) -> NoReturn:
+    print(running.submit_nodes(nodes).id)
+    raise _Stop(0)
+
+
+def _here(nodes: list[Node]) -> Report:
+    with Bar() as bar:
+        outcome = running.finish(running.writing(nodes), nodes, "local", bar.show)
+    return _reported(Report(outcome, rows_shown=False))
+
+
+def _on_ray(nodes: list[Node]) -> Report:
+    job = None
+    try:
+        with _uninterrupted():  # Or the job could start with nobody to cancel it.
+            job = running.submit_nodes(nodes)
+        _say(f"Job {job.id} runs on {ray.destination()}.")
+        return _reported(follow(job))
+    except _Stop:
+        if job:
+            _say(f"Cancelling job {job.id}.")
+            job.cancel()
+            _say(f"Job {job.id}: {job.status}.")
+        raise
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Holds a first Ctrl-C or SIGTERM back until the block has ended."""
+    held: list[int] = []
+
+    def hold(number: int, frame: object) -> None:
+        if held:
+            _interrupt(number, frame)
+        held.append(number)
+
+    with _handling(hold):
+        yield
+    if held:
+        _interrupt(held[0], None)
+
+
+@contextmanager
+def _handling(handler: Callable[[int, object], None]) -> Iterator[None]:
+    with ExitStack() as undo:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            undo.callback(signal.signal, number, signal.signal(number, handler))
+        yield
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def _reported(report: Report) -> Report:
+    print(report, flush=True)
+    return report
