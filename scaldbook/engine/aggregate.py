@@ -1,6 +1,7 @@
 """Aggregates: combine each partition to states, then merge and present those of one key range."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from itertools import starmap
 from operator import length_hint
 from typing import Any, NamedTuple
@@ -9,9 +10,11 @@ import polars as pl
 
 from scaldbook.algebra.monoid import Monoid, Reducer
 from scaldbook.engine.batch import Batch, stored
+from scaldbook.engine.blocks import gathered
 from scaldbook.engine.calls import each_row
-from scaldbook.engine.context import Batches, Context, buffered, is_small, whole
+from scaldbook.engine.context import Batches, Context, is_small, whole
 from scaldbook.engine.sort import in_order
+from scaldbook.engine.traps import by_group
 from scaldbook.plan.fields import hidden, shown_names
 from scaldbook.plan.nodes import Aggregate, Measure
 from scaldbook.values import dtypes
@@ -22,6 +25,7 @@ from scaldbook.values.hashing import row_hashes
 
 _COMBINED_ROWS = 2_000_000
 _PROBED_ROWS = 2**15
+_PROBED_PLACES = 16
 
 
 class _Job(NamedTuple):
@@ -32,32 +36,51 @@ class _Job(NamedTuple):
 
 def combine(node: Aggregate, batches: Batches, context: Context) -> Batches:
     """Gives the keys and the states. A key may appear more than once."""
-    for frame in buffered(batches, _COMBINED_ROWS):
-        jobs = _starts(node, frame)
-        if _keys_hardly_repeat(frame, node):
-            alone = {name: job.reducer.alone(job.column) for name, job in jobs.items()}
-            states = {name: state for name, state in alone.items() if state is not None}
-            if len(states) == len(jobs):
-                yield frame_of(pick(frame, node.keys).to_dict() | states, frame.height)
-                continue
-        yield _reduce(node, frame, jobs)
+    for frame in gathered(batches, context.block_bytes, _COMBINED_ROWS):
+        yield by_group(node, context, frame, partial(_combined, node))
+
+
+def _combined(node: Aggregate, frame: pl.DataFrame) -> pl.DataFrame:
+    jobs = _starts(node, frame)
+    if _keys_hardly_repeat(frame, node):
+        alone = {name: job.reducer.alone(job.column) for name, job in jobs.items()}
+        states = {name: state for name, state in alone.items() if state is not None}
+        if len(states) == len(jobs):
+            return frame_of(pick(frame, node.keys).to_dict() | states, frame.height)
+    return _reduce(node, frame, jobs)
+
+
+def merge(node: Aggregate, batches: Batches, context: Context) -> Batches:
+    """Takes consecutive rows that `combine` gave, and gives fewer if their keys repeat."""
+    frame = whole(batches)
+    yield frame if _keys_hardly_repeat(frame, node) else _reduce(node, frame, _merges(node, frame))
 
 
 def finish(node: Aggregate, batches: Batches, context: Context) -> Batches:
     """Takes all that `combine` gave for some keys or, if the node cannot combine, their rows."""
     frame = whole(batches)
     if node.combinable:
-        jobs = {
-            name: _Job(monoid.merge, dtypes.widened(frame.get_column(name)), measure.name)
-            for name, measure, monoid in _states(node)
-            if monoid.merge
-        }
+        yield _presented(node, _reduce(node, frame, _merges(node, frame)))
     else:
-        frame = in_order(node.origin, frame, node.order)
-        jobs = _starts(node, frame)
-    states = _reduce(node, frame, jobs)
+        yield by_group(node, context, frame, partial(_at_once, node))
+
+
+def _at_once(node: Aggregate, frame: pl.DataFrame) -> pl.DataFrame:
+    frame = in_order(node.origin, frame, node.order)
+    return _presented(node, _reduce(node, frame, _starts(node, frame)))
+
+
+def _presented(node: Aggregate, states: pl.DataFrame) -> pl.DataFrame:
     results = {measure.name: _present(node, measure, states) for measure in node.measures}
-    yield frame_of(pick(states, node.keys).to_dict() | results, states.height)
+    return frame_of(pick(states, node.keys).to_dict() | results, states.height)
+
+
+def _merges(node: Aggregate, frame: pl.DataFrame) -> dict[str, _Job]:
+    return {
+        name: _Job(monoid.merge, dtypes.widened(frame.get_column(name)), measure.name)
+        for name, measure, monoid in _states(node)
+        if monoid.merge
+    }
 
 
 def _states(node: Aggregate) -> Iterator[tuple[str, Measure, Monoid]]:
@@ -84,7 +107,12 @@ def _keys_hardly_repeat(frame: pl.DataFrame, node: Aggregate) -> bool:
     """Whether combining would keep most rows, judged as in the birthday problem."""
     if not node.keys or frame.height < 4 * _PROBED_ROWS:
         return False
-    hashes = row_hashes(columns_of(frame.head(_PROBED_ROWS), node.keys))
+    keys, starts = (
+        pick(frame, node.keys),
+        range(0, frame.height, -(-frame.height // _PROBED_PLACES)),
+    )
+    probe = pl.concat([keys.slice(start, _PROBED_ROWS // _PROBED_PLACES) for start in starts])
+    hashes = row_hashes(probe.get_columns())
     sizes = pl.Series(hashes).unique_counts()
     # Each key that repeats counts once, so that a hot one, such as None, does not hide the rest.
     distinct_keys = _PROBED_ROWS**2 / (2 * int((sizes > 1).sum()) + 1)

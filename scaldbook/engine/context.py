@@ -67,6 +67,9 @@ class Context:
     sides: Sequence[pl.DataFrame] = ()
     """The other inputs of the task's joins."""
 
+    block_bytes: int = 2**62
+    """The most rows that an operation may gather at once."""
+
     tally: Tally = field(default_factory=Tally)
 
     rejects: list[pl.DataFrame] | None = None
@@ -94,19 +97,6 @@ task_context: ContextVar[Context] = ContextVar("task_context")
 
 def whole(batches: Iterable[pl.DataFrame]) -> pl.DataFrame:
     return concat_frames(list(batches))
-
-
-def buffered(batches: Batches, rows: int) -> Batches:
-    """The batches, joined until they have that many rows."""
-    held = [next(batches)]
-    count = held[0].height
-    for batch in batches:
-        if count >= rows:
-            yield concat_frames(held)
-            held, count = [], 0
-        held.append(batch)
-        count += batch.height
-    yield concat_frames(held)
 
 
 def is_small(frame: pl.DataFrame) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
+from functools import partial
 from itertools import accumulate, chain, pairwise, starmap
 from operator import length_hint
 from typing import Any
@@ -10,9 +11,11 @@ import numpy as np
 import polars as pl
 
 from scaldbook.engine.batch import IMMUTABLE, Batch, Listed
+from scaldbook.engine.blocks import gathered
 from scaldbook.engine.calls import compiled, each_row, listed, outputs_of
 from scaldbook.engine.context import Batches, Context, is_small, whole
 from scaldbook.engine.sort import ordered_rows
+from scaldbook.engine.traps import by_group
 from scaldbook.lambdas.compiler import Goal
 from scaldbook.plan.actions import Drop, MapStream, Scan, Take, While
 from scaldbook.plan.nodes import Groups
@@ -23,26 +26,34 @@ from scaldbook.values.frames import columns_of, numbered, pick
 
 
 def run_action(node: Groups, batches: Batches, context: Context) -> Batches:
-    frame = whole(batches).rechunk()
+    yield by_group(node, context, whole(batches), partial(_acted, node, context))
+
+
+def take_early(node: Groups, batches: Batches, context: Context) -> Batches:
+    """The rows that a `Take` keeps are among those that it keeps of each block."""
+    for block in gathered(batches, context.block_bytes):
+        yield _acted(node, context, block)
+
+
+def _acted(node: Groups, context: Context, frame: pl.DataFrame) -> pl.DataFrame:
+    frame = frame.rechunk()
     groups, action = _row_numbers(node, frame), node.action
     if isinstance(action, Take | Drop):
         kept = (
             groups.list.head(action.n) if isinstance(action, Take) else groups.list.slice(action.n)
         )
-        yield frame[dtypes.items_of(kept)[0]]
-        return
+        return frame[dtypes.items_of(kept)[0]]
     rows, lengths = dtypes.items_of(groups)
     frame, sizes = frame[rows], lengths.to_list()
     if isinstance(action, While):
-        yield frame.filter(_leading(node, action, frame, sizes, context) == action.take)
-        return
+        return frame.filter(_leading(node, action, frame, sizes, context) == action.take)
     context.tally.count(node.origin, 0, frame.height)
     run = (
         _scan(node, action, frame, sizes)
         if isinstance(action, Scan)
         else _stream(node, action, frame, sizes)
     )
-    yield run.only(node.fields).frame()
+    return run.only(node.fields).frame()
 
 
 def _row_numbers(node: Groups, frame: pl.DataFrame) -> pl.Series:

@@ -1,18 +1,21 @@
 """Joining a partition with the part of the other side that it can match."""
 
+from collections.abc import Sequence
 from typing import TypeVar
 
 import polars as pl
 from polars._typing import JoinStrategy
 
+from scaldbook.engine.blocks import gathered
 from scaldbook.engine.context import Batches, Context, Tally, is_small, whole
 from scaldbook.engine.dense import DenseIndex
 from scaldbook.errors import PlanError
-from scaldbook.plan.fields import visible
+from scaldbook.plan.fields import Fields, visible
 from scaldbook.plan.nodes import How, Join, Side
+from scaldbook.values import dtypes
 from scaldbook.values.codec import cheap_to_repeat
-from scaldbook.values.equality import families, shared_equality_keys
-from scaldbook.values.frames import columns_of, frame_of, numbered
+from scaldbook.values.equality import equality_key, families, shared_equality_keys
+from scaldbook.values.frames import columns_of, frame_of, numbered, pick
 from scaldbook.values.merge import patched
 
 T = TypeVar("T")
@@ -26,17 +29,30 @@ _STRATEGIES: dict[How, JoinStrategy] = {
     "anti": "anti",
 }
 _CROSSED_ROWS = 250_000
+OTHER: dict[Side, Side] = {"left": "right", "right": "left"}
 
 
-def join(node: Join, held: Side, slot: int, batches: Batches, context: Context) -> Batches:
-    """The `held` side is `context.sides[slot]`, and the batches are the other."""
+def keys_of(node: Join, side: Side) -> Fields:
+    return node.left_on if side == "left" else node.right_on
+
+
+def join(
+    node: Join, how: How, held: Side, slot: int, batches: Batches, context: Context
+) -> Batches:
+    """The `held` side is `context.sides[slot]`, and the batches are the other.
+
+    `how` is the node's own, unless another lane finds the held rows that match nothing.
+    """
     other = context.sides[slot]
-    held_on, streamed_on = _in_order(held, node.left_on, node.right_on)[::-1]
+    held_on, streamed_on = keys_of(node, held), keys_of(node, OTHER[held])
+    in_parts = how != node.how or held in node.broadcastable
     index = None
-    if len(held_on) == 1 and held in node.broadcastable:
+    if len(held_on) == 1 and in_parts:
         other = other.rechunk()
         index = DenseIndex.of(other.get_column(held_on[0]))
-    for batch in batches if index else [whole(batches)]:
+    if not index:
+        batches = gathered(batches, context.block_bytes) if in_parts else iter([whole(batches)])
+    for batch in batches:
         left, right = _in_order(held, batch, other)
         for side, keys in enumerate(
             (columns_of(left, node.left_on), columns_of(right, node.right_on))
@@ -46,9 +62,9 @@ def join(node: Join, held: Side, slot: int, batches: Batches, context: Context) 
         if node.how == "cross":
             yield from _cross(left, right)
         elif index and (matches := index.rows_of(batch.get_column(streamed_on[0]))) is not None:
-            yield _looked_up(node, held, batch, other, matches)
+            yield _looked_up(node, how, batch, other, matches)
         else:
-            yield from _hashed(node, left, right)
+            yield from _hashed(node, how, left, right)
 
 
 def _in_order(held: Side, first: T, second: T) -> tuple[T, T]:
@@ -57,12 +73,12 @@ def _in_order(held: Side, first: T, second: T) -> tuple[T, T]:
 
 
 def _looked_up(
-    node: Join, held: Side, batch: pl.DataFrame, other: pl.DataFrame, matches: pl.Series
+    node: Join, how: How, batch: pl.DataFrame, other: pl.DataFrame, matches: pl.Series
 ) -> pl.DataFrame:
     """`matches` has the row of `other` for each row of the batch, or None."""
-    if node.how == "anti":
+    if how == "anti":
         return batch.filter(matches.is_null())
-    if node.how in ("inner", "semi") and matches.has_nulls():
+    if how in ("inner", "semi") and matches.has_nulls():
         batch, matches = batch.filter(matches.is_not_null()), matches.drop_nulls()
     # A key on both sides is an int on both, so it may come from either.
     wanted = [field for field in node.fields if field not in batch.columns]
@@ -70,20 +86,17 @@ def _looked_up(
     return frame_of({field: columns[field] for field in node.fields}, batch.height)
 
 
-def _hashed(node: Join, left: pl.DataFrame, right: pl.DataFrame) -> Batches:
-    left_keys, right_keys = columns_of(left, node.left_on), columns_of(right, node.right_on)
-    with node.origin.comparing():
-        pairs = [shared_equality_keys(a, b) for a, b in zip(left_keys, right_keys, strict=True)]
+def _hashed(node: Join, how: How, left: pl.DataFrame, right: pl.DataFrame) -> Batches:
     lefts, rights = numbered("l", left.get_columns()), numbered("r", right.get_columns())
-    if node.how in ("semi", "anti"):
+    if how in ("semi", "anti"):
         rights = {}
-    elif node.how in ("inner", "left"):
+    elif how in ("inner", "left"):
         rights = {slot: c for slot, c in rights.items() if c.name not in node.merged_keys}
-    keys = [numbered("k", map(_typed, columns)) for columns in zip(*pairs, strict=True)]
+    keys = _comparable(node, columns_of(left, node.left_on), columns_of(right, node.right_on))
     query = pl.LazyFrame(lefts | keys[0]).join(
         pl.LazyFrame(rights | keys[1]),
         on=list(keys[0]),
-        how=_STRATEGIES[node.how],
+        how=_STRATEGIES[how],
         coalesce=True,
         maintain_order="left_right" if is_small(left) and is_small(right) else "none",
     )
@@ -94,6 +107,48 @@ def _hashed(node: Join, left: pl.DataFrame, right: pl.DataFrame) -> Batches:
         yield _named(batch, lefts, rights)
     if empty:
         yield _named(pl.DataFrame(schema=query.collect_schema()), lefts, rights)
+
+
+def _comparable(
+    node: Join, some: Sequence[pl.Series], others: Sequence[pl.Series]
+) -> list[dict[str, pl.Series]]:
+    """For each of two sides, columns that Polars finds equal where Python does the keys."""
+    with node.origin.comparing():
+        pairs = [shared_equality_keys(a, b) for a, b in zip(some, others, strict=True)]
+    return [numbered("k", map(_typed, columns)) for columns in zip(*pairs, strict=True)]
+
+
+def distinct_keys(node: Join, side: Side, batches: Batches, context: Context) -> Batches:
+    """The first row with each key."""
+    frame = whole(batches)
+    with node.origin.comparing():
+        keys = numbered("k", map(equality_key, columns_of(frame, keys_of(node, side))))
+    rows = pl.LazyFrame(keys).with_row_index("row").group_by(*keys).agg(pl.col("row").min())
+    yield frame[rows.collect()["row"].sort()]
+
+
+def matched_keys(node: Join, side: Side, slot: int, batches: Batches, context: Context) -> Batches:
+    """The distinct keys of one side's batches that the other, `context.sides[slot]`, has too."""
+    keys = (pick(batch, keys_of(node, side)) for batch in batches)
+    for frame in distinct_keys(node, side, keys, context):
+        yield _sifted(node, "semi", side, frame, context.sides[slot])
+
+
+def unmatched(node: Join, side: Side, slot: int, batches: Batches, context: Context) -> Batches:
+    """The join's rows for those of one side that have none of the keys in `context.sides[slot]`."""
+    frame = _sifted(node, "anti", side, whole(batches), context.sides[slot])
+    columns = dict.fromkeys(node.fields, dtypes.nulls(frame.height)) | frame.to_dict()
+    yield frame_of({field: columns[field] for field in node.fields}, frame.height)
+
+
+def _sifted(
+    node: Join, how: JoinStrategy, side: Side, frame: pl.DataFrame, other: pl.DataFrame
+) -> pl.DataFrame:
+    own, others = _comparable(
+        node, columns_of(frame, keys_of(node, side)), columns_of(other, keys_of(node, OTHER[side]))
+    )
+    rows = pl.LazyFrame(own).with_row_index("row").join(pl.LazyFrame(others), list(own), how)
+    return frame[rows.collect()["row"].sort()]
 
 
 def _typed(keys: pl.Series) -> pl.Series:

@@ -12,6 +12,7 @@ from scaldbook.engine import traps
 from scaldbook.engine.batch import Arrow, Batch, Column, Listed, stored
 from scaldbook.engine.calls import Failures, apply, outputs_of
 from scaldbook.engine.context import Batches, Context
+from scaldbook.engine.pace import Pace
 from scaldbook.lambdas.compiler import Goal
 from scaldbook.plan.fields import Fields, hidden
 from scaldbook.plan.nodes import PerRow
@@ -30,10 +31,9 @@ from scaldbook.plan.steps import (
 )
 from scaldbook.values import dtypes, export
 from scaldbook.values.codec import cheap_to_repeat
-from scaldbook.values.frames import columns_of, compacted, frame_of, pick, sliced
+from scaldbook.values.frames import columns_of, compacted, frame_of, pick
 from scaldbook.values.merge import concat_columns, concat_frames
 
-_BATCH_ROWS = 250_000
 PEEKED_ROWS = 20
 _RESULTS = hidden("results")
 
@@ -42,10 +42,13 @@ Columns = Mapping[str, Column]
 
 def run_steps(node: PerRow, batches: Batches, context: Context) -> Batches:
     live = _live_fields(node.input.fields, node.steps)
-    for frame in chain.from_iterable(sliced(batch, _BATCH_ROWS) for batch in batches):
+    pace = Pace(any(isinstance(step, FlatMap) for step in node.steps), context.block_bytes)
+    for frame in chain.from_iterable(map(pace.slices, batches)):
         batch = Batch.of(frame)
         for step, fields in zip(node.steps, live, strict=True):
             batch = _run_step(step, batch, fields, context)
+            if isinstance(step, FlatMap):
+                pace.saw(batch)
             if changes_count(step):
                 context.tally.rows[step.origin.number] += batch.height
         yield batch.frame()

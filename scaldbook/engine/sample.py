@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from scaldbook.engine.context import Batches, Context, whole
+from scaldbook.engine.blocks import gathered
+from scaldbook.engine.context import Batches, Context
 from scaldbook.plan.nodes import Sample
 from scaldbook.values.hashing import Hashes, row_hashes, scrambled
 
@@ -18,13 +19,13 @@ def by_position(node: Sample, first_row: int, batches: Batches, context: Context
 
 
 def by_value(node: Sample, batches: Batches, context: Context) -> Batches:
-    """Equal rows are told apart by how many of them came before in the partition."""
-    frame = whole(batches)
-    hashes = np.zeros(frame.height, np.uint64)
-    for column in frame:
-        hashes = scrambled(hashes + _STRIDE) + row_hashes([column])
-    earlier = pl.DataFrame({"hash": hashes}).select(pl.int_range(pl.len()).over("hash"))
-    yield _drawn(node, frame, hashes + earlier.to_series().to_numpy().view(np.uint64) * _STRIDE)
+    """Equal rows are told apart by how many of them came before in their block."""
+    for frame in gathered(batches, context.block_bytes):
+        hashes = np.zeros(frame.height, np.uint64)
+        for column in frame:
+            hashes = scrambled(hashes + _STRIDE) + row_hashes([column])
+        earlier = pl.DataFrame({"hash": hashes}).select(pl.int_range(pl.len()).over("hash"))
+        yield _drawn(node, frame, hashes + earlier.to_series().to_numpy().view(np.uint64) * _STRIDE)
 
 
 def _drawn(node: Sample, frame: pl.DataFrame, names: Hashes) -> pl.DataFrame:

@@ -1,19 +1,32 @@
 """Sorting, and taking the first rows."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from scaldbook.engine.context import Batches, Context, buffered, whole
+from scaldbook.engine.blocks import gathered
+from scaldbook.engine.context import Batches, Context, whole
 from scaldbook.plan.nodes import Order, Sort
 from scaldbook.plan.origin import Origin
 from scaldbook.values import dtypes
-from scaldbook.values.frames import columns_of, pick
-from scaldbook.values.merge import concat_frames
+from scaldbook.values.frames import columns_of, compacted, pick
+from scaldbook.values.merge import concat_columns, concat_frames
 from scaldbook.values.ordering import polars_can_order, sorted_rows
 
-_TOP_ROWS = 1_000_000
+TOP_ROWS = 1_000_000
+
+
+class Bounds(NamedTuple):
+    """Where each range but the first starts: at a key and, among the rows with that key, a lane.
+
+    So the rows of a hot key fill several ranges, and keep their order.
+    """
+
+    keys: pl.DataFrame
+    lanes: NDArray[np.int64]
 
 
 def ordered_rows(
@@ -35,7 +48,7 @@ def sort(node: Sort, batches: Batches, context: Context) -> Batches:
         yield in_order(node.origin, whole(batches), node.order)
         return
     best: list[pl.DataFrame] = []
-    for frame in buffered(batches, max(_TOP_ROWS, node.limit)):
+    for frame in gathered(batches, context.block_bytes, max(TOP_ROWS, node.limit)):
         best = [in_order(node.origin, concat_frames([*best, frame]), node.order, node.limit)]
     yield from best
 
@@ -45,28 +58,46 @@ def spread_keys(node: Sort, frame: pl.DataFrame, count: int) -> pl.DataFrame:
     return pick(frame, node.order.fields).gather_every(max(1, frame.height // count))
 
 
-def range_bounds(node: Sort, samples: Sequence[pl.DataFrame], ranges: int) -> pl.DataFrame:
-    """The keys at which each range but the first starts. The first field may be enough."""
-    keys = in_order(node.origin, concat_frames(samples), node.order)
-    if keys.to_series().n_unique() > keys.height // 2:
-        keys = pick(keys, node.order.fields[:1])
-    return keys[[keys.height * place // ranges for place in range(1, ranges) if keys.height]]
+def range_bounds(
+    node: Sort, samples: Sequence[pl.DataFrame], sizes: Sequence[int], ranges: int
+) -> Bounds:
+    """Ranges of about equal size, from some keys of each lane and the lanes' sizes."""
+    keys, counts = concat_frames(samples), np.array([sample.height for sample in samples])
+    lanes = np.repeat(np.arange(len(samples)), counts)
+    if not keys.height:
+        return Bounds(keys, lanes)
+    rows = ordered_rows(node.origin, keys, node.order).to_numpy()
+    reached = (np.array(sizes) / np.maximum(counts, 1))[lanes[rows]].cumsum()
+    chosen = rows[reached.searchsorted(reached[-1] * np.arange(1, ranges) / ranges, "right")]
+    return Bounds(compacted(keys[chosen]), lanes[chosen])
 
 
-def range_numbers(node: Sort, bounds: pl.DataFrame, frame: pl.DataFrame) -> pl.Series:
-    """Each row's range. Equal keys share one, which keeps the sort stable."""
-    keys = concat_frames([bounds, pick(frame, bounds.columns)])
-    column = dtypes.widened(keys.to_series())
-    if keys.width == 1 and polars_can_order(column.dtype) and not column.has_nulls():
-        edges, values = column.head(bounds.height), column.slice(bounds.height)
-        return edges.search_sorted(values, "right", descending=node.order.reverse[0])
-    order = node.order
-    if keys.width == 1:
-        order = Order(order.fields[:1], order.reverse[:1])
-    rows = ordered_rows(node.origin, keys, order).to_numpy()
+def range_numbers(node: Sort, bounds: Bounds, lane: int, frame: pl.DataFrame) -> pl.Series:
+    """The range of each row of a lane. The first field settles it for most."""
+    field, height = node.order.fields[0], bounds.keys.height
+    both = dtypes.widened(concat_columns([bounds.keys.get_column(field), frame.get_column(field)]))
+    if not polars_can_order(both.dtype) or both.dtype == pl.Null:
+        return _numbers_by_sorting(node, bounds, lane, frame)
+    edges, values = both.head(height), both.slice(height)
+    numbers = edges.drop_nulls().search_sorted(values, "right", descending=node.order.reverse[0])
+    if values.has_nulls():
+        numbers = numbers.set(values.is_null(), height)
+    tied = values.eq_missing(edges.gather(numbers.clip(lower_bound=1) - 1)).arg_true()
+    if not len(tied):
+        return numbers
+    ties = pick(frame, node.order.fields)[tied]
+    return numbers.scatter(tied, _numbers_by_sorting(node, bounds, lane, ties))
+
+
+def _numbers_by_sorting(node: Sort, bounds: Bounds, lane: int, frame: pl.DataFrame) -> pl.Series:
+    """In a stable sort, a row follows the equal bounds that are put before it, and no others."""
+    passed = pl.Series(bounds.lanes <= lane)
+    before, after = bounds.keys.filter(passed), bounds.keys.filter(~passed)
+    keys = concat_frames([before, pick(frame, node.order.fields), after])
+    rows, end = ordered_rows(node.origin, keys, node.order).to_numpy(), keys.height - after.height
     numbers = np.empty(keys.height, np.uint32)
-    numbers[rows] = np.cumsum(rows < bounds.height)
-    return pl.Series(numbers[bounds.height :])
+    numbers[rows] = np.cumsum((rows < before.height) | (rows >= end))
+    return pl.Series(numbers[before.height : end])
 
 
 def head(n: int, batches: Batches, context: Context) -> Batches:

@@ -1,15 +1,16 @@
 """One task: read a partition, pass it through operations, and hand the rows to an ending."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from itertools import chain, islice
-from typing import Any
+from itertools import chain, islice, starmap
+from typing import Any, TypeVar
 
 import polars as pl
 
+from scaldbook.engine.blocks import size_of
 from scaldbook.engine.context import Batches, Context, Operation, Tally, task_context
 from scaldbook.engine.endings import Ending
 from scaldbook.engine.traps import NO_REJECTS
@@ -18,6 +19,8 @@ from scaldbook.formats.base import Split
 from scaldbook.lambdas.counters import task_counts
 from scaldbook.values.merge import concat_frames
 
+T = TypeVar("T")
+
 stop_signal: ContextVar[threading.Event | None] = ContextVar("stop_signal", default=None)
 """A runner whose threads cannot be interrupted sets this to end their tasks between batches."""
 
@@ -25,7 +28,9 @@ stop_signal: ContextVar[threading.Event | None] = ContextVar("stop_signal", defa
 @dataclass(frozen=True)
 class Report:
     rows: int
-    sizes: tuple[int, ...]  # The bytes of each output.
+    buckets: Sequence[int]  # These three have a place for each output.
+    heights: Sequence[int]
+    sizes: Sequence[int]
     tally: Tally
     result: Any
     peeked: dict[int, pl.DataFrame]
@@ -40,25 +45,39 @@ class Work:
     operations: tuple[Operation, ...]
     ending: Ending
     compile: bool
+    block_bytes: int
     keeps_rejects: bool = False  # Whether to give the trapped rows, as a last output.
 
-    def __call__(self, frames: list[pl.DataFrame]) -> tuple[list[pl.DataFrame], Report]:
+    def __call__(self, frames: list[pl.DataFrame]) -> Generator[pl.DataFrame, None, Report]:
         remaining = iter(frames)
         own, *sides = (list(islice(remaining, count)) for count in self.frame_counts)
-        context = Context(self.compile, list(map(concat_frames, sides)))
+        context = Context(self.compile, list(map(concat_frames, sides)), self.block_bytes)
         context.rejects = [] if self.keeps_rejects else None
         batches: Batches = chain.from_iterable(split.read() for split in self.splits)
         if own:
             batches = iter([concat_frames(own)])
         heights: list[int] = []
+        outputs: tuple[list[int], list[int], list[int]] = [], [], []
+
+        def noted(bucket: int, frame: pl.DataFrame) -> pl.DataFrame:
+            for notes, note in zip(outputs, (bucket, frame.height, size_of(frame)), strict=True):
+                notes.append(note)
+            return frame
+
+        results: list[Any] = []
         with _working_in(context):
             for operation in self.operations:
                 batches = operation(_until_stopped(batches), context)
-            outputs, result = self.ending(_measured(_until_stopped(batches), heights))
+            pieces = self.ending(_measured(_until_stopped(batches), heights), context)
+            yield from starmap(noted, returning(pieces, results))
         if context.rejects is not None:
-            outputs = [*outputs, pl.concat([NO_REJECTS, *context.rejects])]
-        sizes = tuple(map(size_of, outputs))
-        return outputs, Report(sum(heights), sizes, context.tally, result, context.peeked)
+            yield noted(0, pl.concat([NO_REJECTS, *context.rejects]))
+        return Report(sum(heights), *outputs, context.tally, results[0], context.peeked)
+
+
+def returning(generator: Generator[T, None, Any], results: list[Any]) -> Generator[T]:
+    """Yields what the generator does, and then appends what it returns."""
+    results.append((yield from generator))
 
 
 @contextmanager
@@ -79,11 +98,6 @@ def counted(number: int, batches: Batches, context: Context) -> Batches:
     for batch in batches:
         context.tally.rows[number] += batch.height
         yield batch
-
-
-def size_of(frame: pl.DataFrame) -> int:
-    """In bytes. It is 0 just when there are no rows."""
-    return frame.height and int(frame.estimated_size()) + frame.height
 
 
 def _until_stopped(batches: Batches) -> Batches:

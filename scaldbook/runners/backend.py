@@ -7,17 +7,19 @@ from typing import Any, Protocol
 import polars as pl
 
 Ref = Any
-"""A backend's handle on one frame."""
+"""A backend's handle on one frame, which lasts as long as the handle does."""
 
 
 @dataclass(frozen=True)
 class Task:
-    """`work` takes the frames that `inputs` refer to. It gives `outputs` frames and a report."""
+    """`work` takes the frames that `inputs` refer to. It yields frames, and returns a report.
+
+    Each frame is stored, and may be spilled, before the next is made.
+    """
 
     name: str
-    work: Callable[[list[pl.DataFrame]], tuple[list[pl.DataFrame], Any]]
+    work: Callable[[list[pl.DataFrame]], Generator[pl.DataFrame, None, Any]]
     inputs: Sequence[Ref]
-    outputs: int
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,22 @@ class Finished:
     report: Any
 
 
+class LostRowsError(Exception):
+    """Frames were lost, and could not be made again as they were. The run must start over."""
+
+
 class Backend(Protocol):
-    slots: int
-    """How many tasks run at once."""
+    @property
+    def slots(self) -> int:
+        """How many tasks run at once. It may change during a run."""
+
+    @property
+    def task_bytes(self) -> int:
+        """The memory that each task may use."""
+
+    @property
+    def node_bytes(self) -> int:
+        """The memory that one task could use if it were alone."""
 
     def share(self, objects: Sequence[object]) -> None:
         """Name the objects that the next tasks refer to, so that they can travel just once.
@@ -46,3 +61,6 @@ class Backend(Protocol):
 
     def fetch(self, refs: Sequence[Ref]) -> list[pl.DataFrame]:
         """Bring frames into this process."""
+
+    def discard(self) -> None:
+        """The run has failed, and needs none of its frames."""

@@ -1,11 +1,12 @@
 """Partitions that are yet to be computed, and how large to make them."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
-from scaldbook.engine.context import Operation
+from scaldbook.engine.context import Batches, Operation
 from scaldbook.formats.base import Split
 from scaldbook.runners.backend import Ref
 
@@ -13,7 +14,7 @@ T = TypeVar("T")
 _WORTH_A_TASK = 8 * 2**10
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Lane:
     """A partition: what it starts from, and the operations that one task will put it through."""
 
@@ -21,6 +22,7 @@ class Lane:
     splits: tuple[Split, ...] = ()
     refs: tuple[Ref, ...] = ()
     sides: tuple[tuple[Ref, ...], ...] = ()
+    side_bytes: int = 0
     operations: tuple[Operation, ...] = ()
     verbs: tuple[str, ...] = ()
     numbers: frozenset[int] = frozenset()  # Of the nodes that it has yet to compute.
@@ -28,10 +30,20 @@ class Lane:
     def then(self, operation: Operation, *verbs: str) -> "Lane":
         return replace(self, operations=(*self.operations, operation), verbs=(*self.verbs, *verbs))
 
+    def beside(self, side: "Lane", operation: Callable[..., Batches], *verbs: str) -> "Lane":
+        """`then` for an operation that first takes the slot of a computed `side`."""
+        widened = replace(
+            self, sides=(*self.sides, side.refs), side_bytes=self.side_bytes + side.size
+        )
+        return widened.then(partial(operation, len(self.sides)), *verbs)
+
     @property
     def is_held(self) -> bool:
         """Whether its rows are computed already."""
         return not self.splits and not self.operations
+
+
+Lanes = list[Lane]
 
 
 def held(lanes: Sequence[Lane]) -> Lane:

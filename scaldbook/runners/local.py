@@ -3,31 +3,45 @@
 import threading
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing
+from typing import Any
 
 import polars as pl
 
-from scaldbook.engine.task import stop_signal
+from scaldbook.engine.task import returning, stop_signal
+from scaldbook.runners import memory
 from scaldbook.runners.backend import Finished, Ref, Task
+from scaldbook.runners.store import Store
+
+_STORED_SHARE = 0.2
+_WORKING_SHARE = 0.5  # The rest is for Python, the libraries and what the allocator keeps.
+_LEAST_TASK_BYTES = 128 * 2**20
 
 
 class LocalBackend:
-    """A reference is the frame itself."""
+    """A reference is the frame itself, or its place on disk."""
 
     def __init__(self, slots: int | None = None) -> None:
-        self.slots = slots or pl.thread_pool_size()
+        self.node_bytes = memory.allowed()
+        working = int(_WORKING_SHARE * self.node_bytes)
+        affordable = max(1, working // _LEAST_TASK_BYTES)
+        self.slots = slots or min(pl.thread_pool_size(), affordable)
+        # A thread often waits for Polars' own pool, so twice as many keep the cores busy.
+        self._threads = 1 if self.slots == 1 else min(2 * self.slots, affordable)
+        self.task_bytes = working // self._threads
+        self._store = Store(int(_STORED_SHARE * self.node_bytes))
 
     def share(self, objects: Sequence[object]) -> None:
         """Threads see them already."""
 
     def run(self, tasks: Sequence[Task]) -> Generator[Finished]:
-        if len(tasks) == 1 or self.slots == 1:
-            yield from map(_finished, range(len(tasks)), tasks)
+        if len(tasks) == 1 or self._threads == 1:
+            yield from map(self._finished, range(len(tasks)), tasks)
             return
         stop = threading.Event()
-        # A thread often waits for Polars' own pool, so twice as many keep the cores busy.
-        with ThreadPoolExecutor(2 * self.slots, "scaldbook", stop_signal.set, (stop,)) as pool:
+        with ThreadPoolExecutor(self._threads, "scaldbook", stop_signal.set, (stop,)) as pool:
             try:
-                futures = [pool.submit(_finished, *numbered) for numbered in enumerate(tasks)]
+                futures = [pool.submit(self._finished, *numbered) for numbered in enumerate(tasks)]
                 for future in as_completed(futures):
                     yield future.result()
             finally:
@@ -35,9 +49,12 @@ class LocalBackend:
                 pool.shutdown(cancel_futures=True)
 
     def fetch(self, refs: Sequence[Ref]) -> list[pl.DataFrame]:
-        return list(refs)
+        return list(map(self._store.get, refs))
 
+    def discard(self) -> None:
+        self._store.discard()
 
-def _finished(index: int, task: Task) -> Finished:
-    # Some of Polars' methods lock their frame, so threads that share rows each get a handle.
-    return Finished(index, *task.work([frame.clone() for frame in task.inputs]))
+    def _finished(self, index: int, task: Task) -> Finished:
+        reports: list[Any] = []
+        with closing(returning(task.work(self.fetch(task.inputs)), reports)) as frames:
+            return Finished(index, list(map(self._store.put, frames)), *reports)

@@ -9,7 +9,8 @@ from scaldbook.engine import endings, spread
 from scaldbook.formats import base
 from scaldbook.plan.fields import Fields, visible
 from scaldbook.plan.nodes import TRAP_FIELDS, Trap, Write
-from scaldbook.runners.dataflow import Dataflow, Lanes
+from scaldbook.runners.dataflow import Dataflow
+from scaldbook.runners.lanes import Lanes
 from scaldbook.runners.outcome import Written
 from scaldbook.values.codec import to_column, to_values
 from scaldbook.values.merge import concat_frames
@@ -64,7 +65,7 @@ class Output:
         if self.spreads:
             lanes = self._spread(flow, lanes)
         writes = [partial(endings.write_part, self.write, index) for index in range(len(lanes))]
-        self.reports = [finished.report for finished in flow.run(lanes, writes, 0, "write")]
+        self.reports = [finished.report for finished in flow.run(lanes, writes, "write")]
 
     def commit(self) -> Written:
         receipts, heads = zip(*(report.result for report in self.reports), strict=True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from scaldbook.engine.batch import Batch
-from scaldbook.engine.task import size_of
+from scaldbook.engine.blocks import size_of
 from scaldbook.errors import ScaldbookError, StepError, described
 from scaldbook.plan.fields import shown_names
 from scaldbook.plan.graph import walk

@@ -7,6 +7,7 @@ from typing import Any
 from scaldbook.formats.base import Sink
 from scaldbook.plan.graph import walk
 from scaldbook.plan.nodes import Debug, Node, Read, Union, Write
+from scaldbook.runners import memory
 from scaldbook.runners.overlaps import refuse_overlaps
 from scaldbook.settings import Settings, current
 
@@ -17,6 +18,8 @@ class Run:
 
     roots: tuple[Node, ...]
     settings: Settings = field(default_factory=current)
+    room: int = field(default_factory=memory.room)
+    """The size of the largest result that the process which asked for the run can take."""
 
     @classmethod
     def collecting(cls, node: Node) -> "Run":
@@ -57,8 +60,8 @@ class Run:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Inputs go first, so that pickle never recurses down a long plan.
-        return _unpickled, (walk(self.roots), self.roots, self.settings)
+        return _unpickled, (walk(self.roots), self.roots, self.settings, self.room)
 
 
-def _unpickled(_: object, roots: tuple[Node, ...], settings: Settings) -> Run:
-    return Run(roots, settings)
+def _unpickled(_: object, roots: tuple[Node, ...], settings: Settings, room: int) -> Run:
+    return Run(roots, settings, room)

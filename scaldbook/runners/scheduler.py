@@ -1,22 +1,26 @@
 """A full run on any backend: plan, run the stages, then commit the sinks."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from itertools import count
 
+import polars as pl
+
 from scaldbook.engine.reading import Reading
 from scaldbook.engine.task import counted
 from scaldbook.engine.traps import rejects_of
-from scaldbook.errors import ScaldbookError, StepError
-from scaldbook.formats.base import RereadError, Source
+from scaldbook.errors import ClusterError, ScaldbookError, StepError
+from scaldbook.formats.base import RereadError, Source, one_listing
 from scaldbook.plan.graph import consumers, walk
 from scaldbook.plan.nodes import Node, PerRow, Read, Write
 from scaldbook.planner import optimize
 from scaldbook.planner.rewrite import Readers, everywhere, is_shared
-from scaldbook.runners.backend import Backend
-from scaldbook.runners.dataflow import Dataflow, Lanes
+from scaldbook.runners import rereads
+from scaldbook.runners.backend import Backend, LostRowsError
+from scaldbook.runners.dataflow import Dataflow
+from scaldbook.runners.lanes import Lanes
 from scaldbook.runners.ledger import Ledger, Unwanted, is_measured
 from scaldbook.runners.outcome import Outcome, Progress
 from scaldbook.runners.output import OnStaging, Output, Staging
@@ -24,39 +28,75 @@ from scaldbook.runners.run import Run
 from scaldbook.runners.stages import Stages
 from scaldbook.runners.tracing import trace
 
+Gather = Callable[[Dataflow, Lanes], pl.DataFrame]
+
+_PARTITIONS_FOR_A_TASK = 8  # A task's memory: up to two partitions, and what it makes of them.
+_MOST_LOSSES = 3
+
+
+def stream(run: Run, backend: Backend) -> tuple[Iterator[pl.DataFrame], Outcome]:
+    """A run that collects one root, whose frames stay stored until they are asked for."""
+    streams: list[Iterator[pl.DataFrame]] = []
+
+    def gather(flow: Dataflow, lanes: Lanes) -> pl.DataFrame:
+        streams[:] = [flow.frames(lanes)]
+        return pl.DataFrame()
+
+    outcome = execute(run, backend, gather=gather)
+    return streams[0], outcome
+
 
 def execute(
     run: Run,
     backend: Backend,
     on_progress: Callable[[Progress], None] = lambda _: None,
     on_staging: OnStaging = lambda _: None,
+    gather: Gather = Dataflow.collect,
 ) -> Outcome:
-    """Starts again, with a note, when a source turns out to have wider types than it seemed to."""
+    """Starts again, with a note, if a source has wider types than it seemed to or rows are lost."""
     ledger = Ledger(run.roots)
     roots: Sequence[Node] = ledger.roots
     notes: list[str] = []
+    losses = 0
     while True:
         stages = Stages(backend, run.settings.compile, on_progress, tuple(notes), ledger)
+        affordable = max(1, backend.task_bytes // _PARTITIONS_FOR_A_TASK)
+        flow = Dataflow(stages, min(run.settings.partition_bytes, affordable), run.room)
         try:
-            return _attempt(roots, Dataflow(stages, run.settings.partition_bytes), on_staging)
+            return _attempt(roots, flow, on_staging, gather)
+        except LostRowsError as lost:
+            if (losses := losses + 1) > _MOST_LOSSES:
+                raise ClusterError(
+                    f"The run lost rows {losses} times, and the last time {lost}. "
+                    "The cluster loses nodes faster than the run can finish."
+                ) from None
+            notes.append(f"The run started again: rows were lost with a node, and {lost}.")
         except RereadError as reread:
             notes.append(reread.note)
-            roots = _reading(roots, {reread.token: reread.source})
+            roots = rereads.reread(roots, reread)
         except ScaldbookError as error:
             for note in notes:  # A field that turned out to be text is the likely cause.
                 error.add_note(note)
             raise
 
 
-def _attempt(roots: Sequence[Node], flow: Dataflow, on_staging: OnStaging) -> Outcome:
+def _attempt(
+    roots: Sequence[Node], flow: Dataflow, on_staging: OnStaging, gather: Gather
+) -> Outcome:
     sources = {node.source.token: node.source for node in walk(roots) if isinstance(node, Read)}
-    with ExitStack() as pins:
+    with one_listing(), ExitStack() as pins:
         pinned = {token: pins.enter_context(source.pinned()) for token, source in sources.items()}
+        plan = optimize(_reading(roots, pinned))
+        rereads.check_guesses(plan)
         try:
-            return execute_plan(optimize(_reading(roots, pinned)), flow, on_staging)
-        except StepError as error:
-            trace(error, flow)
+            outcome = execute_plan(plan, flow, on_staging, gather)
+        except BaseException as error:
+            flow.stages.backend.discard()
+            if isinstance(error, StepError):
+                trace(error, flow)
             raise
+        notes = (*outcome.progress.notes, *rereads.notes_on_reading(plan))
+    return replace(outcome, progress=replace(outcome.progress, notes=notes))
 
 
 def _reading(roots: Sequence[Node], sources: Mapping[str, Source]) -> Sequence[Node]:
@@ -74,7 +114,10 @@ def _reading(roots: Sequence[Node], sources: Mapping[str, Source]) -> Sequence[N
 
 
 def execute_plan(
-    roots: Sequence[Node], flow: Dataflow, on_staging: OnStaging = lambda _: None
+    roots: Sequence[Node],
+    flow: Dataflow,
+    on_staging: OnStaging = lambda _: None,
+    gather: Gather = Dataflow.collect,
 ) -> Outcome:
     """Runs the nodes as they are. A shared one is computed once and held until its last use."""
     stages, ledger, readers = flow.stages, flow.stages.ledger, consumers(roots)
@@ -107,7 +150,7 @@ def execute_plan(
                 outputs[node].stage(flow, take(node))
             if unchecked:
                 check_traps()
-        collected = tuple(flow.collect(take(root)) for root in roots if root not in outputs)
+        collected = tuple(gather(flow, take(root)) for root in roots if root not in outputs)
         check_traps()
         for trap, output in traps.items():
             its_own = partial(rejects_of, ledger.covers[trap])

@@ -42,13 +42,18 @@ class Stages:
         self._fraction = 0.0
 
     def run(
-        self, lanes: Sequence[Lane], endings: Sequence[Ending], outputs: int, verb: str = ""
+        self,
+        lanes: Sequence[Lane],
+        endings: Sequence[Ending],
+        block_bytes: int,
+        verb: str = "",
+        watch: Callable[[Finished], None] = lambda _: None,
     ) -> list[Finished]:
-        """One task for each lane. The results are in the lanes' order."""
+        """One task for each lane. `watch` sees each result at once, and they return in order."""
         numbers = {number for lane in lanes for number in lane.numbers}
         traps = self.ledger.traps_to_write
         trapping = any(not numbers.isdisjoint(self.ledger.covers[trap]) for trap in traps)
-        results = self._wave(lanes, endings, outputs, verb, self.tally, trapping)
+        results = self._wave(lanes, endings, block_bytes, verb, self.tally, trapping, watch)
         for finished in results:
             for number, head in finished.report.peeked.items():
                 seen = [self.peeked[number]] if number in self.peeked else []
@@ -56,28 +61,28 @@ class Stages:
         return list(map(self._without_rejects, results)) if trapping else results
 
     def rehearse(
-        self, lanes: Sequence[Lane], endings: Sequence[Ending], outputs: int, verb: str
+        self, lanes: Sequence[Lane], endings: Sequence[Ending], block_bytes: int, verb: str
     ) -> list[Finished]:
         """`run` for lanes that will run again, so that nothing is counted or trapped twice."""
-        return self._wave(lanes, endings, outputs, verb, Tally(), False) if lanes else []
+        return self._wave(lanes, endings, block_bytes, verb, Tally()) if lanes else []
 
     def _wave(
         self,
         lanes: Sequence[Lane],
         endings: Sequence[Ending],
-        outputs: int,
+        block_bytes: int,
         verb: str,
         tally: Tally,
-        trapping: bool,
+        trapping: bool = False,
+        watch: Callable[[Finished], None] = lambda _: None,
     ) -> list[Finished]:
         verbs = [*dict.fromkeys(chain.from_iterable(lane.verbs for lane in lanes)), verb]
         label = " → ".join(filter(None, verbs)) or "gather"
         tasks = [
             Task(
                 label,
-                self._work(lane, ending, trapping),
+                self._work(lane, ending, block_bytes, trapping),
                 [*lane.refs, *chain(*lane.sides)],
-                outputs + trapping,
             )
             for lane, ending in zip(lanes, endings, strict=True)
         ]
@@ -89,6 +94,7 @@ class Stages:
         with closing(self.backend.run(tasks)) as finishing:
             for finished in finishing:
                 results.append(finished)
+                watch(finished)
                 tally.add(finished.report.tally)
                 lane = lanes[finished.index]
                 self._bytes_read += sum(split.size for split in lane.splits)
@@ -102,15 +108,23 @@ class Stages:
                 self.on_progress(self.progress())
         return sorted(results, key=lambda finished: finished.index)
 
-    def _work(self, lane: Lane, ending: Ending, trapping: bool) -> Work:
+    def _work(self, lane: Lane, ending: Ending, block_bytes: int, trapping: bool) -> Work:
         counts = (len(lane.refs), *map(len, lane.sides))
-        return Work(lane.splits, counts, lane.operations, ending, self.compile, trapping)
+        return Work(
+            lane.splits, counts, lane.operations, ending, self.compile, block_bytes, trapping
+        )
 
     def _without_rejects(self, finished: Finished) -> Finished:
-        (*outputs, rejects), (*sizes, size) = finished.outputs, finished.report.sizes
-        if size or not self.rejects:
-            self.rejects.append(Lane(size, refs=(rejects,)))
-        return Finished(finished.index, outputs, replace(finished.report, sizes=tuple(sizes)))
+        report = finished.report
+        if report.sizes[-1] or not self.rejects:
+            self.rejects.append(Lane(report.sizes[-1], refs=(finished.outputs[-1],)))
+        rest = replace(
+            report,
+            buckets=report.buckets[:-1],
+            heights=report.heights[:-1],
+            sizes=report.sizes[:-1],
+        )
+        return Finished(finished.index, finished.outputs[:-1], rest)
 
     def progress(self) -> Progress:
         read = min(1.0, self._bytes_read / max(1, self.bytes_to_read))

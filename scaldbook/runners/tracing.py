@@ -14,6 +14,7 @@ import polars as pl
 
 from scaldbook.engine.batch import Batch
 from scaldbook.engine.context import Batches, Context, whole
+from scaldbook.engine.endings import Pieces
 from scaldbook.engine.reading import Reading
 from scaldbook.engine.rows import run_steps
 from scaldbook.errors import ScaldbookError, StepError, described
@@ -98,10 +99,10 @@ def _found(
         if position.split >= len(splits):
             return None
         split = Reading(read.origin, 0, 0, splits[position.split])
-        search = partial(_search, steps, position.rows, clues.row, stages.compile)
+        search = partial(_search, steps, position.rows, clues.row)
         try:
             lane = Lane(split.size, splits=(split,))
-            (finished,) = stages.rehearse([lane], [search], 0, "find the row")
+            (finished,) = stages.rehearse([lane], [search], flow.most_bytes, "find the row")
         except RereadError as reread:  # A field that the run did not read has a wider type.
             read = replace(read, source=reread.source)
             continue
@@ -122,13 +123,13 @@ def _steps_between(source: Node, last: Node) -> list[PerRow] | None:
 
 
 def _search(
-    steps: Sequence[PerRow], rows: range, row: dict[str, object], compile: bool, batches: Batches
-) -> tuple[list[pl.DataFrame], tuple[pl.DataFrame, pl.DataFrame] | None]:
+    steps: Sequence[PerRow], rows: range, row: dict[str, object], batches: Batches, context: Context
+) -> Pieces[tuple[pl.DataFrame, pl.DataFrame] | None]:
     """Halves the stretch until one row is left, from which the steps make the failed row."""
 
     def made_from(frame: pl.DataFrame) -> pl.DataFrame:
         for step in steps:
-            frame = whole(run_steps(step, iter([frame]), Context(compile)))
+            frame = whole(run_steps(step, iter([frame]), Context(context.compile)))
         with suppress(TypeError, ValueError):  # Values that do not compare find nothing.
             return frame.filter(matching(frame, row))
         return frame.clear()
@@ -144,4 +145,5 @@ def _search(
         half = frame.height // 2
         frame = frame[:half] if made_from(frame[:half]).height else frame[half:]
     taken = made_from(frame).head(1)
-    return [], (compacted(frame), compacted(taken)) if taken.height else None
+    yield from ()
+    return (compacted(frame), compacted(taken)) if taken.height else None

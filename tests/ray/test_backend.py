@@ -58,7 +58,12 @@ def in_driver(cluster):
 
 def reporting(function, name="test"):
     """A task with no frames, whose report is what the function gives."""
-    return Task(name, lambda _: ([], function()), (), 0)
+
+    def work(_):
+        yield from ()
+        return function()
+
+    return Task(name, work, ())
 
 
 def reports(backend, tasks):
@@ -70,20 +75,20 @@ def test_a_shuffle_of_large_tiny_and_empty_buckets(in_driver):
 
     def deal(tag, _):
         text = pl.format("a text too long for a view {}", pl.lit(tag))
-        return [pl.select(n=pl.int_range(size)).with_columns(text=text) for size in sizes], None
+        yield from (pl.select(n=pl.int_range(size)).with_columns(text=text) for size in sizes)
 
     def body(backend):
-        maps = [Task("deal", partial(deal, tag), (), len(sizes)) for tag in range(3)]
+        maps = [Task("deal", partial(deal, tag), ()) for tag in range(3)]
         dealt = sorted(backend.run(maps), key=lambda each: each.index)
         merges = [
-            Task("merge", lambda parts: ([pl.concat(parts)], None), buckets, 1)
+            Task("merge", lambda parts: (yield pl.concat(parts)), buckets)
             for buckets in zip(*(each.outputs for each in dealt), strict=True)
         ]
         merged = sorted(backend.run(merges), key=lambda each: each.index)
         return backend.fetch([each.outputs[0] for each in merged])
 
     for bucket, frame in enumerate(in_driver(body)):
-        assert frame.equals(pl.concat([deal(tag, None)[0][bucket] for tag in range(3)]))
+        assert frame.equals(pl.concat([list(deal(tag, None))[bucket] for tag in range(3)]))
 
 
 class CountsLoads:
@@ -179,6 +184,34 @@ def test_a_killed_workers_task_runs_again(in_driver, tmp_path):
 
     assert in_driver(lambda backend: reports(backend, [reporting(die_once)])) == ["done"]
     assert len(signed_in(tmp_path)) == 2
+
+
+def test_a_task_that_dies_between_two_frames_gives_only_one_attempts(in_driver, tmp_path):
+    def die_once(_):
+        yield pl.DataFrame({"pid": [os.getpid()]})
+        sign_in(tmp_path)
+        if len(signed_in(tmp_path)) == 1:
+            until(lambda: (tmp_path.parent / "yielded").exists())
+            os.kill(os.getpid(), 9)
+        yield pl.DataFrame({"pid": [os.getpid()]})
+        return os.getpid()
+
+    def body(backend):
+        submit, streams = backend._submit, []
+        backend._submit = lambda task: streams.append(submit(task)) or streams[-1]
+
+        def tell_once_the_frame_is_here():
+            if streams and ray.wait(streams[0]._get_next_ref_n(3)[2:], timeout=0)[0]:
+                (tmp_path.parent / "yielded").touch()
+
+        import ray
+
+        backend._check = tell_once_the_frame_is_here
+        (finished,) = backend.run([Task("test", die_once, ())])
+        return [frame.item() for frame in backend.fetch(finished.outputs)], finished.report
+
+    pids, last = in_driver(body)
+    assert pids == [last, last]
 
 
 def test_a_task_that_always_kills_its_worker_is_named(in_driver):

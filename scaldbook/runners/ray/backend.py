@@ -3,17 +3,20 @@
 import pickle
 import uuid
 from collections.abc import Callable, Generator, Sequence
+from concurrent import futures
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 import ray
-from ray.exceptions import RayError, RayTaskError, WorkerCrashedError
+from ray import exceptions
 
-from scaldbook.errors import ClusterError
-from scaldbook.runners.backend import Finished, Ref, Task
-from scaldbook.runners.ray import frames, pickling, worker
+from scaldbook.errors import ClusterError, LimitError
+from scaldbook.runners.backend import Finished, LostRowsError, Ref, Task
+from scaldbook.runners.ray import pickling, worker
 from scaldbook.runners.ray.caller import Caller
+from scaldbook.runners.ray.capacity import Capacity
+from scaldbook.runners.ray.seals import opened
 
 _RETRIES = 3
 _INLINE_BYTES = 32 * 2**10  # Less is quicker to send with each task than to fetch from the store.
@@ -21,7 +24,7 @@ _CHECK_SECONDS = 0.1
 _GRACE_SECONDS = 0.25
 _KILL_SECONDS = 10
 
-# Ray retries only a task whose worker died, never one that raised.
+# Ray runs a task again only if its worker died or its frames were lost, never if it raised.
 _run_task: Any = ray.remote(max_retries=_RETRIES)(worker.run_task)
 _warm_up: Any = ray.remote(worker.warm_up)
 
@@ -36,8 +39,17 @@ def warm_up(slots: int) -> None:
         _warm_up.remote()
 
 
+class _Running(NamedTuple):
+    place: int
+    stream: ray.ObjectRefGenerator
+    tries: int
+
+
 class RayBackend:
-    """One run's tasks. `check` is called while they run, and raises to stop them."""
+    """One run's tasks. `check` is called while they run, and raises to stop them.
+
+    A reference is an object's and the seal that it must have.
+    """
 
     def __init__(
         self,
@@ -46,12 +58,24 @@ class RayBackend:
         check: Callable[[], None],
         on_printed: Callable[[worker.Printed], None],
     ) -> None:
-        self.slots = slots
+        self._capacity = Capacity()
         self._caller = pickle.dumps(caller)
         self._check, self._on_printed = check, on_printed
         self._objects: Sequence[object] = ()  # Held so that no other object takes one's `id`.
         self._indexes: dict[int, int] = {}
         self._shared: Ref = None
+
+    @property
+    def slots(self) -> int:
+        return max(1, self._capacity.cpus)
+
+    @property
+    def task_bytes(self) -> int:
+        return self._capacity.task_bytes
+
+    @property
+    def node_bytes(self) -> int:
+        return self._capacity.node_bytes
 
     def share(self, objects: Sequence[object]) -> None:
         self._objects = tuple(objects)
@@ -67,56 +91,123 @@ class RayBackend:
         if self._shared is None:
             self.share(())
         waiting = enumerate(tasks)
-        running: dict[Ref, tuple[int, list[Ref]]] = {}  # By the reference to each one's report.
+        running: dict[Ref, _Running] = {}  # By the reference that is ready when each has ended.
+
+        def start(place: int, task: Task, tries: int) -> None:
+            stream = self._submit(task)
+            running[stream.completed()] = _Running(place, stream, tries)
+
+        self._capacity.served()
         try:
             while True:
-                self._check()
+                self._poll()
                 # One task waits behind each that runs, so no worker waits for the driver.
-                for index, task in islice(waiting, 2 * self.slots - len(running)):
-                    *outputs, report = self._submit(task)
-                    running[report] = (index, outputs)
+                for place, task in islice(waiting, max(0, 2 * self.slots - len(running))):
+                    start(place, task, 0)
                 if not running:
                     return
-                for report in ray.wait(list(running), timeout=_CHECK_SECONDS)[0]:
-                    index, outputs = running.pop(report)
-                    yield Finished(index, outputs, self._read(report, tasks[index].name))
+                if not (ready := _ready(list(running))):
+                    self._capacity.check(any(each.stream.next_ready() for each in running.values()))
+                for completed in ready:
+                    place, stream, tries = running.pop(completed)
+                    self._capacity.served()
+                    if finished := self._finished(place, stream, tasks[place].name):
+                        yield finished
+                    elif tries < _RETRIES:
+                        start(place, tasks[place], tries + 1)
+                    else:
+                        raise _explained(exceptions.WorkerCrashedError(), tasks[place].name)
         finally:
             _stop(list(running))
 
     def fetch(self, refs: Sequence[Ref]) -> list[pl.DataFrame]:
-        return [frames.unpack(packed) for packed in self._get(list(refs), "fetching the result")]
+        values = self._get([ref for ref, _ in refs], "fetching the result")
+        return [opened(value, seal) for value, (_, seal) in zip(values, refs, strict=True)]
 
-    def _submit(self, task: Task) -> list[Ref]:
+    def discard(self) -> None:
+        """Ray frees an object when nothing refers to it."""
+
+    def _poll(self) -> None:
+        self._check()
+        self._capacity.refresh()
+
+    def _submit(self, task: Task) -> Any:
         work = pickling.dumps(task.work, self._indexes)
-        named = _run_task.options(name=task.name, num_returns=task.outputs + 1)
-        refs = named.remote(self._shared, work, *task.inputs)
-        return refs if task.outputs else [refs]
+        refs, seals = [ref for ref, _ in task.inputs], [seal for _, seal in task.inputs]
+        by_content = self._capacity.can_lose_objects
+        return _run_task.options(name=task.name).remote(
+            self._shared, work, by_content, seals, *refs
+        )
 
-    def _read(self, report: Ref, name: str) -> Any:
-        [(data, printed)] = self._get([report], name)
-        self._relay(printed)
-        return pickle.loads(data)
+    def _finished(self, place: int, stream: ray.ObjectRefGenerator, name: str) -> Finished | None:
+        """None if a worker died part of the way, and left frames of its own among the retry's."""
+        self._get([stream.completed()], name)
+        _, *middle, last = stream
+        ended, *attempts = self._get([last, *middle[:1]], name)
+        if not isinstance(ended, worker.Ended) or attempts not in ([], [ended.attempt]):
+            return None
+        self._relay(ended.printed)
+        if ended.seals is None:
+            raise pickle.loads(ended.pickled)
+        outputs = list(zip(middle[1:], ended.seals, strict=True))
+        return Finished(place, outputs, pickle.loads(ended.pickled))
 
     def _get(self, refs: list[Ref], name: str) -> list[Any]:
         try:
-            return ray.get(refs)
-        except RayError as error:
-            cause = error.cause if isinstance(error, RayTaskError) else error
-        if isinstance(cause, worker.TaskError):
-            data, printed = cause.args
-            self._relay(printed)
-            raise pickle.loads(data)
+            try:
+                return ray.get(refs, timeout=_CHECK_SECONDS)
+            except exceptions.GetTimeoutError:
+                pending = [ref.future() for ref in refs]
+            while futures.wait(pending, _CHECK_SECONDS, futures.FIRST_EXCEPTION).not_done:
+                if failed := next((f for f in pending if f.done() and f.exception()), None):
+                    failed.result()
+                self._poll()
+                self._capacity.check(started=True)
+            return [future.result() for future in pending]
+        except exceptions.RayError as error:
+            cause: BaseException = error
+        while isinstance(cause, exceptions.RayTaskError):
+            cause = cause.cause
         self._check()
-        if isinstance(cause, WorkerCrashedError):
-            raise ClusterError(
-                f"A worker died each of the {_RETRIES + 1} times that it ran `{name}`. "
-                "A function may crash its process, or need more memory than there is."
-            )
-        raise ClusterError(f"Ray could not finish `{name}`: {cause}")
+        raise _explained(cause, name)
 
     def _relay(self, printed: worker.Printed) -> None:
         if any(printed):
             self._on_printed(printed)
+
+
+def _explained(cause: BaseException, name: str) -> Exception:
+    match cause:
+        case exceptions.WorkerCrashedError():
+            return ClusterError(
+                f"A worker died each of the {_RETRIES + 1} times that it ran `{name}`. "
+                "A function may crash its process, or need more memory than there is."
+            )
+        case exceptions.OutOfMemoryError() | exceptions.ObjectStoreFullError():
+            return LimitError(
+                f"A node ran out of memory in `{name}`. A function or one group may need more "
+                "than the node has. If not, lower `partition_bytes`."
+            )
+        case exceptions.OutOfDiskError():
+            return LimitError(
+                f"The run does not fit in memory, and the disk that Ray spills to filled up in "
+                f"`{name}`. Make room on the nodes, or give them larger disks."
+            )
+        case exceptions.StreamingGeneratorReplayInconsistentError():
+            return LostRowsError("a task that ran again gave other rows than it first had")
+        case (
+            exceptions.ObjectLostError()
+            | exceptions.NodeDiedError()
+            | exceptions.LocalRayletDiedError()
+        ):
+            return LostRowsError(f"Ray could not make them again for `{name}`")
+    return ClusterError(f"Ray could not finish `{name}`: {cause}")
+
+
+def _ready(refs: list[Ref]) -> list[Ref]:
+    """All that are ready, after a short wait for the first. A wait costs time for each ref."""
+    first, rest = ray.wait(refs, timeout=_CHECK_SECONDS)
+    return first + ray.wait(rest, num_returns=len(rest), timeout=0)[0] if first and rest else first
 
 
 def _stop(reports: list[Ref]) -> None:

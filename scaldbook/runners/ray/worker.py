@@ -3,14 +3,18 @@
 import importlib
 import io
 import pickle
+import secrets
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TextIO
 
+from scaldbook.engine.task import returning
 from scaldbook.errors import ClusterError, ScaldbookError
 from scaldbook.formats.base import RereadError
-from scaldbook.runners.ray import frames, pickling
+from scaldbook.runners.backend import LostRowsError
+from scaldbook.runners.ray import pickling
+from scaldbook.runners.ray.seals import Seal, opened, sealed
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -30,25 +34,44 @@ class Printed(NamedTuple):
     err: str
 
 
-class TaskError(Exception):
-    """Carries a pickled error and what its task printed, which Ray would otherwise rework."""
+class Ended(NamedTuple):
+    """A task's last object. `pickled` is its report or, with no `seals`, its error."""
+
+    attempt: int
+    seals: list[Seal] | None
+    pickled: bytes
+    printed: Printed
 
 
-def run_task(shared: Shared, work: bytes, *inputs: frames.Packed) -> object:
-    """Give each output frame as an object of its own, and then the report."""
+def run_task(
+    shared: Shared, work: bytes, by_content: bool, expected: Sequence[Seal], *inputs: object
+) -> Iterator[object]:
+    """Yields None as it starts, the attempt's number before any frame, the frames, then `Ended`.
+
+    Ray keeps what an attempt yielded before it died, so the numbers tell if attempts were mixed.
+    """
+    yield None
+    attempt, seals, reports = secrets.randbits(63), list[Seal](), list[object]()
     sys.stdout, sys.stderr = _out.text, _err.text
     try:
         function = pickling.loads(work, _load(shared))
-        outputs, report = function([frames.unpack(packed) for packed in inputs])
-        packed = [frames.pack(frame) for frame in outputs]
-        last = (pickling.dumps(report), _printed())
-    except (ScaldbookError, RereadError) as error:
-        raise TaskError(pickling.dumps(error), _printed()) from None
+        for frame in returning(function(list(map(opened, inputs, expected))), reports):
+            output = sealed(frame, attempt, by_content)
+            if not seals:
+                yield attempt
+            seals.append(output.seal)
+            yield output
+            del frame, output  # Or they would stay while the next is made.
+        ended = Ended(attempt, seals, pickling.dumps(reports[0]), _printed())
+    except (ScaldbookError, RereadError, LostRowsError) as error:
+        ended = Ended(attempt, None, pickling.dumps(error), _printed())
+    except GeneratorExit:
+        raise
     except BaseException as error:  # Also a panic in Polars, or a function that calls `exit`.
-        raise TaskError(pickling.dumps(unexpected("A task", error)), _printed()) from None
+        ended = Ended(attempt, None, pickling.dumps(unexpected("A task", error)), _printed())
     finally:
         sys.stdout, sys.stderr = _out.original, _err.original
-    return (*packed, last) if packed else last
+    yield ended
 
 
 def warm_up() -> None:

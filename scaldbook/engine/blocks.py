@@ -1,0 +1,105 @@
+"""How much memory rows take, and cutting a partition of any size into blocks of a bounded one."""
+
+import io
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+import polars as pl
+
+from scaldbook.values import dtypes
+from scaldbook.values.frames import sliced
+from scaldbook.values.merge import concat_frames
+
+NEWEST = pl.CompatLevel.newest()  # Strings stay views, as Polars holds them.
+_VIEW_BYTES = 16
+_SLACK_BYTES = 16 * 2**10
+_FEW_BATCHES = 16
+
+
+def size_of(frame: pl.DataFrame) -> int:
+    """In bytes. It is 0 just when there are no rows."""
+    if not frame.height:
+        return 0
+    views = sum(_views(column) for column in frame if _has_text(column.dtype))
+    return int(frame.estimated_size()) + frame.height + _VIEW_BYTES * views
+
+
+def _has_text(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.String | pl.Binary) or any(
+        map(_has_text, dtypes.inner_types(dtype))
+    )
+
+
+def _views(column: pl.Series) -> int:
+    """About how many strings it holds. Polars counts their text, but not what points at it."""
+    return int(column.list.len().sum()) if isinstance(column.dtype, pl.List) else len(column)
+
+
+def blocks(batches: Iterable[pl.DataFrame], most_bytes: int) -> Iterator[pl.DataFrame]:
+    """One or more frames of up to about that size, unless one row is larger."""
+
+    def cut(batch: pl.DataFrame) -> Iterator[pl.DataFrame]:
+        count = -(-size_of(batch) // most_bytes)
+        return sliced(batch, -(-batch.height // count)) if count > 1 else iter([batch])
+
+    return gathered(chain.from_iterable(map(cut, batches)), most_bytes)
+
+
+def gathered(
+    batches: Iterable[pl.DataFrame], most_bytes: int, enough_rows: float = float("inf")
+) -> Iterator[pl.DataFrame]:
+    """Whole batches, joined while they fit and are short of rows."""
+    held: list[pl.DataFrame] = []
+    size = rows = 0
+    for batch in batches:
+        added = size_of(batch)
+        if size and added and (size + added > most_bytes or rows >= enough_rows):
+            yield concat_frames(held)
+            held, size, rows = [], 0, 0
+        if len(held) < _FEW_BATCHES:
+            held.append(batch)
+        elif added:
+            held.append(lean(batch))
+        size, rows = size + added, rows + batch.height
+    yield concat_frames(held)
+
+
+def lean(frame: pl.DataFrame) -> pl.DataFrame:
+    """The frame, or a copy if it keeps much more memory alive than it needs.
+
+    Rows that were filtered or sliced still hold all the text of those that they came from.
+    """
+    if survives_pyarrow(pl.Struct(frame.schema)):
+        kept = frame.clone().to_arrow(compat_level=NEWEST).get_total_buffer_size()
+        if kept <= 1.5 * size_of(frame) + _SLACK_BYTES:
+            return frame
+    return from_ipc(to_ipc(frame)) if frame.width else frame
+
+
+def to_ipc(frame: pl.DataFrame) -> bytes:
+    """A compact copy of any frame, as an Arrow stream."""
+    # Polars compacts string views only at the top level. The older layout has no views.
+    nested = any(dtype.is_nested() for dtype in frame.dtypes)
+    stream = io.BytesIO()
+    level = pl.CompatLevel.oldest() if nested else NEWEST
+    # Writing locks a frame and then waits for the GIL, which a thread that reads it would hold.
+    frame.clone().write_ipc_stream(stream, compat_level=level)
+    return stream.getvalue()
+
+
+def from_ipc(data: bytes) -> pl.DataFrame:
+    return pl.read_ipc_stream(data)
+
+
+def survives_pyarrow(dtype: pl.DataType) -> bool:
+    if isinstance(dtype, pl.Struct):
+        # Names cross as C strings, and Polars replaces an empty one.
+        names = [field.name for field in dtype.fields]
+        if not names or any(not name or "\0" in name for name in names):
+            return False
+    if isinstance(dtype, pl.Struct | pl.List):
+        return all(map(survives_pyarrow, dtypes.inner_types(dtype)))
+    if dtype.is_integer():
+        return dtype not in (pl.Int128, pl.UInt128)
+    plain = (pl.Boolean, pl.Float32, pl.Float64, pl.String, pl.Binary, pl.Null)
+    return dtype.is_temporal() or dtype in plain

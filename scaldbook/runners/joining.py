@@ -1,0 +1,146 @@
+"""Bringing the two sides of a join together, in lanes that fit in memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+
+from scaldbook.engine import join
+from scaldbook.engine.join import OTHER
+from scaldbook.plan.nodes import How, Join, Side
+from scaldbook.runners.grouping import hashed, shrunk
+from scaldbook.runners.lanes import Lane, Lanes, held, total_size
+from scaldbook.runners.waves import Scatter, Waves
+
+Pair = dict[Side, Lanes]
+"""Rows of both sides that match no rows outside it."""
+
+_SKEWED = 1.5  # Times a task's fair share.
+
+
+@dataclass
+class Joining:
+    waves: Waves
+    node: Join
+
+    def lanes(self, sides: Pair) -> Lanes:
+        """Measures the side that looks smaller, and copies it to every task if it is small."""
+        waves, node, choices = self.waves, self.node, self.node.broadcastable
+        first = node.smaller or min(choices or OTHER, key=lambda side: total_size(sides[side]))
+        second = OTHER[first]
+        alone = all(len(lanes) == 1 for lanes in sides.values())
+        if first in choices or alone:
+            sides[first] = waves.computed(sides[first])
+            affordable = total_size(sides[first]) <= waves.stages.backend.task_bytes // 2
+            hinted = affordable and (node.tiny or node.how == "cross")
+            if first in choices and (hinted or self._is_small(sides[first])):
+                return self._broadcast(sides, first)
+        if alone or node.how == "cross":
+            sides = {side: waves.computed(lanes) for side, lanes in sides.items()}
+            if node.how == "cross":
+                return self._broadcast(sides, _smaller(sides))
+            if waves.fits(_both(sides)):
+                return [self._joined(held(sides[second]), first, held(sides[first]))]
+        size, tasks = max(map(total_size, sides.values())), max(map(len, sides.values()))
+        count = waves.fan_out(waves.table_count(size), tasks, size)
+        [seconds] = waves.scatter([self._hashed(sides[second], second, count, 0)])
+        if second in choices and self._is_small(pieces := list(chain(*seconds))):
+            return self._broadcast(sides | {second: pieces}, second)
+        [firsts] = waves.scatter([self._hashed(sides[first], first, count, 0)])
+        pairs = [{first: a, second: b} for a, b in zip(firsts, seconds, strict=True)]
+        return self._paired(pairs, first)
+
+    def _is_small(self, pieces: Lanes) -> bool:
+        return total_size(pieces) <= self.waves.partition_bytes // 2
+
+    def _broadcast(self, sides: Pair, side: Side) -> Lanes:
+        lanes, other = sides[OTHER[side]], self.waves.condensed(sides[side])
+        if any(lane.side_bytes > self.waves.most_bytes for lane in lanes):  # From earlier joins.
+            lanes = self.waves.hold(lanes)
+        return [self._joined(lane, side, other) for lane in lanes]
+
+    def _joined(self, lane: Lane, side: Side, other: Lane, how: How | None = None) -> Lane:
+        operation = partial(join.join, self.node, how or self.node.how, side)
+        return lane.beside(other, operation, self.node.origin.verb)
+
+    def _hashed(self, lanes: Lanes, side: Side, count: int, depth: int) -> Scatter:
+        return hashed(lanes, join.keys_of(self.node, side), count, depth, deals_none=True)
+
+    def _paired(self, pairs: list[Pair], first: Side) -> Lanes:
+        """A pair that is too large is split again or, if one side is small, spread."""
+        waves = self.waves
+        size = sum(total_size(_both(pair)) for pair in pairs)
+        share = max(1, size // waves.task_count(size))
+        even: list[Pair] = []
+        lopsided: list[Pair] = []
+        pending, depth = [(pair, False) for pair in pairs], 0
+        while pending:
+            large, depth = list[Pair](), depth + 1
+            for pair, stalled in pending:
+                small, fits = _smaller(pair), waves.fits(_both(pair))
+                can_spread = small == "right" or not self._keeps_left_only
+                if fits and total_size(_both(pair)) <= _SKEWED * share:
+                    even.append(pair)
+                elif can_spread and (stalled or self._is_small(pair[small])):
+                    lopsided.append(pair)
+                else:
+                    (even if fits or stalled else large).append(pair)
+            pending = self._split(large, depth) if large else []
+        lanes = self._spread(lopsided, share)
+        for run in waves.packed(even, list(map(_both, even))) if even else ():
+            sides = {side: held([x for pair in run for x in pair[side]]) for side in OTHER}
+            lanes.append(self._joined(sides[OTHER[first]], first, sides[first]))
+        return lanes
+
+    @property
+    def _keeps_left_only(self) -> bool:
+        return self.node.how in ("semi", "anti")
+
+    def _split(self, pairs: Sequence[Pair], depth: int) -> list[tuple[Pair, bool]]:
+        """Smaller pairs, each with whether splitting it again is of no use."""
+        waves, scatters = self.waves, []
+        shrink = partial(join.distinct_keys, self.node, "right") if self._keeps_left_only else None
+        for pair, count in zip(pairs, waves.resplit_counts(list(map(_both, pairs))), strict=True):
+            scatters.append(self._hashed(waves.runs(pair["left"]), "left", count, depth))
+            scatters.append(
+                self._hashed(shrunk(waves, pair["right"], shrink), "right", count, depth)
+            )
+        scattered = waves.scatter(scatters)
+        return [
+            ({"left": left, "right": right}, waves.stalled(left + right, _both(parent)))
+            for parent, lefts, rights in zip(pairs, scattered[::2], scattered[1::2], strict=True)
+            for left, right in zip(lefts, rights, strict=True)
+        ]
+
+    def _spread(self, pairs: Sequence[Pair], share: int) -> Lanes:
+        """Each run of a pair's larger side meets all of its smaller one.
+
+        No run can tell that a row of the smaller side matches nothing. If the join keeps such
+        rows, one more lane finds them, from the keys that the runs did match.
+        """
+        waves, node, lanes = self.waves, self.node, []
+        probes: list[tuple[Side, Lane, Lanes]] = []
+        for pair in pairs:
+            side = _smaller(pair)
+            small, large = waves.condensed(pair[side]), pair[OTHER[side]]
+            runs = waves.runs(large, -(-total_size(large) // share))
+            if side in node.broadcastable or len(runs) == 1:
+                lanes += [self._joined(run, side, small) for run in runs]
+                continue
+            how: How = OTHER[side] if node.how == "outer" else "inner"
+            lanes += [self._joined(run, side, small, how) for run in runs]
+            matching = partial(join.matched_keys, node, OTHER[side])
+            probes.append((side, small, [run.beside(small, matching) for run in runs]))
+        matched = waves.each_computed([runs for _, _, runs in probes])
+        for (side, small, _), pieces in zip(probes, matched, strict=True):
+            keys = waves.condensed(pieces, partial(join.distinct_keys, node, OTHER[side]))
+            lanes.append(small.beside(keys, partial(join.unmatched, node, side), node.origin.verb))
+        return lanes
+
+
+def _both(pair: Pair) -> Lanes:
+    return pair["left"] + pair["right"]
+
+
+def _smaller(pair: Pair) -> Side:
+    return "right" if total_size(pair["right"]) <= total_size(pair["left"]) else "left"
