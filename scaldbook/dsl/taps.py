@@ -59,8 +59,9 @@ class TextLine(FileTap):
     >>> TextLine("sample_data/alice.txt").fields
     ('offset', 'line')
 
-    `path` is a file, a folder, a glob or a list of them. One that matches nothing is an error
-    unless `missing_ok`. `path_field` names a field for each row's file.
+    `path` is a file, a folder, a glob, a URL such as "s3://bucket/logs", `DateRange.paths`, or a
+    list of them. One that matches nothing is an error unless `missing_ok`. `path_field` names a
+    field for each row's file.
 
     As a sink it takes a pipe of one field. A path that ends in `.txt` is one file, and any other
     is a folder of parts. `mode` says what to do if it exists.
@@ -92,6 +93,8 @@ class Csv(FileTap):
     decimal: "." or ",". Numbers may then have marks between their thousands.
     quote: None if quotes are ordinary characters.
     skip_lines: how many lines come before the header, if a title is not found by itself.
+    skip_first, skip_last: how many rows to leave out of each file, such as units or totals.
+    empty_rows: "skip" rows of bare separators, or "keep" them as rows of None.
     null_values: text that means None, such as ["NA"]. An empty field always does.
 
     The other arguments are those of `TextLine`. A sink path that ends in `.csv` is one file.
@@ -112,6 +115,9 @@ class Csv(FileTap):
         decimal: Literal[".", ","] | None = None,
         quote: str | None = '"',
         skip_lines: int | None = None,
+        skip_first: int | None = None,
+        skip_last: int | None = None,
+        empty_rows: Literal["skip", "keep"] | None = None,
         null_values: str | Iterable[str] = (),
         mode: Mode = "replace",
         missing_ok: bool = False,
@@ -128,6 +134,9 @@ class Csv(FileTap):
             decimal=decimal,
             quote=quote,
             skip_lines=skip_lines,
+            skip_first=skip_first,
+            skip_last=skip_last,
+            empty_rows=empty_rows,
             null_values=(null_values,) if isinstance(null_values, str) else tuple(null_values),
         )
         format = CsvFormat((self._extension,), self._options.encoding, self._options)

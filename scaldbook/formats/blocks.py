@@ -4,6 +4,7 @@ import codecs
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -18,6 +19,8 @@ Block = TypeVar("Block", bound=Lines)
 BLOCK_BYTES = 8 * 2**20
 LONGEST_RECORD = 64 * 2**20
 _PEEK_BYTES = 2**15
+NEAR_BYTES = 2**27
+"""A preview does not read further than this into a file just to count lines."""
 
 
 class MisplacedCutError(Exception):
@@ -56,10 +59,13 @@ class TextFile:
         if self.can_seek:
             yield from self._stretch(start, self.file.size if stop is None else stop, size)
             return
+        offset = 0
         for chunk in self._stream(size):
-            if len(chunk) > start:
-                yield chunk[start:]
-            start = max(0, start - len(chunk))
+            if stop is not None and offset >= stop:
+                return
+            if piece := chunk[max(0, start - offset) : None if stop is None else stop - offset]:
+                yield piece
+            offset += len(chunk)
 
     def _stretch(self, start: int, stop: int, size: int) -> Iterator[bytes]:
         if stop - start > BLOCK_BYTES:
@@ -82,23 +88,35 @@ class TextFile:
             if self.encoding == "utf-8":
                 yield from chunks
                 return
-            try:
-                yield from map(str.encode, codecs.iterdecode(chunks, self.encoding))
+            try:  # A byte that the encoding lacks becomes invalid UTF-8, in its own record.
+                for text in codecs.iterdecode(chunks, self.encoding, "surrogateescape"):
+                    yield text.encode(errors="surrogatepass")
             except UnicodeError:
                 raise ReadError(self.file.path, undecodable(self.encoding)) from None
 
     @contextlib.contextmanager
-    def reporting(self) -> Iterator[None]:
+    def reporting(self, near: bool = False) -> Iterator[None]:
         """Turns a `RecordError` into a `ReadError` with its line."""
         try:
             yield
         except RecordError as error:
-            raise ReadError(self.file.path, error.cause, self.line_at(error.offset)) from None
+            raise self.error(error.offset, error.cause, self.line_at(error.offset, near)) from None
 
-    def line_at(self, offset: int) -> int:
-        line = 1
+    def error(self, offset: int, cause: str, line: int | None) -> ReadError:
+        if cause == undecodable("UTF-8") and self.encoding != "utf-8":
+            cause = undecodable(self.encoding)
+        return ReadError(self.file.path, cause if line else f"At byte {offset:,}: {cause}", line)
+
+    def line_at(self, offset: int, near: bool = False) -> int | None:
+        """With `near`, it is None far into the file."""
+        if near and offset > NEAR_BYTES:
+            return None
+        known = _known_lines(self)
+        start = max(each for each in list(known) if each <= offset)
+        line = known[start]
         with contextlib.suppress(RecordError):  # The fault is the line's length.
-            for block in Body(self, 0, Lines).blocks(0, None):
+            for block in Body(self, 0, Lines).blocks(start, None):
+                known[block.offset] = line
                 before = np.array([min(offset - block.offset, len(block.data))])
                 line += int(block.ends().count_before(before)[0])
                 if offset <= block.offset + len(block.data):
@@ -106,17 +124,31 @@ class TextFile:
         return line
 
 
+@lru_cache(maxsize=256)
+def _known_lines(text: TextFile) -> dict[int, int]:
+    """The line at some offsets, so that a process counts each stretch of a file once."""
+    return {0: 1}
+
+
 @dataclass(frozen=True)
 class Body(Generic[Block]):
-    """A text's records, which begin at `start`. `block` makes a block of data and its offset."""
+    """A text's records, from `start` to `end`. `block` makes a block of data and its offset."""
 
     text: TextFile
     start: int
     block: Callable[[bytes, int], Block]
+    end: int | None = None
+    can_cut: bool = True  # Whether a record's start can be told from the text near it.
+
+    @property
+    def can_seek(self) -> bool:
+        return self.can_cut and self.text.can_seek
 
     def blocks(self, start: int, stop: int | None, size: int | None = None) -> Iterator[Block]:
         """The records between two cuts. Each block ends with a line end."""
         offset, rest = max(start, self.start), b""
+        if self.end is not None:
+            stop = self.end if stop is None else min(stop, self.end)
         for chunk in self.text.chunks(offset, stop, size):
             block = self.block(rest + chunk, offset)
             length = block.whole_length()
@@ -129,7 +161,7 @@ class Body(Generic[Block]):
                 raise RecordError(offset, cause)
         if rest:
             block = self.block(rest + LF, offset)
-            at_end = stop is None or stop == self.text.file.size
+            at_end = stop in (None, self.end, self.text.file.size)
             if not at_end and block.whole_length() < len(block.data):
                 raise MisplacedCutError
             yield block
@@ -166,5 +198,7 @@ class Body(Generic[Block]):
             length *= 8
 
     def check_cut(self, offset: int) -> None:
-        if offset > self.start and self.cuts([offset], exact=True) != [offset]:
+        if offset <= self.start or not self.block(b"", 0).may_span_lines:
+            return
+        if self.cuts([offset], exact=True) != [offset]:
             raise MisplacedCutError

@@ -2,16 +2,17 @@
 
 import copy
 import hashlib
+import marshal
 from abc import abstractmethod
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
-from typing import Any, Self
+from itertools import accumulate, chain
+from typing import Any, Self, cast
 
 import polars as pl
 
-from scaldbook.errors import PlanError
+from scaldbook.errors import PlanError, ReadError
 from scaldbook.formats.base import Reject, Request, Sample, Source, Split
 from scaldbook.formats.frames import filled
 from scaldbook.formats.location import Location, missing_days
@@ -46,6 +47,10 @@ class Input:
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+def version_of(files: Sequence[File]) -> str:
+    return hashlib.sha256(marshal.dumps([file[:3] for file in files], 2)).hexdigest()[:32]
 
 
 def some_of(files: Sequence[File], count: int = 64) -> Sequence[File]:
@@ -138,7 +143,7 @@ class FileSource(Source):
         return self._notes
 
     def version(self) -> str:
-        return digest([file[:3] for file in self._files()])
+        return version_of(self._files())
 
     def size(self) -> int:
         return sum(each_file(self._size, self._files()))
@@ -169,10 +174,16 @@ class FileSource(Source):
         self._prepare_sample(every)
         sizes, constants = each_file(self._size, files), self._constants(files, every)
         spans = {files[at]: some for at, some in spread(sizes, budget).items()}
-        if reject:
-            taken = [self._sample_past_errors(file, some, reject) for file, some in spans.items()]
-        else:
-            taken = each_file(lambda file: self._sample(file, spans[file]), list(spans))
+        bad: dict[File, list[tuple[ReadError, dict[str, Any]]]] = {file: [] for file in spans}
+
+        def take(file: File) -> Sample:
+            if reject is None:
+                return self._sample(file, spans[file])
+            return self._sample_past_errors(file, spans[file], lambda *it: bad[file].append(it))
+
+        taken = each_file(take, list(spans))
+        for record in chain(*bad.values()):  # Only now, as a sample that fails may be taken again.
+            cast(Reject, reject)(*record)
         samples = dict(zip(spans, taken, strict=True))
         frames = [_filled(s.frame, constants[file], self.fields) for file, s in samples.items()]
         frame = concat_frames(frames or [filled({}, self.fields, 0)])

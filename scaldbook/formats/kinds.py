@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from decimal import Decimal
 from functools import partial
@@ -32,19 +32,19 @@ class Kind:
         """The values, if all of the text fits. Blank text is None, unless the kind is text."""
         if self.type is str:
             return None if self == BLANK and _trimmed(text).count() else text
-        if not self._matches(text).all():
+        if not self.matches(text).all():
             text = _trimmed(text)
-            if not self._matches(text).all():
+            if not self.matches(text).all():
                 return None
         values = self.convert(text)
         return values if values.null_count() == text.null_count() else None
 
     def misfits(self, text: pl.Series) -> pl.Series:
         text = _trimmed(text)
-        fitting = text.set(~self._matches(text).fill_null(True), None)
+        fitting = text.set(~self.matches(text).fill_null(True), None)
         return text.is_not_null() & self.convert(fitting).is_null()
 
-    def _matches(self, text: pl.Series) -> pl.Series:
+    def matches(self, text: pl.Series) -> pl.Series:
         return text.str.contains(f"^(?:{self.pattern})$")
 
 
@@ -148,6 +148,13 @@ def _local_numbers(decimal: str) -> tuple[Kind, Kind]:
     )
 
 
+COMMA_FLOAT = replace(
+    _local_numbers(",")[1],
+    pattern=f"{_WHOLE}|(?:{_grouped(_WHOLE, ',')}),[0-9]+",
+)
+"""Away from semicolons, where a point alone is always a decimal point."""
+
+
 def _bools(text: pl.Series) -> pl.Series:
     return text.str.contains("^[tTyY1]")
 
@@ -209,10 +216,11 @@ _CALENDARS = (
 
 
 def inferable(decimals: str) -> tuple[Kind, ...]:
-    """The kinds that a column may turn out to be. `decimals` holds the marks that it may use."""
+    """The kinds that a column may turn out to be. `decimals` holds its usual marks, if known."""
     plain = (FLOAT,) if decimals != "," else ()
-    local = [kind for mark in decimals for kind in _local_numbers(mark)]
-    return (BLANK, QUOTED, INT, *plain, *local, BOOL, *_CALENDARS, TEXT)
+    local = [kind for mark in decimals or "." for kind in _local_numbers(mark)]
+    doubtful = () if decimals else (COMMA_FLOAT,)
+    return (BLANK, QUOTED, INT, *plain, *local, *doubtful, BOOL, *_CALENDARS, TEXT)
 
 
 def spelled_values(decimals: str) -> str:

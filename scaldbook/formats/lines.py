@@ -1,6 +1,8 @@
 """A block of text, and where its lines end: at LF, at CRLF or at a CR by itself."""
 
+from collections.abc import Iterable, Iterator
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -11,12 +13,26 @@ LF, CR = b"\n", b"\r"
 _MAGIC = (b"x", b"\x1f", b"(", b"\xef")
 
 
-class RecordError(Exception):
-    """A fault at an `offset` into a file's text. Its line is counted only if it is reported."""
+Fault = tuple[int, str]
+"""An offset into a file's text, and what is wrong with the record there."""
 
-    def __init__(self, offset: int, cause: str) -> None:
+
+class RecordError(Exception):
+    """A fault. Its line is counted only if it is reported.
+
+    `others` are the block's later faults of its kind. Without them, reading cannot go on.
+    """
+
+    def __init__(self, offset: int, cause: str, others: Iterable[Fault] | None = None) -> None:
         super().__init__(offset, cause)
-        self.offset, self.cause = offset, cause
+        self.offset, self.cause, self.others = offset, cause, others
+
+
+def raise_first(faults: Iterable[Fault]) -> None:
+    """The others are looked for only if a trap wants them."""
+    others = iter(faults)
+    for offset, cause in others:
+        raise RecordError(offset, cause, others)
 
 
 def undecodable(encoding: str) -> str:
@@ -34,12 +50,20 @@ def shielded(data: bytes, empty_row: bytes = LF) -> tuple[bytes, int]:
     return (empty_row + data, 1) if data.startswith(_MAGIC) else (data, 0)
 
 
+def _is_utf8(data: bytes) -> bool:
+    try:
+        return data.isascii() or bool(data.decode())
+    except UnicodeDecodeError:
+        return False
+
+
 class Lines:
     """Text that starts with a record, `offset` bytes into its file. Here a record is a line."""
 
     def __init__(self, data: bytes, offset: int = 0) -> None:
         self.data, self.offset = data, offset
         self._found: dict[bytes, Bits] = {}
+        self._offsets: Positions | None = None
 
     @property
     def array(self) -> Bytes:
@@ -66,9 +90,43 @@ class Lines:
     def starts(self) -> Positions:
         return self.ends().next(first=True).positions()
 
+    def offsets(self) -> Positions:
+        """Where each record starts in the file."""
+        if self._offsets is None:
+            self._offsets = self.starts() + self.offset
+        return self._offsets
+
     def start_of(self, row: int) -> int:
-        """The offset in the file of one of the block's rows."""
-        return self.offset + int(self.starts()[row])
+        """The offset in the file of one of the rows that the block gives."""
+        return int(self.offsets()[row])
+
+    @cached_property
+    def _bounds(self) -> Positions:
+        return np.append(self.starts(), len(self.data))
+
+    def record(self, row: int) -> bytes:
+        return self.data[self._bounds[row] : self._bounds[row + 1]].rstrip(b"\r\n")
+
+    def without(self, rows: Positions) -> Self:
+        """The other records, which keep their offsets."""
+        kept = np.ones(len(self.offsets()), np.bool_)
+        kept[rows] = False
+        array = np.frombuffer(self.as_stored(), np.uint8)
+        other = self._like(array[np.repeat(kept, np.diff(self._bounds))].tobytes())
+        other._offsets = self.offsets()[kept]
+        return other
+
+    def _like(self, data: bytes) -> Self:
+        return type(self)(data, self.offset)
+
+    def as_stored(self) -> bytes:
+        """The data in a form from which records can be left out. A CR must not meet an LF."""
+        return self.with_plain_ends()
+
+    @property
+    def may_span_lines(self) -> bool:
+        """Whether a line break may be inside a record, so that a guessed cut may be wrong."""
+        return False
 
     def whole_length(self) -> int:
         """How much is whole records, whatever follows. A last CR may be half of a CRLF."""
@@ -88,10 +146,13 @@ class Lines:
         return array.tobytes()
 
     def check_utf8(self) -> None:
-        try:
-            self.data.decode()
-        except UnicodeDecodeError as error:
-            raise RecordError(self.offset + error.start, undecodable("UTF-8")) from None
+        if not _is_utf8(self.data):
+            raise_first(self._undecodable())
+
+    def _undecodable(self) -> Iterator[Fault]:
+        for row, offset in enumerate(self.offsets().tolist()):
+            if not _is_utf8(self.record(row)):
+                yield offset, undecodable("UTF-8")
 
     def text(self) -> pl.Series:
         """The lines, without their ends."""

@@ -34,7 +34,7 @@ class LineSource(TextSource[Lines]):
     def _parse(self, block: Lines, fields: Sequence[str]) -> pl.DataFrame:
         columns = {"line": block.text()}
         if "offset" in fields:
-            columns["offset"] = pl.Series(block.starts() + block.offset)
+            columns["offset"] = pl.Series(block.offsets())
         return filled(columns, fields, len(columns["line"]))
 
 

@@ -2,23 +2,26 @@
 
 import contextlib
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import partial
+from itertools import chain, pairwise
 from typing import Generic
 
 import polars as pl
 
-from scaldbook.formats.base import Request, RereadError, Sample, Source, Split
-from scaldbook.formats.blocks import Block, Body, MisplacedCutError, TextFile
-from scaldbook.formats.files import FileSource, Input, Span, spread
+from scaldbook.formats.base import Reject, Request, RereadError, Sample, Source, Split
+from scaldbook.formats.blocks import NEAR_BYTES, Block, Body, MisplacedCutError, TextFile
+from scaldbook.formats.files import FileSource, Input, Span, some_of, spread
 from scaldbook.formats.frames import filled
 from scaldbook.formats.lines import RecordError
-from scaldbook.formats.paths import File
+from scaldbook.formats.paths import File, each_file
+from scaldbook.formats.salvage import past_errors
 from scaldbook.values.merge import concat_frames
 
 GLIMPSE_BYTES = 2**18
-_GLIMPSE_FILES = 32
+_GLIMPSE_FILES = 16
+_BULK_BYTES = 2**20  # A larger glimpse opens that many more files.
 
 
 class SurpriseError(Exception):
@@ -43,6 +46,15 @@ class TextSource(FileSource, Generic[Block]):
     @abstractmethod
     def _parse(self, block: Block, fields: Sequence[str]) -> pl.DataFrame: ...
 
+    def _check(self, body: Body[Block], block: Block) -> None:
+        """Raise `RecordError` for records that would parse, but are not data."""
+
+    def _rows(self, body: Body[Block], fields: Sequence[str], block: Block) -> pl.DataFrame:
+        if not block.data:  # A trap took all of it.
+            return filled({}, fields, 0)
+        self._check(body, block)
+        return self._parse(block, fields)
+
     def _text(self, file: File) -> TextFile:
         return TextFile(file, self._encoding)
 
@@ -51,21 +63,27 @@ class TextSource(FileSource, Generic[Block]):
 
     def _splits(self, file: File, request: Request, target_bytes: int) -> Sequence[Split]:
         text = self._text(file)
-        if text.size <= target_bytes or not text.can_seek:
-            return [_Stretch(self, text, 0, None, request.fields, text.size)]
-        count = -(-file.size // target_bytes)
-        offsets = [file.size * number // count for number in range(count)]
         with text.reporting():
-            cuts = dict.fromkeys([*self._body(text).cuts(offsets, self._exact_cuts), file.size])
+            if (
+                text.size <= target_bytes
+                or not text.can_seek
+                or not (body := self._body(text)).can_cut
+            ):
+                return [_Stretch(self, text, 0, None, request.fields, text.size)]
+            count = -(-file.size // target_bytes)
+            offsets = [file.size * number // count for number in range(count)]
+            cuts = dict.fromkeys([*body.cuts(offsets, self._exact_cuts), file.size])
         return [_Stretch(self, text, a, b, request.fields, b - a) for a, b in pairwise(cuts)]
 
-    def read(
-        self, text: TextFile, start: int, stop: int | None, fields: Sequence[str]
-    ) -> Iterator[pl.DataFrame]:
+    def read(self, stretch: "_Stretch[Block]", reject: Reject | None) -> Iterator[pl.DataFrame]:
         """The rows between two cuts. Each stretch vouches for the cut at its end."""
+        text = stretch.text
         try:
             with text.reporting():
-                yield from self._batches(text, start, stop, fields)
+                body = self._body(text)
+                with _doubting_cut(body, stretch.start, RecordError, SurpriseError):
+                    blocks = body.blocks(stretch.start, stretch.stop)
+                    yield from self._batches(body, blocks, stretch.fields, reject)
         except SurpriseError as error:
             note = f"{text.file.path}, line {text.line_at(error.offset)}: {error.cause}"
             raise RereadError(self.token, error.source, note) from None
@@ -74,40 +92,62 @@ class TextSource(FileSource, Generic[Block]):
             raise RereadError(self.token, self._changed("exact", _exact_cuts=True), note) from None
 
     def _batches(
-        self, text: TextFile, start: int, stop: int | None, fields: Sequence[str]
+        self,
+        body: Body[Block],
+        blocks: Iterable[Block],
+        fields: Sequence[str],
+        reject: Reject | None,
+        near: bool = False,
     ) -> Iterator[pl.DataFrame]:
-        body = self._body(text)
-        with _doubting_cut(body, start, RecordError, SurpriseError):
-            for block in body.blocks(start, stop):
-                yield self._parse(block, fields)
+        rows = partial(self._rows, body, fields)
+        return past_errors(body.text, blocks, rows, reject, near) if reject else map(rows, blocks)
 
     def _sample(self, file: File, spans: Sequence[Span]) -> Sample:
-        text, frames, read = self._text(file), [], 0
-        with text.reporting():
+        return self._sample_past_errors(file, spans, None)
+
+    def _sample_past_errors(
+        self, file: File, spans: Sequence[Span], reject: Reject | None
+    ) -> Sample:
+        text, frames, read = self._text(file), list[pl.DataFrame](), 0
+        with text.reporting(near=True):
             body = self._body(text)
             windows, whole = _windows(body, spans)
             for window in windows:
+                far = window.start > NEAR_BYTES  # There it would take too long to test a cut.
                 try:
-                    with _doubting_cut(body, window.start, RecordError):
+                    with _doubting_cut(body, 0 if far else window.start, RecordError):
                         blocks = list(window.blocks)
-                        frames += [self._parse(block, self.own_fields) for block in blocks]
+                        frames += self._batches(body, blocks, self.own_fields, reject, near=True)
                     read += sum(len(block.data) for block in blocks)
                 except MisplacedCutError:
                     whole = False
+                except RecordError as fault:
+                    if not far:
+                        raise
+                    error = text.error(fault.offset, fault.cause, None)
+                    error.uncertain = body.block(b"", 0).may_span_lines
+                    raise error from None
         frame = concat_frames(frames or [filled({}, self.own_fields, 0)])
         return Sample(frame, read, text.size, whole)
 
     def _glimpse(
         self, files: Sequence[File], budget: int | None = None
-    ) -> Iterator[tuple[TextFile, Block]]:
+    ) -> Iterator[tuple[Body[Block], Block]]:
         """A few blocks from across the files, to guess from. Their faults can wait for the read."""
-        texts, budget = list(map(self._text, files)), budget or GLIMPSE_BYTES
-        spans = list(spread([text.size for text in texts], budget).items())
-        step = 1 + len(spans) * GLIMPSE_BYTES // (budget * _GLIMPSE_FILES)
-        for at, some in spans[::step]:
+        budget = budget or GLIMPSE_BYTES
+        files = some_of(files, max(_GLIMPSE_FILES, _GLIMPSE_FILES * budget // _BULK_BYTES))
+        spans = {files[at]: s for at, s in spread(list(map(self._size, files)), budget).items()}
+
+        def blocks_of(file: File) -> list[tuple[Body[Block], Block]]:
+            found = []
             with contextlib.suppress(RecordError, MisplacedCutError):
-                for window in _windows(self._body(texts[at]), some)[0]:
-                    yield from ((texts[at], block) for block in window.blocks)
+                body = self._body(self._text(file))
+                for window in _windows(body, spans[file])[0]:
+                    for block in window.blocks:
+                        found.append((body, block))
+            return found
+
+        return chain.from_iterable(each_file(blocks_of, list(spans)))
 
 
 @contextlib.contextmanager
@@ -129,7 +169,7 @@ class _Window(Generic[Block]):
 def _windows(body: Body[Block], spans: Sequence[Span]) -> tuple[list[_Window[Block]], bool]:
     """The records that start in the spans, and whether they are all that the file has."""
     size = body.text.file.size
-    if not body.text.can_seek:  # Only its start is within reach.
+    if not body.can_seek:  # Only its start is within reach.
         budget = max(1, sum(stop - start for start, stop in spans))
         head: list[Block] = []
         for block in body.blocks(0, None, max(budget // 4, 2**10)):
@@ -158,6 +198,9 @@ class _Stretch(Split, Generic[Block]):
     size: int
 
     def read(self) -> Iterator[pl.DataFrame]:
-        batches = self.source.read(self.text, self.start, self.stop, self.fields)
+        return self.read_past_errors(None)
+
+    def read_past_errors(self, reject: Reject | None) -> Iterator[pl.DataFrame]:
+        batches = self.source.read(self, reject)
         yield next(batches, filled({}, self.fields, 0))
         yield from batches

@@ -21,12 +21,11 @@ REQUESTS_AT_ONCE = 16
 
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
 _SCHEMES = {"s3": "s3", "s3a": "s3", "gs": "gs", "gcs": "gs", "hdfs": "hdfs", "viewfs": "viewfs"}
-# A secret key may hold a "/". A "?" is a wildcard, unless a name and "=" follow it.
-_PARTS = re.compile(
-    r"(?:(?P<user>[^/:@]*)(?::(?!\d+/)(?P<password>[^@]*))?@)?"
-    r"(?P<host>[^/?]*)(?P<key>.*?)(?P<options>\?[\w.]+=.*)?",
-    re.DOTALL,
-)
+# A "?" is a wildcard, unless a name and "=" follow it.
+_PLACE = r"(?P<host>[^/?]*)(?P<key>(?s:.*?))(?P<options>\?[\w.]+=.*)?"
+_LOGIN = "(?:(?P<user>[^/:@]*)(?::(?P<password>[^@{}]*))?@)?"
+_BUCKET_URL = re.compile(_LOGIN.format("") + _PLACE)  # A secret key may hold a "/".
+_CLUSTER_URL = re.compile(_LOGIN.format("/") + _PLACE)
 _ADVICE = {
     "NO_SUCH_BUCKET|Bucket .* not found|bucket does not exist": "The bucket does not exist.",
     "INVALID_ACCESS_KEY_ID|SIGNATURE_DOES_NOT_MATCH|UNAUTHENTICATED": "The store refused the keys.",
@@ -54,9 +53,10 @@ class Store:
     def parse(url: str) -> tuple["Store", str]:
         """A URL's store, and its path."""
         given, _, rest = url.partition("://")
-        scheme, parts = _SCHEMES.get(given.lower()), _PARTS.fullmatch(rest)
+        scheme = _SCHEMES.get(given.lower())
         if scheme is None:
             raise PlanError(f"A URL starts with s3://, gs://, hdfs:// or file://, not {given}://.")
+        parts = (_BUCKET_URL if scheme in ("s3", "gs") else _CLUSTER_URL).fullmatch(rest)
         assert parts
         user, password, host, key, options = parts.groups("")
         if not host and scheme in ("s3", "gs"):

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from scaldbook.errors import PlanError, ReadError
 from scaldbook.formats.base import Request, RereadError
-from scaldbook.plan.fields import Fields
+from scaldbook.plan.fields import Fields, visible
 from scaldbook.plan.graph import walk
 from scaldbook.plan.nodes import Aggregate, Groups, Limit, Node, PerRow, Read, Sort
-from scaldbook.plan.steps import Select, Step, calls_of
+from scaldbook.plan.steps import MapBatches, Select, Step, calls_of
 
 CHECKED_BYTES = 2**28
 """Under a `limit`, an input up to this size is still read to its end, for its types."""
@@ -48,18 +48,21 @@ def _over(node: Node, inputs: Sequence[Node]) -> Node:
         steps = []
         for step in node.steps:
             steps.append(wider := _with_others(step, old, new))
-            listed = step.sources if isinstance(step, Select) else _inputs(step)
-            gained = len(wider.after(new)) - len(step.after(old))
-            _check_passed(step.origin.verb, listed, old, len(new) - len(old) - gained)
+            if wider is step and old != new:
+                _check_named(step.origin.verb, _listed(step), old)
             old, new = step.after(old), wider.after(new)
         return replace(node, inputs=tuple(inputs), steps=tuple(steps))
     if isinstance(node, Aggregate):
-        _check_passed(node.origin.verb, node.reads, old, len(new) - len(old))
+        _check_named(node.origin.verb, node.reads, old)
     return node.over(*inputs)
 
 
-def _inputs(step: Step) -> Fields:
-    return tuple(name for call in calls_of(step) for name in call.inputs)
+def _listed(step: Step) -> Fields:
+    """The fields that a verb, and not the user, may have listed for the step."""
+    if isinstance(step, Select):
+        return step.sources
+    ours = (call for call in calls_of(step) if call.ours or isinstance(step, MapBatches))
+    return tuple(name for call in ours for name in call.inputs)
 
 
 def _with_others(step: Step, old: Fields, new: Fields) -> Step:
@@ -70,8 +73,8 @@ def _with_others(step: Step, old: Fields, new: Fields) -> Step:
     return Select(step.origin, tuple(names.get(field, field) for field in sources), sources)
 
 
-def _check_passed(verb: str, listed: Fields, known: Fields, dropped: int) -> None:
-    if dropped and verb not in _NAME_THEIR_FIELDS and set(listed) >= set(known):
+def _check_named(verb: str, listed: Fields, known: Fields) -> None:
+    if verb not in _NAME_THEIR_FIELDS and set(listed) >= set(visible(known)):
         raise PlanError("A new field would be lost.")
 
 

@@ -1,6 +1,7 @@
 import pytest
 
 from scaldbook.formats import blocks, text_source
+from tests.formats import s3 as s3_server
 
 
 @pytest.fixture
@@ -22,3 +23,9 @@ def small_scale(monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 256)
     monkeypatch.setattr(blocks, "_PEEK_BYTES", 64)
     monkeypatch.setattr(text_source, "GLIMPSE_BYTES", 64)
+
+
+@pytest.fixture(scope="module")
+def s3(program, tmp_path_factory):
+    with s3_server.running(program("weed"), tmp_path_factory.mktemp("weed")) as server:
+        yield server

@@ -57,8 +57,9 @@ def frame(rows, fields):
     return pl.DataFrame({f: to_column([row[at] for row in rows]) for at, f in enumerate(fields)})
 
 
-def write(tap, fields, rows, part_rows=10**9, batch_rows=10**9):
-    output = tap._sink().begin(tuple(fields))
+def write(tap, fields, rows, part_rows=10**9, batch_rows=10**9, partition_by=()):
+    sink = tap._sink().partitioned(tuple(partition_by)) if partition_by else tap._sink()
+    output = sink.begin(tuple(fields))
     try:
         receipts = []
         for index, part in enumerate(pieces(rows, part_rows)):

@@ -22,6 +22,8 @@ SAVED = {
     "notes": "# Exported today\n# From the shop, by hand, twice\n" + CLEAN,
     "spaces around names": " item ,price \ntea,1.5\njam,2.25\n",
     "spaces after commas": '"item", "price"\n"tea", 1.5\njam,  2.25\n',
+    "rows end with a separator": "item,price\ntea,1.5,\njam,2.25,\n",
+    "the header ends with a separator": "item,price,\ntea,1.5\njam,2.25\n",
     "all quoted": '"item","price"\n"tea","1.5"\n"jam","2.25"\n',
     "values quoted": 'item,price\n"tea","1.5"\n"jam","2.25"\n',
 }

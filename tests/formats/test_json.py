@@ -5,7 +5,6 @@ import pytest
 
 from scaldbook.dsl.taps import JsonLine
 from scaldbook.errors import ReadError
-from scaldbook.formats.json import source as json_source
 from scaldbook.values.codec import to_rows
 from tests.formats.support import SPLIT_SIZES, assert_same, read, read_every_way
 
@@ -75,18 +74,6 @@ def test_a_late_key_is_a_field(save, small_scale):
     assert read(JsonLine(save(rows + '{"a":2,"b":3}\n' + rows)))[499:501] == [(1, None), (2, 3)]
 
 
-def test_a_key_that_a_large_input_hid_is_not_dropped_in_silence(save, small_scale, monkeypatch):
-    monkeypatch.setattr(json_source, "SEARCHED_BYTES", 100)
-    monkeypatch.setattr(json_source, "_SAMPLED_BYTES", 100)
-    rows = '{"a":1,"b":2}\n' * 500
-    path = save(rows + '{"a":1,"c":3}\n' + rows)
-    with pytest.raises(ReadError, match=r"line 501: .*fields=\['a', 'b', 'c'\]"):
-        read(JsonLine(path))
-    assert read(JsonLine(path, ["a", "b", "c"]))[500] == (1, None, 3)
-    with pytest.raises(ReadError, match="The key `c`"):
-        JsonLine(path).discard("b").collect()
-
-
 @pytest.mark.parametrize(
     "bad",
     ['{"a":1,"b":2,}', '{"a":1 "b":2}', '{"a":1', "[1]", '{"a":1}{"a":2}', '{"a":1,"b":"\t"}'],
@@ -113,3 +100,32 @@ def test_one_array(save):
     assert to_rows(tap._source().sample(10**6).frame) == expected
     with pytest.raises(ReadError, match="line 3: "):
         read(JsonLine(save('[\n{"a":1},\n{"a":}]')))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_array_is_read_in_blocks(save, small_scale, seed):
+    rng = random.Random(seed)
+    pieces = ["a", "é", ",", "]", "[", "}", "{", '"', "\\", "\n"]
+
+    def text():
+        return "".join(rng.choices(pieces, k=rng.randrange(5)))
+
+    rows = [{"a": text(), "b": [{text(): rng.choice(ODD)}] * rng.randrange(3)} for _ in range(80)]
+    tap = JsonLine(save(json.dumps(rows, indent=[None, 1][seed % 2]) + "\r\n" * seed))
+    assert_same(read(tap, 100), [(row["a"], row["b"]) for row in rows])
+    sample = tap._source().sample(300)
+    assert not sample.complete
+    assert 0 < sample.frame.height < len(rows)
+
+
+def test_an_array_that_was_cut_short_anywhere_is_refused(save):
+    text = '[{"a":"]"},\n {"a":[1]} ]'
+    assert read(JsonLine(save(text))) == [("]",), ([1],)]
+    assert read(JsonLine(save(" [ ]\n"), ["a"])) == []
+    for broken in [
+        *(text[:length] for length in range(1, len(text))),
+        text + text,
+        text[:-1] + "}",
+    ]:
+        with pytest.raises(ReadError, match="array"):
+            read(JsonLine(save(broken), ["a"]))

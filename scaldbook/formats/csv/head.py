@@ -1,52 +1,24 @@
 """What the top of a file tells: its separator, its title, its header and its use of quotes."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import count, islice
-from typing import NamedTuple
 
-from scaldbook.formats import kinds
 from scaldbook.formats.blocks import LONGEST_RECORD, TextFile
+from scaldbook.formats.csv.cells import Row, names_values, scan, usual_width
+from scaldbook.formats.csv.margins import TOTAL, check_units
 from scaldbook.formats.csv.options import SEPARATORS, Options
 from scaldbook.formats.csv.records import Layout
-from scaldbook.formats.files import MOST_FIELDS
 from scaldbook.formats.lines import Lines, RecordError, undecodable
 
 _HEAD_BYTES = 2**14
 _HEAD_ROWS = 30
-_PLAIN_WORDS = re.compile(r"[A-Za-z]\w*(?: \w+)*")
+_PLAIN_WORDS = re.compile(rf"(?!(?:{TOTAL})$)[A-Za-z]\w*(?: \w+)*")
 
 
-class _Cell(NamedTuple):
-    text: str
-    quoted: bool
-
-    @property
-    def is_empty(self) -> bool:
-        return not self.quoted and not self.text.strip()
-
-    @property
-    def is_value(self) -> bool:
-        """Whether it looks like a number, a date or a bool."""
-        return bool(_values().fullmatch(self.text))
-
-
-@cache
-def _values() -> re.Pattern[str]:
-    return re.compile(kinds.spelled_values(".,"))
-
-
-class _Row(NamedTuple):
-    cells: list[_Cell]
-    start: int
-    stop: int
-    filled: int
-
-
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=1024)
 def read_head(text: TextFile, options: Options) -> tuple[Layout, int]:
     """A file's layout, and the offset of its first row. A file with no header has no names."""
     size = _HEAD_BYTES
@@ -68,31 +40,14 @@ def read_head(text: TextFile, options: Options) -> tuple[Layout, int]:
 class _Head:
     def __init__(self, data: bytes, offset: int, whole: bool, options: Options) -> None:
         self.data, self.offset, self.whole, self.options = data, offset, whole, options
-        self._rows: dict[Layout, list[_Row]] = {}
+        self._rows: dict[Layout, list[Row]] = {}
 
-    def rows(self, layout: Layout) -> list[_Row]:
+    def rows(self, layout: Layout) -> list[Row]:
         if layout not in self._rows:
-            self._rows[layout] = list(islice(self._scan(layout), _HEAD_ROWS))
+            self._rows[layout] = list(
+                islice(scan(self.data, self.offset, layout, self.whole), _HEAD_ROWS)
+            )
         return self._rows[layout]
-
-    def _scan(self, layout: Layout) -> Iterator[_Row]:
-        separator, quote = re.escape(layout.separator), layout.quote or b""
-        field = rb"(%b)?([^%b\r\n]*)(%b|\r\n?|\n|\Z)" % (layout.quoted_field, separator, separator)
-        cells: list[_Cell] = []
-        start = 0
-        for match in re.finditer(b" *" * layout.padded + field, self.data):
-            quoted, rest, end = match.groups()
-            if start == len(self.data) or (match.end() == len(self.data) and not self.whole):
-                return
-            content = quoted[1:-1].replace(quote * 2, quote) if quoted else rest
-            cells.append(_Cell(content.decode(errors="replace"), bool(quoted)))
-            if len(cells) > MOST_FIELDS:
-                cause = f"The row has more than the limit of {MOST_FIELDS:,} fields."
-                raise RecordError(self.offset + start, cause)
-            if end != layout.separator:
-                filled = sum(not cell.is_empty for cell in cells)
-                yield _Row(cells, self.offset + start, self.offset + match.end(), filled)
-                cells, start = [], match.end()
 
     def layout(self) -> Layout:
         """With the separator that gives the most rows of one width, and then the widest."""
@@ -117,7 +72,7 @@ class _Head:
             return (0,)
         if not self.options.has_header:
             return (len(rows[0].cells) == len(self.options.fields or ()),)
-        width, agreeing = _usual_width(rows)
+        width, agreeing = usual_width(rows)
         if width == 1 or (len(rows[0].cells) != width and self._title_end(layout) is None):
             return (0, len(rows[0].cells) > 1)
         return (1, agreeing / len(rows), width)
@@ -125,7 +80,7 @@ class _Head:
     def _title_end(self, layout: Layout) -> int | None:
         """The index of a header that is plainly below a title or notes."""
         rows = self.rows(layout)
-        width = _usual_width([row for row in rows if row.filled])[0]
+        width = usual_width([row for row in rows if row.filled])[0]
         for at, row in enumerate(rows):
             if len(row.cells) == width and row.filled >= max(2, width - 1):
                 above = [other for other in rows[:at] if other.filled]
@@ -136,7 +91,7 @@ class _Head:
                     for other in above
                 )
                 set_apart = not rows[at - 1].filled
-                return at if set_apart or (notes and _names_values(row, rows[at + 1 :])) else None
+                return at if set_apart or (notes and names_values(row, rows[at + 1 :])) else None
         return None
 
     def find_header(self, layout: Layout) -> tuple[Layout, int]:
@@ -144,45 +99,58 @@ class _Head:
         cells = [cell for row in rows for cell in row.cells]
         needless = (c.quoted and _PLAIN_WORDS.fullmatch(c.text) and not c.is_value for c in cells)
         marks_text = not any(needless) and options.decimal is None
-        layout = replace(layout, names=options.fields or (), quotes_mark_text=marks_text)
-        first = next((at for at, row in enumerate(rows) if row.filled), None)
+        layout = replace(
+            layout,
+            names=options.fields or (),
+            quotes_mark_text=marks_text,
+            skips_empty=options.empty_rows == "skip",
+        )
+        filled = [row for row in rows if row.filled]
         if not options.has_header:
-            return layout, self.offset
-        if first is None:
+            return replace(layout, spare=_spare(len(layout.names), filled) or 0), self.offset
+        if not filled:
             return layout, self.offset + len(self.data)
-        if b"\0" in self.data[: rows[first].stop - self.offset]:
-            raise RecordError(rows[first].start, undecodable("UTF-8"))
+        if b"\0" in self.data[: filled[0].stop - self.offset]:
+            raise RecordError(filled[0].start, undecodable("UTF-8"))
         titled = self._title_end(layout) if options.skip_lines is None else None
-        header, *below = rows[titled or first :]
+        header, *below = (row for row in rows[titled or 0 :] if row.filled)
         Lines(self.data[: header.stop - self.offset], self.offset).check_utf8()
-        self._check_header(header, [row for row in below if row.filled])
+        named = 1 + max(at for at, cell in enumerate(header.cells) if not cell.is_empty)
+        named = len(options.fields or ()) if named <= len(options.fields or ()) else named
+        spare = _spare(named, below[options.skip_first or 0 :])
+        if spare is None or (named + spare == len(header.cells) and not options.fields):
+            named, spare = len(header.cells), 0
+        self._check_header(header, below, named, spare)
+        if options.skip_first is None:
+            check_units(below, layout, options.null_values)
         names = [c.text if c.quoted and marks_text else c.text.strip() for c in header.cells]
-        return replace(layout, names=options.fields or _distinct(names)), header.stop
+        names = list(options.fields or _distinct(names[:named]))
+        return replace(layout, names=tuple(names), spare=spare), header.stop
 
-    def _check_header(self, header: _Row, below: Sequence[_Row]) -> None:
+    def _check_header(self, header: Row, below: Sequence[Row], named: int, spare: int) -> None:
         width, fields = len(header.cells), self.options.fields
-        if fields and len(fields) != width:
-            cause = f"The header has {width} names, but `fields` has {len(fields)}."
+        names_all = fields and below and len(fields) == usual_width(below)[0] > width
+        if fields and len(fields) != min(named, width) and not names_all:
+            cause = f"The header has {min(named, width)} names, but `fields` has {len(fields)}."
             raise RecordError(header.start, cause)
         if below and self.options.skip_lines is None:
-            usual = _usual_width(below)[0]
-            if width == usual - 1 > 1 and all(row.cells[-1].is_empty for row in below):
-                cause = "The rows end with a separator, but the header does not. Add one to it."
-                raise RecordError(below[0].start, cause)
-            if width < usual:
+            usual = usual_width(below)[0]
+            if width < usual - spare and not names_all:
                 raise RecordError(
                     below[0].start if len(below[0].cells) != width else header.start,
                     f"The header has {width} of the {usual} fields that the rows have. "
                     "If it is a title, pass over it with skip_lines=1.",
                 )
-            if width > 2 and header.filled == 1:
+            has_gaps = any(cell.is_empty for cell in header.cells[1:named])
+            over_names = has_gaps and below[0].filled >= named and names_values(below[0], below[1:])
+            if (named > 2 and header.filled == 1) or over_names:
                 raise RecordError(
                     header.start,
                     "This may be a title or the header. Pass skip_lines=1 or skip_lines=0.",
                 )
         data = [cell.text for cell in header.cells if cell.is_value and not cell.quoted]
         is_odd = any(not re.fullmatch(r" *(19|20)\d\d *", text) for text in data)
-        if is_odd and self.options.header is None and not _names_values(header, below):
+        if is_odd and self.options.header is None and not names_values(header, below):
             raise RecordError(
                 header.start,
                 "This looks like a row of data, not a header. Name the columns with fields=[...], "
@@ -190,19 +158,12 @@ class _Head:
             )
 
 
-def _usual_width(rows: Sequence[_Row]) -> tuple[int, int]:
-    """The commonest width, and how many rows have it."""
-    return Counter(len(row.cells) for row in rows).most_common(1)[0]
-
-
-def _names_values(header: _Row, below: Sequence[_Row]) -> bool:
-    """Whether a word in the row stands over a column of numbers or dates."""
-    columns = zip(*(row.cells for row in below if len(row.cells) == len(header.cells)), strict=True)
-    for name, column in zip(header.cells, columns, strict=False):
-        cells = [cell for cell in column if not cell.is_empty]
-        if cells and not name.is_empty and not name.is_value and all(c.is_value for c in cells):
-            return True
-    return False
+def _spare(named: int, rows: Sequence[Row]) -> int | None:
+    """How many columns follow the first `named`, if the rows leave them all empty."""
+    if any(not cell.is_empty for row in rows for cell in row.cells[named:]):
+        return None
+    widths = {len(row.cells) for row in rows}
+    return max(0, widths.pop() - named) if len(widths) == 1 else None
 
 
 def _distinct(names: Sequence[str]) -> tuple[str, ...]:

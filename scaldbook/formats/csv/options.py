@@ -7,6 +7,8 @@ from scaldbook.formats import kinds
 
 SEPARATORS = ",;\t|"
 
+_SKIPS = ("skip_lines", "skip_first", "skip_last")
+
 
 @dataclass(frozen=True)
 class Options:
@@ -18,6 +20,9 @@ class Options:
     decimal: str | None = None
     quote: str | None = '"'
     skip_lines: int | None = None
+    skip_first: int | None = None
+    skip_last: int | None = None
+    empty_rows: str | None = None
     null_values: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -30,10 +35,11 @@ class Options:
             raise PlanError(f"`header` must be True or False, not {self.header!r}.")
         if self.decimal not in (None, ".", ","):
             raise PlanError(f'`decimal` must be "." or ",", not {self.decimal!r}.')
-        if self.skip_lines is not None and (
-            type(self.skip_lines) is not int or self.skip_lines < 0
-        ):
-            raise PlanError(f"`skip_lines` must be 0 or more, not {self.skip_lines!r}.")
+        for name in _SKIPS:
+            if (count := getattr(self, name)) is not None and (type(count) is not int or count < 0):
+                raise PlanError(f"`{name}` must be 0 or more, not {count!r}.")
+        if self.empty_rows not in (None, "skip", "keep"):
+            raise PlanError(f'`empty_rows` must be "skip" or "keep", not {self.empty_rows!r}.')
         if not all(isinstance(text, str) for text in self.null_values):
             raise PlanError('`null_values` must be text, as in null_values=["NA"].')
         for field, wanted in self.types:
@@ -44,8 +50,10 @@ class Options:
                 )
 
     def check_writable(self) -> None:
-        if self.decimal or self.quote != '"' or self.skip_lines or self.null_values:
-            raise PlanError("`decimal`, `quote`, `skip_lines` and `null_values` are for reading.")
+        given = [name for name in ("decimal", "null_values", *_SKIPS) if getattr(self, name)]
+        given += ["quote"] * (self.quote != '"') + ["empty_rows"] * (self.empty_rows == "skip")
+        if given:
+            raise PlanError(f"`{given[0]}` is for reading.")
 
     @property
     def has_header(self) -> bool:

@@ -5,15 +5,16 @@ quote. So each block is checked with bit masks, and rewritten as strict CSV when
 """
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import polars as pl
 
 from scaldbook.formats.bits import Bits, Positions
-from scaldbook.formats.lines import CR, LF, Lines, RecordError, shielded
+from scaldbook.formats.lines import CR, LF, Fault, Lines, raise_first, shielded
 
 _QUOTE_HINT = "If quotes are ordinary characters in this file, pass quote=None."
 
@@ -27,6 +28,12 @@ class Layout:
     padded: bool = False
     names: tuple[str, ...] = ()
     quotes_mark_text: bool = False
+    spare: int = 0  # How many empty columns follow the named ones.
+    skips_empty: bool = False  # Whether a row of bare separators is no row.
+
+    @property
+    def width(self) -> int:
+        return len(self.names) + self.spare
 
     @property
     def field_start(self) -> bytes:
@@ -45,6 +52,13 @@ class Records(Lines):
     def __init__(self, data: bytes, offset: int, layout: Layout) -> None:
         super().__init__(data, offset)
         self.layout = layout
+
+    def _like(self, data: bytes) -> Self:
+        return type(self)(data, self.offset, self.layout)
+
+    @property
+    def may_span_lines(self) -> bool:
+        return self.layout.quote is not None
 
     @cached_property
     def _quotes(self) -> Bits | None:
@@ -105,7 +119,16 @@ class Records(Lines):
         return start - 1 + int(starts[1]) if len(starts) > 1 else None
 
     def start_of(self, row: int) -> int:
-        return super().start_of(int(np.flatnonzero(~self._blank_rows)[row]))
+        return int(self._row_offsets[row])
+
+    @cached_property
+    def _row_offsets(self) -> Positions:
+        offsets: Positions = self.offsets()[~self._blank_rows]
+        return offsets
+
+    def _offset_of(self, position: int) -> int:
+        """Where the record that holds a position of the data starts in the file."""
+        return int(self.offsets()[np.searchsorted(self._bounds, position, side="right") - 1])
 
     def read(self, dtypes: Mapping[int, type[pl.DataType]]) -> pl.DataFrame | None:
         """These columns, in the file's order, or None if one is not of its dtype."""
@@ -119,7 +142,7 @@ class Records(Lines):
         return frame
 
     def _read_strict(self, dtypes: Mapping[int, type[pl.DataType]]) -> pl.DataFrame | None:
-        width, separator = len(self.layout.names), self.layout.separator
+        width, separator = self.layout.width, self.layout.separator
         data, added = shielded(self.with_plain_ends(), separator * (width - 1) + LF)
         quote = self.layout.quote if self._quotes else None
         try:
@@ -136,30 +159,40 @@ class Records(Lines):
 
     def _is_plainly_even(self, frame: pl.DataFrame, dtypes: Mapping[int, object]) -> bool:
         """No row is short if each has a last value, and then none is long if the total is right."""
-        last = len(self.layout.names) - 1
+        last = self.layout.width - 1
         if last not in dtypes or frame.to_series(-1).has_nulls():
             return False
         return self._separators.count() == last * frame.height
 
     @cached_property
+    def _widths(self) -> tuple[Positions, Positions]:
+        """Each record's end, and how many fields it has."""
+        ends = self.ends().positions()
+        return ends, np.diff(self._separators.count_before(ends), prepend=0) + 1
+
+    def bare_rows(self) -> np.ndarray:
+        """Which records are just the separators of a row."""
+        (ends, widths), width = self._widths, self.layout.width
+        lengths = np.diff(ends, prepend=-1) - (self.array.take(ends - 1) == CR[0])
+        bare: np.ndarray = (widths == width) & (lengths <= width) & (width > 1)
+        return bare
+
+    @cached_property
     def _blank_rows(self) -> np.ndarray:
         """Which records hold nothing. Any other record of the wrong width is a fault."""
-        ends, width = self.ends().positions(), len(self.layout.names)
-        widths = np.diff(self._separators.count_before(ends), prepend=0) + 1
-        if self.data and (not len(ends) or ends[-1] != len(self.data) - 1):
-            start = int(ends.max(initial=-1)) + 1
-            raise RecordError(self.offset + start, f"A quote is never closed. {_QUOTE_HINT}")
-        for row in np.flatnonzero(widths != width):
-            start = int(ends[row - 1]) + 1 if row else 0
-            record = self.data[start : ends[row]]
-            if record.strip(b" \t\r" + self.layout.separator):
-                cause = f"Expected {width} fields, but the row has {widths[row]}."
+        blank: np.ndarray = self._widths[1] != self.layout.width
+        raise_first(self._ragged(np.flatnonzero(blank).tolist()))
+        return blank | self.bare_rows() if self.layout.skips_empty else blank
+
+    def _ragged(self, rows: list[int]) -> Iterator[Fault]:
+        ends, widths = self._widths
+        for row in rows:
+            if (record := self.record(row)).strip(b" \t\r" + self.layout.separator):
+                cause = f"Expected {self.layout.width} fields, but the row has {widths[row]}."
                 spans_lines = LF in record and self.layout.quote
-                raise RecordError(
-                    self.offset + start, cause + f" {_QUOTE_HINT}" * bool(spans_lines)
-                )
-        blank: np.ndarray = widths != width
-        return blank
+                yield int(self.offsets()[row]), cause + f" {_QUOTE_HINT}" * bool(spans_lines)
+        if self.data and len(self.data) - 1 not in ends[-1:]:
+            yield int(self.offsets()[-1]), f"A quote is never closed. {_QUOTE_HINT}"
 
     @cached_property
     def _without_blank_rows(self) -> "Records":
@@ -180,6 +213,8 @@ class Records(Lines):
         layout = self.layout
         quote, within = layout.quote or b"", rb"[^%b\r\n]*" % re.escape(layout.separator)
 
+        faults: list[Fault] = []
+
         def rewrite(field: re.Match[bytes]) -> bytes:
             quoted, rest = field.groups()
             if quoted is None:
@@ -190,19 +225,18 @@ class Records(Lines):
                 )
             if rest.strip(b" "):
                 cause = f"Text follows a field's closing quote. {_QUOTE_HINT}"
-                raise RecordError(self.offset + field.start(), cause)
+                faults.append((self._offset_of(field.start()), cause))
             return quoted
 
         has_quote = b"(?=%b%b)" % (within, re.escape(quote)) * (not layout.padded)
         pattern = b"%b%b(%b)?(%b)" % (layout.field_start, has_quote, layout.quoted_field, within)
         data = re.sub(pattern, rewrite, self.with_plain_ends())
-        return Records(
-            data, self.offset, Layout(layout.separator, layout.quote, False, layout.names)
-        )
+        raise_first(faults)
+        return Records(data, self.offset, replace(layout, padded=False))
 
     def _columns_of(self, positions: Positions) -> Positions:
         """The column of each position, when every record has the right width."""
-        return (self._separators | self.ends()).count_before(positions) % len(self.layout.names)
+        return (self._separators | self.ends()).count_before(positions) % self.layout.width
 
     def _field_starts(self, first_column: bool) -> Bits:
         before = self._separators | self.ends() if first_column else self._separators

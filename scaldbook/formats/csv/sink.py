@@ -14,6 +14,7 @@ from scaldbook.formats import kinds
 from scaldbook.formats.base import Source
 from scaldbook.formats.blocks import TextFile
 from scaldbook.formats.csv.head import read_head
+from scaldbook.formats.csv.margins import TOTAL
 from scaldbook.formats.csv.options import SEPARATORS, Options
 from scaldbook.formats.csv.source import CsvSource
 from scaldbook.formats.files import Input
@@ -93,7 +94,7 @@ class CsvFormat(TextFormat):
     def _misleading(self) -> str:
         """A pattern for text that would read back as something else."""
         values = kinds.spelled_values(self.options.decimals(self._separator))
-        return f"^(?:(?:{values})$|[ \t\ufeff])"
+        return f"^(?:(?:{values}|{TOTAL})$|[ \t\ufeff])"
 
 
 def _is_text(column: pl.Series) -> pl.Series:

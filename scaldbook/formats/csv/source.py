@@ -6,32 +6,40 @@ every field as the first kind that fits all of its text.
 """
 
 import contextlib
+import operator
 import reprlib
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
+from functools import partial, reduce
 from typing import Self, cast
 
 import polars as pl
 
 from scaldbook.errors import PlanError, ReadError
 from scaldbook.formats import kinds
-from scaldbook.formats.base import Sample
+from scaldbook.formats.base import Reject, Sample
 from scaldbook.formats.blocks import Body, TextFile
+from scaldbook.formats.csv.guesses import Guesses, narrowed, question, remark, settled, with_points
 from scaldbook.formats.csv.head import read_head
+from scaldbook.formats.csv.margins import after_rows, footer_start, totals_in
 from scaldbook.formats.csv.options import Options
 from scaldbook.formats.csv.records import Records
-from scaldbook.formats.files import FileSource, Input, digest
+from scaldbook.formats.files import FileSource, Input, version_of
 from scaldbook.formats.frames import filled
 from scaldbook.formats.kinds import Kind
-from scaldbook.formats.lines import RecordError
+from scaldbook.formats.lines import Fault, RecordError, raise_first
 from scaldbook.formats.paths import File
+from scaldbook.formats.salvage import salvaged
 from scaldbook.formats.text_source import SurpriseError, TextSource
 
 Types = dict[int, type[pl.DataType]]
 
 _NATIVE: dict[Kind, type[pl.DataType]] = {kinds.INT: pl.Int64, kinds.FLOAT: pl.Float64}
 _HINT = 'If it means None, pass it in null_values=[...]; for a decimal comma, pass decimal=",".'
+_UNNAMED = "The row has a value after the last named column. Name all the columns in `fields`."
+_SECOND_LOOK_BYTES = 2**24  # How much is searched for a value that settles a doubt.
+_THOUSANDS = 'Commas in numbers are read as marks between thousands. Pass decimal="." or ",".'
+_BARE_ROWS = 'Rows of bare separators are read as rows of None. Pass empty_rows="skip" or "keep".'
 
 
 class CsvSource(TextSource[Records]):
@@ -39,9 +47,10 @@ class CsvSource(TextSource[Records]):
         if not options.has_header and not options.fields:
             raise PlanError("A file with no header needs names for its columns: fields=[...].")
         self._options = options
-        self._decimals = ""
+        self._decimals, self._separator = "", b""
         self._first_path: str | None = None
-        self._kinds: dict[str, tuple[Kind, ...]] = {}
+        self._kinds: Guesses = {}
+        self._remarks: dict[str | None, str] = {}  # By field.
         self._guessed_from: str | None = ""
         super().__init__(input, options.encoding, options)
         if self.own_fields and (unknown := dict(options.types).keys() - {*self.own_fields}):
@@ -56,7 +65,7 @@ class CsvSource(TextSource[Records]):
                 layout, _ = read_head(text, self._options)
             if layout.names:
                 self._decimals = self._options.decimals(layout.separator.decode())
-                self._first_path = text.file.path
+                self._first_path, self._separator = text.file.path, layout.separator
                 return layout.names
         if files and not self._input.missing_ok:
             raise ReadError(files[0].path, "The file is empty, so it has no header.")
@@ -73,65 +82,76 @@ class CsvSource(TextSource[Records]):
                 f"The header {' and '.join([*extra[:3], *missing[:3]])}, "
                 + (f"unlike that of {first}." if first else "unlike when the tap was first used."),
             )
-        return Body(text, start, partial(Records, layout=layout))
+        first_rows, last_rows = self._options.skip_first, self._options.skip_last
+        start = after_rows(text, layout, start, first_rows) if first_rows else start
+        end = footer_start(text, layout, start, last_rows) if last_rows else None
+        return Body(text, start, partial(Records, layout=layout), end)
+
+    def _check(self, body: Body[Records], block: Records) -> None:
+        if self._options.skip_last is None:
+            raise_first(totals_in(block, body.text, body.start))
 
     def _prepare(self, files: Sequence[File], fields: Sequence[str]) -> None:
-        if self._guessed_from not in (version := digest(files), None):
-            self._kinds, self._guessed_from = self._guess(files), version
+        if self._guessed_from not in (version := version_of(files), None):
+            self._guess(files)
+            if any(settled(field, self._kinds) is None for field in self.own_fields):
+                self._guess(files, _SECOND_LOOK_BYTES)
+            self._guessed_from = version
         for field in fields:
-            self._settle(field, files)
+            kept = settled(field, self._kinds)
+            if (
+                kept is None
+                and self._separator == b","
+                and (kept := with_points(self._kinds[field]))
+            ):
+                self._remarks = self._remarks | {field: f"{self.label}: {_THOUSANDS}"}
+            if not kept:
+                cause = question(field, self._kinds[field][0])
+                raise ReadError(files[0].path if len(files) == 1 else self.label, cause)
+            self._kinds = self._kinds | {field: kept}
 
-    def _guess(self, files: Sequence[File]) -> dict[str, tuple[Kind, ...]]:
+    def _guess(self, files: Sequence[File], budget: int | None = None) -> None:
         texts: dict[str, list[pl.Series]] = defaultdict(list)
-        unquoted = set()
-        for _, block in self._glimpse(files):
+        unquoted, remarks = set(), dict[str | None, str]()
+
+        def look_at(body: Body[Records], block: Records) -> None:
+            self._check(body, block)
+            for name, text in self._columns(block, block.layout.names)[0].items():
+                texts[name].append(text)
+                if name not in unquoted and not _is_quoted(block, name, text):
+                    unquoted.add(name)
+            if not self._options.empty_rows and block.bare_rows().any():
+                remarks[None] = f"{self.label}: {_BARE_ROWS}"
+
+        for body, block in self._glimpse(files, budget):
             with contextlib.suppress(RecordError):
-                for name, text in self._columns(block, block.layout.names)[0].items():
-                    texts[name].append(text)
-                    if name not in unquoted and not _is_quoted(block, name, text):
-                        unquoted.add(name)
+                salvaged(block, partial(look_at, body))
         types, guesses = dict(self._options.types), {}
         for name in self.own_fields:
             text = pl.concat(texts[name] or [pl.Series(dtype=pl.String)])
             if name in types:
-                allowed = kinds.declared(types[name], self._decimals)
-                guesses[name] = kinds.fitting(allowed, text) or allowed[-1:]
-            else:
-                guesses[name] = _narrowed(
-                    kinds.inferable(self._decimals), text, name not in unquoted
-                )
-        return guesses
+                guesses[name] = _likeliest(kinds.declared(types[name], self._decimals), text)
+                continue
+            guesses[name] = narrowed(kinds.inferable(self._decimals), text, name not in unquoted)
+            if found := remark(name, guesses[name], text):
+                remarks[name] = f"{self.label}: {found}"
+        self._kinds, self._remarks = guesses, remarks
 
-    def _settle(self, field: str, files: Sequence[File]) -> None:
-        """Where a field could follow two conventions, follow the other fields', or else ask."""
-        options = _conventions(self._kinds[field])
-        if len(options) < 2:
-            return
-        known = {each[0] for each in map(_conventions, self._kinds.values()) if len(each) == 1}
-        if len(chosen := known.intersection(options)) == 1:
-            kept = [k for k in self._kinds[field] if k.convention in (*chosen, None)]
-            self._kinds = self._kinds | {field: tuple(kept)}
-            return
-        kind = self._kinds[field][0]
-        if kind.convention in (kinds.DAY_FIRST, kinds.MONTH_FIRST):
-            clock = " %H:%M:%S" * (kind.name != "date")
-            cause = (
-                f"The dates in `{field}` could have the day or the month first. Give their format, "
-                f'as in types={{"{field}": "{kinds.DAY_FIRST}{clock}"}} or '
-                f'"{kinds.MONTH_FIRST}{clock}", or keep them as text with types={{"{field}": str}}.'
-            )
-        else:
-            cause = (
-                f"The numbers in `{field}` could have a decimal mark or a mark between thousands. "
-                'Settle it with decimal="," or decimal=".".'
-            )
-        raise ReadError(files[0].path if len(files) == 1 else self.label, cause)
+    def notes(self, fields: Sequence[str]) -> tuple[str, ...]:
+        remarks = (self._remarks.get(field) for field in (None, *fields))
+        return (*super().notes(fields), *dict.fromkeys(filter(None, remarks)))
 
-    def sample(self, budget_bytes: int) -> Sample:
+    def guessed(self, fields: Sequence[str]) -> tuple[str, ...]:
+        unsure = set(self.own_fields) - dict(self._options.types).keys()
+        if not self._kinds:
+            self._prepare(self._files(), ())
+        return tuple(f for f in fields if f in unsure and self._kinds[f][0] != kinds.TEXT)
+
+    def _sampled(self, budget: int, reject: Reject | None) -> Sample:
         source = self
         while True:
             try:
-                return FileSource.sample(source, budget_bytes)
+                return FileSource._sampled(source, budget, reject)
             except SurpriseError as surprise:
                 source = cast(Self, surprise.source)
                 self._kinds = source._kinds
@@ -157,7 +177,8 @@ class CsvSource(TextSource[Records]):
         """Each field as text or, where Polars is sure to read it as its kind does, as numbers."""
         names, wanted = block.layout.names, set(fields)
         places = [at for at, name in enumerate(names) if name in wanted] or [len(names) - 1]
-        as_text: Types = dict.fromkeys(places, pl.String)
+        spare = range(len(names), block.layout.width)
+        as_text: Types = dict.fromkeys([*places, *spare], pl.String)
         frame = None
         if as_numbers and not self._options.null_values:
             firsts = {at: self._kinds[names[at]][0] for at in places if names[at] in wanted}
@@ -167,7 +188,12 @@ class CsvSource(TextSource[Records]):
             frame = block.read(as_text)
         if frame is None:
             raise RecordError(block.offset, "The rows from here on are not valid CSV.")
-        columns = {names[at]: c for at, c in zip(places, frame, strict=True) if names[at] in wanted}
+        for column in frame.get_columns()[len(places) :]:
+            stray = column.str.strip_chars().str.len_bytes() > 0
+            raise_first((block.start_of(row), _UNNAMED) for row in stray.arg_true())
+        columns = {
+            names[at]: c for at, c in zip(places, frame, strict=False) if names[at] in wanted
+        }
         if nulls := self._options.null_values:
             columns = {name: text.replace(list(nulls), None) for name, text in columns.items()}
         return columns, frame.height
@@ -178,9 +204,11 @@ class CsvSource(TextSource[Records]):
             kind, *others = self._kinds[name]
             row = kind.misfits(column).arg_max() or 0
             found, offset = f"`{name}` is {reprlib.repr(column[row])}", block.start_of(row)
-            wider[name] = _narrowed(others, column, _is_quoted(block, name, column))
-            if not wider[name]:
-                return RecordError(offset, f"{found}, which cannot be read as {kind.name}. {_HINT}")
+            wider[name] = narrowed(others, column, _is_quoted(block, name, column))
+            if not wider[name]:  # Its type was declared.
+                hopeless = _hopeless(self._kinds[name], column)
+                raise_first(_unfit(block, name, column, kind, hopeless))
+                raise_first(_unfit(block, name, column, kind, kind.misfits(column)))
             cause = (
                 f"{found}, so the field is {wider[name][0].name}, not {kind.name} as in its sample."
             )
@@ -204,6 +232,14 @@ def _with_numbers(block: Records, as_text: Types, as_numbers: Types) -> pl.DataF
     return frame
 
 
+def _unfit(
+    block: Records, name: str, text: pl.Series, kind: Kind, where: pl.Series
+) -> Iterator[Fault]:
+    for row in where.arg_true():
+        found = f"`{name}` is {reprlib.repr(text[row])}"
+        yield block.start_of(row), f"{found}, which cannot be read as {kind.name}. {_HINT}"
+
+
 def _is_quoted(block: Records, name: str, text: pl.Series) -> bool:
     """Whether quotes mark every value in the column as text."""
     if kinds.BLANK.read(text) is not None:
@@ -212,15 +248,12 @@ def _is_quoted(block: Records, name: str, text: pl.Series) -> bool:
     return layout.quotes_mark_text and block.count_quoted(layout.names.index(name)) >= text.count()
 
 
-def _narrowed(candidates: Sequence[Kind], text: pl.Series, quoted: bool) -> tuple[Kind, ...]:
-    fitting = kinds.fitting(candidates, text)
-    if not quoted or fitting == (kinds.QUOTED, kinds.TEXT):
-        return tuple(kind for kind in fitting if kind != kinds.QUOTED)
-    return fitting
+def _likeliest(allowed: Sequence[Kind], text: pl.Series) -> tuple[Kind, ...]:
+    """Of a declared type's kinds, those that fit all the text that any of them fits."""
+    if fitting := kinds.fitting(allowed, text):
+        return fitting
+    return kinds.fitting(allowed, text.filter(~_hopeless(allowed, text))) or (allowed[-1],)
 
 
-def _conventions(candidates: Sequence[Kind]) -> list[str]:
-    """The conventions that the field's values could follow, if they depend on one."""
-    if candidates[0].convention is None:
-        return []
-    return list(dict.fromkeys(kind.convention for kind in candidates if kind.convention))
+def _hopeless(candidates: Sequence[Kind], text: pl.Series) -> pl.Series:
+    return reduce(operator.and_, (kind.misfits(text) for kind in candidates))

@@ -9,7 +9,7 @@ from scaldbook.errors import WriteError
 from scaldbook.formats.base import Source
 from scaldbook.formats.blocks import TextFile
 from scaldbook.formats.files import Input
-from scaldbook.formats.json.objects import is_array
+from scaldbook.formats.json.array import elements_of
 from scaldbook.formats.json.source import JsonSource
 from scaldbook.formats.paths import File
 from scaldbook.formats.spelling import each_field, is_native, iso_times, spelled, to_json
@@ -27,7 +27,10 @@ class JsonFormat(TextFormat):
         return self.fields
 
     def check_append(self, file: File, fields: tuple[str, ...]) -> None:
-        if is_array(TextFile(file, self.encoding)):
+        text = TextFile(file, self.encoding)
+        with text.reporting():
+            is_array = elements_of(text) is not None
+        if is_array:
             raise WriteError(f"Cannot append lines to {file.path}, which is one JSON array.")
 
     def write_batch(self, batch: pl.DataFrame, stream: BinaryIO) -> None:

@@ -1,66 +1,89 @@
 """Reading JSON lines, or a file that is one JSON array. Values are those of `json.loads`."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import reprlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
 from typing import cast
 
 import polars as pl
 
 from scaldbook.errors import ReadError
-from scaldbook.formats.base import Request, Sample, Split
+from scaldbook.formats.base import Reject, RereadError, Sample
 from scaldbook.formats.blocks import Body, TextFile
-from scaldbook.formats.files import MOST_FIELDS, Input, Span
-from scaldbook.formats.frames import BATCH_ROWS, filled, select
-from scaldbook.formats.json.objects import Row, is_array, parse_array, parse_lines
+from scaldbook.formats.files import MOST_FIELDS, FileSource, Input
+from scaldbook.formats.frames import filled, select
+from scaldbook.formats.json.array import elements_of
+from scaldbook.formats.json.objects import Row, parse_lines
 from scaldbook.formats.json.shape import Shape, shape_of_lines
 from scaldbook.formats.lines import Lines, RecordError
 from scaldbook.formats.paths import File
+from scaldbook.formats.salvage import salvaged
 from scaldbook.formats.text import lines_of
-from scaldbook.formats.text_source import TextSource
+from scaldbook.formats.text_source import SurpriseError, TextSource
 from scaldbook.values.codec import to_column
 from scaldbook.values.merge import concat_frames
 
 SEARCHED_BYTES = 32 * 2**20
 """An input up to this size is searched whole for keys, and a larger one is sampled."""
 
+_SEARCHED_FILES = 256
 _SAMPLED_BYTES = 2**21
 _SHAPE_ROWS = 100
 
 
 class JsonSource(TextSource[Lines]):
+    """A key that turns up in a run restarts it with one more field."""
+
+    _has_restarted = _searches = False
+    _unshown: tuple[str, ...] = ()
+
     def __init__(self, input: Input, encoding: str, fields: tuple[str, ...] | None) -> None:
         self._chosen = fields
         self._shape: Shape | None = None
         super().__init__(input, encoding, fields)
 
     def _body(self, text: TextFile) -> Body[Lines]:
-        return lines_of(text)
+        return elements_of(text) or lines_of(text)
 
     def _open(self, files: Sequence[File]) -> tuple[str, ...]:
         rows: list[Row] = []
         for _, block in self._glimpse(files):
             with contextlib.suppress(RecordError):
-                rows += parse_lines(block, enumerate(block.text().head(_SHAPE_ROWS))).values()
+                rows += salvaged(block, _first_objects)[0].values()
         self._shape = shape_of_lines(rows)
         if self._chosen is not None:
             return self._chosen
-        keys = tuple(dict.fromkeys(self._keys(files, _keys_in(rows))))
-        if len(keys) > MOST_FIELDS:
-            cause = f"The rows have more than the limit of {MOST_FIELDS:,} keys. Pass fields=[...]."
-            raise ReadError(self.label, cause)
+        small = len(files) <= _SEARCHED_FILES and sum(map(self._size, files)) <= SEARCHED_BYTES
+        blocks = self._all_blocks(files) if small else self._glimpse(files, _SAMPLED_BYTES)
+        keys = self._with_keys_of(blocks, _keys_in(rows))
+        if not keys and files:  # Say what is wrong with the text, not that it has no fields.
+            text = self._text(files[0])
+            with text.reporting():
+                for block in islice(self._body(text).blocks(0, None), 1):
+                    self._sort_lines(block)
         return keys
 
-    def _keys(self, files: Sequence[File], usual: Sequence[str]) -> Iterator[str]:
-        """In order of first appearance, except that those of the usual shape come first."""
-        yield from usual
-        small = sum(map(self._size, files)) <= SEARCHED_BYTES
-        for text in filter(is_array, map(self._text, files if small else files[:1])):
-            with text.reporting():
-                yield from _keys_in(parse_array(text))
-        for text, block in self._glimpse(files, 2 * SEARCHED_BYTES if small else _SAMPLED_BYTES):
-            if not is_array(text):
-                with text.reporting():
-                    yield from _keys_in(self._sort_lines(block)[2].values())
+    def _all_blocks(self, files: Sequence[File]) -> Iterator[tuple[Body[Lines], Lines]]:
+        for file in files:
+            with contextlib.suppress(RecordError):  # The read will report it.
+                body = self._body(self._text(file))
+                yield from ((body, block) for block in body.blocks(0, None))
+
+    def _with_keys_of(
+        self, blocks: Iterable[tuple[Body[Lines], Lines]], known: Sequence[str]
+    ) -> tuple[str, ...]:
+        """The known keys, which include those of the usual shape, and then the others in order."""
+        keys = dict.fromkeys(known)
+        for _, block in blocks:
+            with contextlib.suppress(RecordError):
+                others = salvaged(block, self._sort_lines)[0][2]
+                keys.update(dict.fromkeys(_keys_in(others.values())))
+            if len(keys) > MOST_FIELDS:
+                cause = f"The rows have more than the limit of {MOST_FIELDS:,} keys."
+                raise ReadError(self.label, f"{cause} Pass fields=[...].")
+        return tuple(keys)
 
     def _sort_lines(self, block: Lines) -> tuple[pl.Series, pl.Series, dict[int, Row]]:
         """The lines, which of them have the usual shape, and the others' objects by index."""
@@ -78,7 +101,7 @@ class JsonSource(TextSource[Lines]):
         if frame is None:  # A line has the usual shape, but a comma too many or too few.
             frame, others = filled({}, fields, 0), parse_lines(block, enumerate(lines))
             usual = usual.clear()
-        self._refuse_late_keys(others.items(), block.start_of)
+        self._check_keys(block, others)
         if not others:
             return frame
         if not fields:
@@ -96,49 +119,43 @@ class JsonSource(TextSource[Lines]):
         except pl.exceptions.ComputeError:
             return None
 
-    def _refuse_late_keys(
-        self, rows: Iterable[tuple[int, Row]], offset_of: Callable[[int], int]
-    ) -> None:
-        """A plan's fields are fixed, so a job that passes whole rows on would lose the key."""
+    def _check_keys(self, block: Lines, rows: Mapping[int, Row]) -> None:
         known = set(self.own_fields)
-        for index, row in rows if self._chosen is None else ():
+        for index, row in rows.items() if self._chosen is None else ():
             if not known.issuperset(row):
-                key = next(key for key in row if key not in known)
-                raise RecordError(
-                    offset_of(index),
-                    f"The key `{key}` was not among those that {self.label} found when it was "
-                    f"first used. Name the keys to read: fields={[*self.own_fields, key]!r}.",
-                )
+                new = [key for key in _keys_in(rows.values()) if key not in known]
+                cause = f"`{new[0]}` is a key that the sample of {self.label} did not have."
+                wider = self._with_fields(new, _has_restarted=True, _searches=self._has_restarted)
+                raise SurpriseError(block.start_of(index), cause, wider)
 
-    def _batches(
-        self, text: TextFile, start: int, stop: int | None, fields: Sequence[str]
-    ) -> Iterator[pl.DataFrame]:
-        if start or not is_array(text):
-            yield from super()._batches(text, start, stop, fields)
-            return
-        rows = self._array(text)
-        for first in range(0, len(rows), BATCH_ROWS):
-            yield _frame(rows[first : first + BATCH_ROWS], fields)
+    def _prepare(self, files: Sequence[File], fields: Sequence[str]) -> None:
+        """After a second surprise one pass finds all the keys, where each might cost a restart."""
+        if self._searches:
+            self._searches = False
+            keys = self._with_keys_of(self._all_blocks(files), self.own_fields)
+            if new := keys[len(self.own_fields) :]:
+                note = f"{self.label} also has the keys {reprlib.repr(list(new))}."
+                raise RereadError(self.token, self._with_fields(new), note)
 
-    def _array(self, text: TextFile) -> list[Row]:
-        with text.reporting():
-            rows = parse_array(text)
-            self._refuse_late_keys(enumerate(rows), lambda _: 0)
-        return rows
+    def _sampled(self, budget: int, reject: Reject | None) -> Sample:
+        """A preview keeps to the fields that its steps were built for."""
+        try:
+            return super()._sampled(budget, reject)
+        except SurpriseError as surprise:
+            self._unshown = (f"{surprise.cause} A full run adds it; to use it, name the `fields`.",)
+            known = self._changed("known keys", _chosen=self.own_fields)
+            return replace(FileSource._sampled(known, budget, reject), complete=False)
 
-    def _splits(self, file: File, request: Request, target_bytes: int) -> Sequence[Split]:
-        if (size := self._size(file)) > target_bytes and is_array(self._text(file)):
-            target_bytes = size
-        return super()._splits(file, request, target_bytes)
+    def notes(self, fields: Sequence[str]) -> tuple[str, ...]:
+        return super().notes(fields) + self._unshown * (not self._has_restarted)
 
-    def _sample(self, file: File, spans: Sequence[Span]) -> Sample:
-        text = self._text(file)
-        if not is_array(text):
-            return super()._sample(file, spans)
-        rows = self._array(text)
-        read = min(text.size, sum(stop - start for start, stop in spans))
-        some = rows[:: -(-text.size // max(1, read))]
-        return Sample(_frame(some, self.own_fields), read, text.size, len(some) == len(rows))
+
+def _first_objects(block: Lines) -> dict[int, Row]:
+    """Under `salvaged` it must fail on all bad lines at once, or else not at all."""
+    try:
+        return parse_lines(block, enumerate(block.text().head(_SHAPE_ROWS)))
+    except RecordError:
+        return parse_lines(block, enumerate(block.text()))
 
 
 def _keys_in(rows: Iterable[Row]) -> list[str]:
