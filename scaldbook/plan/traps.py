@@ -1,7 +1,8 @@
 """Which nodes a trap covers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from typing import TypeVar
 
 from scaldbook.plan.graph import consumers
@@ -26,3 +27,18 @@ def covering(roots: Sequence[Node]) -> dict[Node, tuple[Trap, ...]]:
 def under_trap(node: N) -> N:
     """The node, set to drop and tally the rows on which it raises."""
     return node.made_by(replace(node.origin, trapped=True), *node.inputs)
+
+
+def trapped_share(
+    trap: Trap, covered: Sequence[Node], rows: Mapping[Node, int], lost: Mapping[Node, int]
+) -> Fraction:
+    """Each node loses a share of its input. A branch weighs as the rows that it began with."""
+    flows: dict[Node, tuple[int, Fraction]] = {}  # The rows at the start, and those still left.
+    for node in covered:
+        its_loss = lost.get(node, 0)
+        counts = [rows.get(source, 0) for source in node.inputs] or [rows.get(node, 0) + its_loss]
+        before = [flows.get(s, (n, n)) for s, n in zip(node.inputs or [node], counts, strict=True)]
+        kept = 1 - Fraction(its_loss, max(1, its_loss, sum(counts)))
+        flows[node] = sum(n for n, _ in before), kept * sum(left for _, left in before)
+    began, left = flows[trap.input]
+    return 1 - left / max(1, began)

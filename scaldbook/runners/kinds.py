@@ -19,24 +19,21 @@ def weakest(*kinds: Kind) -> Kind:
     return max(kinds, key=_WEAKENING.index)
 
 
+def truer(kind: Kind, other: Kind) -> bool:
+    return _WEAKENING.index(kind) < _WEAKENING.index(other)
+
+
 def kind_of(node: Node, inputs: Sequence[Kind]) -> Kind:
-    """The kind of a node's rows, from those of its inputs."""
+    """The kind of a node's rows, from those of its inputs, unless a join shows some unmatched."""
     kind = weakest(*inputs)
-    if kind != "real":
-        return kind
     match node:
-        case Aggregate(measures=()):
-            return "real"
-        case Aggregate() | Groups() | Limit() | Sample():
+        case Aggregate(measures=(), keys=[_, *_]):
+            return kind
+        case Aggregate() | Groups() | Limit() | Sample() if kind == "real":
             return "sampled"
-        case Join() if may_miss_matches(node, inputs):
-            return "sampled"
-    return "real"
+    return kind
 
 
-def may_miss_matches(node: Join, inputs: Sequence[Kind]) -> bool:
-    """Whether the join shows a row as unmatched without having searched all of the other side."""
-    left, right = inputs
-    return (node.how in ("left", "anti", "outer") and right != "exact") or (
-        node.how in ("right", "outer") and left != "exact"
-    )
+def shows_unmatched(node: Join, side: int) -> bool:
+    """Whether the rows of a side, 0 for the left, that match nothing are in the result."""
+    return node.how in (("left", "anti", "outer"), ("right", "outer"))[side]

@@ -16,7 +16,7 @@ from scaldbook.plan.fields import shown_names
 from scaldbook.plan.graph import consumers
 from scaldbook.plan.nodes import Debug, Node, PerRow, Read, Trap, Write
 from scaldbook.plan.steps import Peek, changes_count
-from scaldbook.plan.traps import covering
+from scaldbook.plan.traps import covering, trapped_share
 from scaldbook.runners.outcome import Debugged, Trapped
 
 
@@ -110,22 +110,11 @@ class Ledger:
         return tally.examples[caught.most_common(1)[0][0]]
 
     def _share(self, trap: Trap, caught: Counter[tuple[int, str]], tally: Tally) -> Fraction:
-        """Each node loses a share of its input. A branch weighs as the rows that it began with."""
-        rows, lost = self.rows(tally), Counter[int]()
+        lost = Counter[Node]()
         for (number, _), count in caught.items():
-            lost[number] += count
-        flows: dict[Node, tuple[int, Fraction]] = {}  # The rows at the start, and those still left.
-        for number in self.covers[trap]:
-            node = self.written[number]
-            counts = [rows.get(source, 0) for source in node.inputs]
-            counts = counts or [rows.get(node, 0) + lost[number]]
-            before = [
-                flows.get(s, (n, n)) for s, n in zip(node.inputs or [node], counts, strict=True)
-            ]
-            kept = 1 - Fraction(lost[number], max(1, lost[number], sum(counts)))
-            flows[node] = sum(n for n, _ in before), kept * sum(left for _, left in before)
-        began, left = flows[trap.input]
-        return 1 - left / max(1, began)
+            lost[self.written[number]] += count
+        covered = [self.written[number] for number in self.covers[trap]]
+        return trapped_share(trap, covered, self.rows(tally), lost)
 
     def debugged(self, tally: Tally, peeked: Mapping[int, pl.DataFrame]) -> tuple[Debugged, ...]:
         rows, found = self.rows(tally), []

@@ -6,73 +6,50 @@ from dataclasses import dataclass, field
 from scaldbook.errors import Place, ScaldbookError
 from scaldbook.lambdas.compiler import Goal, NotCompilable, evaluate
 from scaldbook.plan import actions, nodes, steps
-from scaldbook.plan.fields import Fields, visible
 from scaldbook.plan.nodes import Node
-from scaldbook.plan.origin import Origin
-from scaldbook.planner.stages import exchanges_rows, stage_numbers
 from scaldbook.runners.kinds import Kind
 from scaldbook.runners.preview import Sampled, sample_plan
+from scaldbook.runners.sketch import SketchStep, sketch
 from scaldbook.settings import current
 from scaldbook.values.frames import columns_of
 
 
 @dataclass(frozen=True)
-class PlanStep:
+class PlanStep(SketchStep):
     """`compiled` is None for a step with no function. `reason` says why one runs as Python."""
 
-    verb: str
-    label: str
     place: Place
-    inputs: tuple[int, ...]  # The positions of the steps that it reads.
-    fields: Fields
     compiled: bool | None
     reason: str | None
-    stage: int
-    shuffles: bool
     rows: int | None  # On the sample; None if that failed at or before this step.
     kind: Kind
     error: ScaldbookError | None  # Only on the step that raised it.
-    token: str  # Its key in `Progress.rows` and `StageProgress.tokens`.
-    added: Fields  # The fields that it makes or replaces.
     sample: Sampled = field(repr=False)
     estimate: int | None = None  # Its rows in a full run, where the sample allows a guess.
     warnings: tuple[str, ...] = ()
 
 
 def outline(roots: Sequence[Node]) -> tuple[PlanStep, ...]:
-    sampled, stages = sample_plan(roots), stage_numbers(roots)
-    made: dict[Origin, list[Node]] = {}
-    for node in sampled:
-        made[node.origin] = [*made.pop(node.origin, []), node]  # In the order of their last nodes.
-    positions = {origin: position for position, origin in enumerate(made)}
-    result = []
-    for origin, its_nodes in made.items():
-        last = its_nodes[-1]
-        sources = [s for node in its_nodes for s in node.inputs if s.origin is not origin]
-        reasons = [reason for node in its_nodes for reason in _reasons(node, sampled)]
-        error = sampled[last].error
-        result.append(
-            PlanStep(
-                verb=origin.verb,
-                label=origin.label,
-                place=origin.place,
-                inputs=tuple(positions[source.origin] for source in sources),
-                fields=visible(last.fields),
-                compiled=not any(reasons) if reasons else None,
-                reason=next(filter(None, reasons), None),
-                stage=stages[last],
-                shuffles=any(map(exchanges_rows, its_nodes)),
-                rows=None if error else sampled[last].frame.height,
-                kind=sampled[last].kind,
-                error=None if any(sampled[source].error for source in sources) else error,
-                token=last.token,
-                added=visible(
-                    name for name in last.fields if not any(name in s.fields for s in sources)
-                ),
-                sample=sampled[last],
-            )
-        )
-    return tuple(result)
+    sampled = sample_plan(roots)
+    return tuple(_described(step, its_nodes, sampled) for step, its_nodes in sketch(roots))
+
+
+def _described(step: SketchStep, own: Sequence[Node], sampled: Mapping[Node, Sampled]) -> PlanStep:
+    origin, last = own[-1].origin, sampled[own[-1]]
+    sources = (source for node in own for source in node.inputs if source.origin is not origin)
+    reasons = [reason for node in own for reason in _reasons(node, sampled)]
+    return PlanStep(
+        **vars(step),
+        place=origin.place,
+        compiled=not any(reasons) if reasons else None,
+        reason=next(filter(None, reasons), None),
+        rows=None if last.error else last.rows,
+        kind=last.kind,
+        error=None if any(sampled[source].error for source in sources) else last.error,
+        sample=last,
+        estimate=last.estimate,
+        warnings=tuple(warning for node in own for warning in sampled[node].warnings),
+    )
 
 
 def _reasons(node: Node, sampled: Mapping[Node, Sampled]) -> Iterator[str | None]:
@@ -108,7 +85,5 @@ def _reasons(node: Node, sampled: Mapping[Node, Sampled]) -> Iterator[str | None
             yield "The function takes whole pandas data frames."
         case nodes.Groups(action=actions.Scan() | actions.MapStream()):
             yield "The function goes through each group in order."
-        case nodes.Aggregate(measures=measures) if any(
-            monoid.start.python_only for measure in measures for monoid in measure.combiner.monoids
-        ):
+        case nodes.Aggregate(calls_users=True):
             yield "The function merges values one at a time."

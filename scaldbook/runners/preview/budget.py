@@ -1,0 +1,44 @@
+"""What a preview may spend."""
+
+import time
+from dataclasses import dataclass, field
+
+SAMPLE_BYTES = 2**20
+"""What is read of each source before any search."""
+
+MOST_BYTES, MOST_ROWS = 2**25, 2**20
+"""The most that one step, or one search, keeps."""
+
+CHUNK_BYTES = 2**23
+"""What a search reads at a time."""
+
+THOROUGH_BYTES = 2**28
+"""A join searches all of a side that is no larger, even once it has matches to show."""
+
+_GRACE = 0.05
+_SEARCHING = 0.85
+
+
+def now() -> float:
+    return time.monotonic()
+
+
+@dataclass
+class Budget:
+    seconds: float
+    rows: int  # How many a step should have to show.
+    started: float = field(default_factory=lambda: now())
+    joins_left: int = 0
+
+    def for_step(self) -> float:
+        """When a step that starts now must end. A quick one finishes even past the deadline."""
+        return max(self.started + self.seconds, now() + _GRACE)
+
+    def for_search(self) -> float:
+        """When searches must end, which leaves the steps some time for what they found."""
+        return self.started + self.seconds * _SEARCHING
+
+    def fair_share(self) -> float:
+        """When a search that has rows to show should make way for the joins after it."""
+        moment = now()
+        return moment + (self.for_search() - moment) / (1 + self.joins_left)

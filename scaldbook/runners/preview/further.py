@@ -1,0 +1,134 @@
+"""When a node's rows on the sample will not do, and where to look for better ones."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from scaldbook.plan.nodes import Join, Limit, Node, PerRow, Sample, Union
+from scaldbook.plan.steps import Filter, FlatMap, MapBatches
+from scaldbook.plan.tokens import digest
+from scaldbook.runners.kinds import truer, weakest
+from scaldbook.runners.preview.keys import Keys
+from scaldbook.runners.preview.lookup import Lookups, keys_of
+from scaldbook.runners.preview.matching import paired
+from scaldbook.runners.preview.part import Part
+from scaldbook.runners.preview.routes import LEFT, RIGHT, driving_side, join_keys
+from scaldbook.runners.preview.search import Goal, Search
+from scaldbook.runners.preview.session import Session
+from scaldbook.values.merge import concat_columns
+
+
+def may_look_further(node: Node, inputs: Sequence[Part]) -> bool:
+    if all(given.kind == "exact" for given in inputs):
+        return False
+    match node:
+        case PerRow(steps=(Filter() | FlatMap() | MapBatches(),)) | Limit() | Sample():
+            return True
+    return isinstance(node, Join) and node.how != "cross"
+
+
+def looked_further(session: Session, node: Node, plain: Part) -> Part:
+    """`plain` is what the node made of its inputs' own parts."""
+    if isinstance(node, Sample):
+        return _drawn(session, node, plain)
+    lookups = Lookups(session)
+    if isinstance(node, Limit):
+        part = _first_rows(lookups, node, plain)
+    else:
+        part = _looked_up(lookups, node, plain) if isinstance(node, Join) else plain
+        starved = part.kind == "real" and part.height < session.budget.rows
+        if starved and not lookups.late and not _is_hopeless(session, node, plain):
+            part = _better(_searched(lookups, node), part).but(trapped=plain.trapped)
+    if lookups.late and not part.error:
+        return part.but(_how_far(lookups.late[0]), out_of_time=True, cut_short=True)
+    return part
+
+
+def _is_hopeless(session: Session, node: Node, plain: Part) -> bool:
+    """Whether time has run out on the way to these rows, or a trap takes them all."""
+    inputs = [session.own[source] for source in node.inputs]
+    if late := [given for given in inputs if given.out_of_time]:
+        return any(given.height < session.budget.rows for given in late)
+    return plain.out_of_time or bool(plain.trapped and plain.trapped.rows == inputs[0].height)
+
+
+def _searched(lookups: Lookups, node: Node) -> Part:
+    search = Search(lookups.session, node, Goal(lookups.session.budget.rows), lookups.other_side)
+    part = search.run()
+    if search.ran_out_of_time:
+        lookups.late.insert(0, part)
+    return part
+
+
+def _looked_up(lookups: Lookups, node: Join, plain: Part) -> Part:
+    session = lookups.session
+    parts = [session.own[side] for side in node.inputs]
+    if node.how == "outer":
+        return _better(_outer(lookups, node, parts), plain)
+    side = driving_side(node, session.own)
+    if parts[1 - side].kind == "exact":
+        if plain.height >= session.budget.rows or node.how not in ("inner", "semi"):
+            return plain
+        side = 1 - side  # All of its keys are at hand, so one pass may find every match.
+    part = lookups.joined(node, side, parts[side])
+    return part if node.how == "anti" else _better(part, plain)
+
+
+def _outer(lookups: Lookups, node: Join, parts: list[Part]) -> Part:
+    """Joins each side's rows that have a key of either sample."""
+    given = [keys_of(node, side, parts[side]) for side in (LEFT, RIGHT)]
+    columns = tuple(map(concat_columns, zip(*(keys.columns for keys in given), strict=True)))
+    its_id, sides = digest(*(keys.id for keys in given)), []
+    for side, part in enumerate(parts):
+        keys = Keys(node.origin, join_keys(node, side), columns, its_id)
+        sides.append(part if part.kind == "exact" else lookups.find(node.inputs[side], keys, True))
+    part = paired(lookups.session, node, sides)
+    share = min(1.0, sum(each.share or 0 for each in parts if each.kind != "exact"))
+    return part.but(kind=weakest(part.kind, "real"), share=part.share and part.share * share)
+
+
+def _first_rows(lookups: Lookups, node: Limit, plain: Part) -> Part:
+    """Where the input has an order, a limit's rows come from the head of its sources."""
+    session = lookups.session
+    if not node.n:
+        return plain.but(kind="exact", share=1.0)
+    search = Search(session, node.input, Goal(node.n, in_order=True), lookups.other_side)
+    if not search.keeps_order:
+        return plain
+    head = search.run()
+    if search.ran_out_of_time:
+        lookups.late.append(head)
+    part = session.step(node, [head])
+    if part.error or part.kind == "exact" or (head.cut_short and search.passes(Union)):
+        return part
+    if part.height == node.n:
+        lookups.late.clear()
+        return part.but(kind="exact", share=1.0, cut_short=False, out_of_time=False)
+    return _better(part.but(kind="real"), plain)
+
+
+def _drawn(session: Session, node: Sample, plain: Part) -> Part:
+    """Which rows a full run draws is unknown, so any will do, as long as there are enough."""
+    given = session.own[node.input]
+    least = 2 * session.budget.rows / max(1, given.height)
+    if not 0 < node.fraction < least:
+        return plain
+    part = session.step(replace(node, fraction=min(1.0, least)), [given])
+    estimate = (given.estimate or 0) * node.fraction
+    return part.but(share=part.height / estimate if estimate else None)
+
+
+def _better(part: Part, plain: Part) -> Part:
+    """A search that was cut short may have found less than the sample holds."""
+    if part.error or not part.cut_short or not plain.height:
+        return part
+    if part.height and part.kind != plain.kind:
+        return part if truer(part.kind, plain.kind) else plain
+    return part if part.height >= plain.height else plain
+
+
+def _how_far(part: Part) -> str:
+    read, total = sum(read for read, _ in part.reads.values()), max(1, part.source_bytes)
+    percent = min(99, 100 * read // total)
+    return (
+        f"ran out of time after searching {f'{percent}%' if percent else 'under 1%'} of its input."
+    )

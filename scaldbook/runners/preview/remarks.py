@@ -1,0 +1,82 @@
+"""What to tell the user of a node's own part."""
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from scaldbook.errors import PlanError
+from scaldbook.plan.graph import has_open_order
+from scaldbook.plan.nodes import Debug, Join, Limit, Node, PerRow, Sample, Sort, Trap, Write
+from scaldbook.plan.traps import trapped_share
+from scaldbook.runners.preview.causes import likely_cause
+from scaldbook.runners.preview.matching import matches
+from scaldbook.runners.preview.part import Part
+from scaldbook.runners.preview.routes import LEFT
+from scaldbook.runners.preview.session import Session
+from scaldbook.runners.preview.skew import warnings_of
+
+
+def remarked(session: Session, node: Node, part: Part) -> Part:
+    samples, inputs = [session.own[each] for each in node.inputs], session.inputs_of(node, part)
+    if part.error:
+        if isinstance(part.error, PlanError) and not any(given.error for given in inputs):
+            for cause in filter(None, [_cause(node, samples)]):
+                part.error.add_note(cause)
+        return part
+    largest = max((given.estimate or 0 for given in samples), default=0)
+    growth = (part.estimate or 0) / largest if largest else 0
+    remarks = _remarks(node, part, samples, inputs) if all(map(len, _frames(samples))) else ()
+    return part.but(*remarks, warnings=tuple(warnings_of(node, inputs, growth)))
+
+
+def _remarks(
+    node: Node, part: Part, samples: Sequence[Part], inputs: Sequence[Part]
+) -> Iterator[str]:
+    where = "" if part.kind == "exact" else " of the sample"
+    keyed = isinstance(node, Join) and node.how != "cross"
+    matched = isinstance(node, Join) and keyed and matches(node, _frames(inputs), LEFT).any()
+    if not part.height and not node.inputs:
+        yield "has no rows." if part.kind == "exact" else "has no rows in the part that was read."
+    elif not part.height and matched:
+        yield f"leaves no rows{where}, since each has a match."
+    elif not part.height or (keyed and not matched):
+        sentences = [f"{'matches' if part.height else 'leaves'} no rows{where}."]
+        if not part.trapped and (cause := _cause(node, samples)):
+            sentences.append(cause)
+        if any(given.kind == "sampled" for given in samples):
+            sentences.append("It took values computed from a sample, so a full run may keep some.")
+        yield " ".join(sentences)
+    elif isinstance(node, Sample) and part.kind != "exact":
+        yield "will draw other rows in a full run."
+    elif isinstance(node, Limit) and part.height < inputs[0].height and _takes_any(node):
+        yield "follows a step that leaves the order open, so a full run may keep other rows."
+
+
+def _cause(node: Node, samples: Sequence[Part]) -> str | None:
+    cause = likely_cause(node, _frames(samples))
+    if cause and any(given.kind != "exact" for given in samples):
+        return f"In the sample, {cause}"
+    return cause and cause[0].upper() + cause[1:]
+
+
+def _takes_any(limit: Limit) -> bool:
+    node = limit.input
+    while isinstance(node, PerRow | Debug | Write | Limit | Sample):
+        node = node.input
+    return not isinstance(node, Sort) and has_open_order(node)
+
+
+def _frames(parts: Sequence[Part]) -> list[pl.DataFrame]:
+    return [part.frame for part in parts]
+
+
+def trap_warnings(session: Session, trap: Trap, covered: Sequence[Node]) -> Iterator[str]:
+    lost = {node: caught.rows for node in covered if (caught := session.own[node].trapped)}
+    if not lost or session.own[trap.input].error:
+        return
+    rows = {each: session.own[each].height for node in covered for each in (node, *node.inputs)}
+    share, limit = float(trapped_share(trap, covered, rows, lost)), trap.max_fraction
+    if share == 1:
+        yield "takes every row of the sample. A run in which it takes every row fails."
+    elif limit is not None and share > limit:
+        yield f"takes {100 * share:.3g}% of the sample. A run fails past max_fraction={limit}."

@@ -1,0 +1,131 @@
+"""Giving each node of a plan its own part, from the cache or anew."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from scaldbook.engine.blocks import size_of
+from scaldbook.errors import ScaldbookError
+from scaldbook.formats.base import RereadError, one_listing
+from scaldbook.plan.graph import walk
+from scaldbook.plan.nodes import Debug, Join, Node, Read, Trap, Write
+from scaldbook.plan.tokens import class_versions, digest
+from scaldbook.plan.traps import covering, under_trap
+from scaldbook.runners.preview.budget import Budget
+from scaldbook.runners.preview.cache import Shelf
+from scaldbook.runners.preview.further import looked_further, may_look_further
+from scaldbook.runners.preview.matching import paired
+from scaldbook.runners.preview.pacing import Output, Pacer, goes_row_by_row
+from scaldbook.runners.preview.part import Part, new_id
+from scaldbook.runners.preview.remarks import remarked, trap_warnings
+from scaldbook.runners.preview.session import Session
+from scaldbook.runners.preview.sources import Sources, sampled
+from scaldbook.runners.preview.story import Sampled, told
+from scaldbook.runners.replay import replay
+from scaldbook.settings import current
+from scaldbook.values.frames import compacted
+
+_PARTS: Shelf[tuple[Part, float]] = Shelf()
+"""Each with the seconds that its preview had."""
+
+_BEGUN: Shelf[Output] = Shelf()
+
+
+def sample_plan(roots: Sequence[Node]) -> dict[Node, Sampled]:
+    """Every node's rows, after those of its inputs, within `preview_seconds`."""
+    settings, sources = current(), Sources()
+    budget = Budget(settings.preview_seconds, settings.preview_rows)
+    with one_listing():
+        while True:
+            try:
+                return _Sampler(Session(budget, Pacer(budget, settings.compile)), sources).run(
+                    roots
+                )
+            except RereadError as reread:
+                sources.widen(reread)
+
+
+@dataclass
+class _Sampler:
+    session: Session
+    sources: Sources
+
+    def run(self, roots: Sequence[Node]) -> dict[Node, Sampled]:
+        session, written, replayed = self.session, walk(roots), replay(roots)
+        covers, covered = covering(roots), defaultdict[Node, list[Node]](list)
+        session.budget.joins_left = sum(isinstance(node, Join) for node in written)
+        nodes: dict[Node, Node] = {}  # As they run: under their traps, and on the widest types.
+        notes: dict[Node, list[str]] = {}
+        for old in written:
+            node, widened = old.over(*(nodes[source] for source in old.inputs)), list[str]()
+            node = under_trap(node) if old in covers else node
+            error: ScaldbookError | None = replayed.errors.get(old)
+            try:
+                node, widened = self._stamped(node)
+            except ScaldbookError as raised:
+                error = raised
+            session.budget.joins_left -= isinstance(node, Join)
+            nodes[old], notes[node] = node, [*widened, *replayed.notes.get(old, ())]
+            part = Part.failed(node.fields, error) if error else self._own(node)
+            if isinstance(node, Trap):
+                part = part.but(warnings=tuple(trap_warnings(session, node, covered[old])))
+            session.own[node] = part
+            for trap in covers.get(old, ()):
+                covered[trap].append(node)
+        result = told(session, notes)
+        return {old: result[node] for old, node in nodes.items()}
+
+    def _stamped(self, node: Node) -> tuple[Node, list[str]]:
+        stamps, notes = self.session.stamps, list[str]()
+        if isinstance(node, Read):
+            source, notes = self.sources.widest(node.source)
+            node = node if source is node.source else replace(node, source=source)
+            state: tuple[str, ...] = (self.sources.version(source),)
+        else:
+            state = (*class_versions(node), *(stamps.get(source, "") for source in node.inputs))
+        stamps[node] = digest(node.token, state, node.origin.trapped, self.session.pacer.compile)
+        return node, notes
+
+    def _own(self, node: Node) -> Part:
+        session = self.session
+        inputs = [session.own[source] for source in node.inputs]
+        if isinstance(node, Debug | Write) or any(given.error for given in inputs):
+            return session.passed_on(node, inputs)
+        key = digest(session.stamps[node], tuple(given.id for given in inputs))
+        if not may_look_further(node, inputs):
+            return self._cached(
+                key, lambda: remarked(session, node, self._plain(node, inputs, key))
+            )
+
+        def further() -> Part:
+            session.own[node] = plain = self._cached(key, lambda: self._plain(node, inputs, key))
+            part = plain if plain.error else looked_further(session, node, plain)
+            return remarked(session, node, part)
+
+        return self._cached(digest(key, session.budget.rows), further)
+
+    def _cached(self, key: str, make: Callable[[], Part]) -> Part:
+        """A part that ran out of time serves until a preview has more. An error never does."""
+        seconds = self.session.budget.seconds
+        if (kept := _PARTS.get(key)) and (not kept[0].out_of_time or kept[1] >= seconds):
+            return kept[0]
+        part = make().but(id=new_id())
+        if not part.error:
+            _PARTS.put(key, (part, seconds), part.size())
+        return part
+
+    def _plain(self, node: Node, inputs: Sequence[Part], key: str) -> Part:
+        """What the node makes of its inputs' own parts."""
+        session = self.session
+        if isinstance(node, Read):
+            part = sampled(node)
+        elif isinstance(node, Join):
+            part = paired(session, node, inputs)
+        else:
+            output = session.run(node, [given.frame for given in inputs], _BEGUN.get(key))
+            if goes_row_by_row(node) and (output.late or output.error) and not output.truncated:
+                _BEGUN.put(key, replace(output, error=None), size_of(output.frame))
+            part = session.made(node, inputs, output)
+        shrank = 2 * size_of(part.frame) < sum(size_of(given.frame) for given in inputs)
+        is_slice = shrank or part.cut_short or (isinstance(node, Read) and part.kind != "exact")
+        return part.but(frame=compacted(part.frame)) if is_slice else part

@@ -1,0 +1,156 @@
+"""Going through a source a chunk at a time, and remembering what each chunk held."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
+from typing import NamedTuple
+
+import polars as pl
+
+from scaldbook.engine.blocks import size_of
+from scaldbook.formats.base import Split
+from scaldbook.plan.nodes import Read
+from scaldbook.plan.tokens import digest
+from scaldbook.runners.preview import budget
+from scaldbook.runners.preview.cache import Shelf
+from scaldbook.runners.preview.part import no_rows
+from scaldbook.runners.preview.session import Session
+from scaldbook.runners.preview.trace import Sifted, Trace
+from scaldbook.values.merge import concat_frames
+
+_MOST_CUTS = 256
+_SPLITS_IN_A_STRETCH = 16
+
+
+class Chunk(NamedTuple):
+    sifted: Sifted
+    size: int  # About how many of the source's bytes it stands for.
+    is_last: bool  # Of its stretch.
+
+
+_CHUNKS: Shelf[tuple[Chunk, ...]] = Shelf()
+_RAW: Shelf[pl.DataFrame] = Shelf(raw=True)
+_SPLITS: Shelf[list[Split]] = Shelf()
+
+
+class Scan:
+    """A source as *stretches* of neighbouring splits. A large one takes several chunks.
+
+    `question` stands for what the trace looks for. `earlier` are questions whose answers, if they
+    are remembered, hold all the rows that it can find.
+    """
+
+    def __init__(
+        self, session: Session, read: Read, trace: Trace, question: str, earlier: Sequence[str]
+    ) -> None:
+        self._budget, self._read, self._trace = session.budget, read, trace
+        self._id = digest(session.stamps[read], trace.request.conditions)
+        self._question, self._earlier = question, earlier
+        self._splits = self._cut(read.fields)
+        self._stretches = _stretches([split.size for split in self._splits])
+        self.sizes = [sum(split.size for split in self._splits[at]) for at in self._stretches]
+        self._hits = self._misses = 0
+
+    def chunks(self, stretch: int) -> Iterator[Chunk]:
+        key = digest(self._id, self._question, stretch)
+        done = _CHUNKS.get(key) or ()
+        yield from done
+        if not done or not done[-1].is_last:
+            settled = True
+            for chunk in self._new_chunks(stretch, len(done)):
+                done = (*done, chunk)
+                if settled := settled and not (chunk.sifted.late or chunk.sifted.failed):
+                    _CHUNKS.put(key, done, sum(size_of(each.sifted.frame) for each in done))
+                yield chunk
+        found = any(chunk.sifted.found for chunk in done)
+        self._hits, self._misses = self._hits + found, self._misses + (not found)
+
+    def _new_chunks(self, stretch: int, skipped: int) -> Iterator[Chunk]:
+        if not skipped and (shortcut := self._from_earlier(stretch) or self._if_none(stretch)):
+            yield from shortcut
+            return
+        left = self.sizes[stretch]
+        for number, (frame, is_last) in enumerate(self._frames(self._read.fields, stretch)):
+            size = left if is_last else min(left // 2, size_of(frame))
+            left -= size
+            if number >= skipped:
+                yield Chunk(self._trace.sift(frame), size, is_last)
+
+    def _from_earlier(self, stretch: int) -> list[Chunk] | None:
+        for question in self._earlier:
+            done = _CHUNKS.get(digest(self._id, question, stretch))
+            if done and done[-1].is_last and all(chunk.sifted.whole for chunk in done):
+                return [chunk._replace(sifted=self._sift_again(chunk.sifted)) for chunk in done]
+        return None
+
+    def _sift_again(self, before: Sifted) -> Sifted:
+        sifted = self._trace.sift(before.frame)
+        return replace(sifted, counts={**sifted.counts, **before.counts})
+
+    def _if_none(self, stretch: int) -> list[Chunk] | None:
+        """Where most stretches have no row, it is quicker to tell that from a few fields."""
+        if self._misses <= 2 * self._hits or not self._can_narrow:
+            return None
+        chunks, left = [], self.sizes[stretch]
+        for frame, is_last in self._frames(self._trace.request.fields, stretch):
+            sifted = self._trace.sift(frame)
+            if sifted.found or not sifted.whole:
+                return None
+            late = not is_last and budget.now() > self._budget.for_search()
+            sifted = replace(sifted, frame=no_rows(self._read.fields), whole=not late, late=late)
+            chunks.append(Chunk(sifted, left if is_last else 0, is_last))
+            if late:
+                break
+        total = sum((Counter(chunk.sifted.counts) for chunk in chunks), Counter[str]())
+        return [chunks[-1]._replace(sifted=replace(chunks[-1].sifted, counts=total))]
+
+    @cached_property
+    def _can_narrow(self) -> bool:
+        fields = self._trace.request.fields
+        if len(fields) == len(self._read.fields):
+            return False
+        return [split.size for split in self._cut(fields)] == [s.size for s in self._splits]
+
+    def _cut(self, fields: tuple[str, ...]) -> list[Split]:
+        if (splits := _SPLITS.get(key := digest(self._id, fields))) is None:
+            source, request = self._read.source, replace(self._trace.request, fields=fields)
+            splits = source.splits(request, max(budget.CHUNK_BYTES, source.size() // _MOST_CUTS))
+            _SPLITS.put(key, splits, 2**10 * len(splits))
+        return splits
+
+    def _frames(self, fields: tuple[str, ...], stretch: int) -> Iterator[tuple[pl.DataFrame, bool]]:
+        """Each with whether it is the last."""
+        if (frame := _RAW.get(key := digest(self._id, fields, stretch))) is not None:
+            yield frame, True
+            return
+        splits = self._splits if fields == self._read.fields else self._cut(fields)
+        held, size, is_first = list[pl.DataFrame](), 0, True
+        for batch in chain.from_iterable(map(self._batches, splits[self._stretches[stretch]])):
+            if size >= 2 * budget.CHUNK_BYTES:
+                yield concat_frames(held), False
+                held, size, is_first = [], 0, False
+            held.append(batch)
+            size += size_of(batch)
+        frame = concat_frames(held)
+        if is_first:
+            _RAW.put(key, frame, size)
+        yield frame, True
+
+    def _batches(self, split: Split) -> Iterator[pl.DataFrame]:
+        return (
+            split.read_past_errors(lambda *_: None) if self._read.origin.trapped else split.read()
+        )
+
+
+def _stretches(sizes: Sequence[int]) -> list[slice]:
+    stretches, start, size = [], 0, 0
+    for place, own in enumerate(sizes):
+        if place > start and (
+            size + own > budget.CHUNK_BYTES or place - start == _SPLITS_IN_A_STRETCH
+        ):
+            stretches.append(slice(start, place))
+            start, size = place, 0
+        size += own
+    return [*stretches, slice(start, len(sizes))]
