@@ -57,10 +57,19 @@ class Secret:
 
     @property
     def token(self) -> str:
-        """Equal for equal values in one process. It tells nothing of the value."""
+        """Equal for equal values in one process. It tells nothing of the value.
+
+        >>> Secret("correct-horse").token == Secret("correct-horse").token
+        True
+        """
         return self._id
 
     def reveal(self) -> str:
+        """The value.
+
+        >>> Secret("correct-horse").reveal()
+        'correct-horse'
+        """
         if self._id not in _values:
             raise UnknownSecretError(
                 "This password or key was given in another process, and is never saved. "

@@ -63,3 +63,19 @@ def output_of(script):
     output, _ = script.communicate(timeout=PATIENCE)
     assert script.returncode == 0
     return output.strip()
+
+
+def holders_of(text, *folders):
+    """The files below the folders that hold the text."""
+    found = []
+    for file in (file for folder in folders for file in Path(folder).rglob("*")):
+        with contextlib.suppress(FileNotFoundError):
+            if file.is_file() and text.encode() in file.read_bytes():
+                found.append(file)
+    return found
+
+
+def write_files(folder, texts):
+    for name, text in texts.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(textwrap.dedent(text))

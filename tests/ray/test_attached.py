@@ -126,6 +126,27 @@ def test_a_helper_that_died_between_runs_is_replaced():
     assert on_a_worker(lambda: 4) == 4
 
 
+def test_a_helper_that_is_killed_leaves_no_staging(tmp_path):
+    (pids := tmp_path / "pids").mkdir()
+    pipe = sb.Rows([1], fields=["n"]).map(m=lambda n: hang(pids))
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(pipe.write(sb.Tsv(tmp_path / "never.tsv")).run, on="ray")
+        until(lambda: signed_in(pids))
+        assert list(tmp_path.iterdir()) != [pids]
+        for helper in helpers():
+            helper.kill()
+        with pytest.raises(sb.ClusterError, match="driver died"):
+            run.result()
+    assert list(tmp_path.iterdir()) == [pids]
+
+
+def test_secrets_and_cached_files_reach_the_workers(tmp_path):
+    (tmp_path / "side.txt").write_text("then")
+    side, key = sb.cached_file(tmp_path / "side.txt"), sb.Secret("attached-secret")
+    (tmp_path / "side.txt").write_text("now")
+    assert on_a_worker(lambda: (side.path.read_text(), key.reveal())) == ("then", "attached-secret")
+
+
 def test_the_helper_and_its_tasks_end_with_their_parent(tmp_path):
     code = """
         import sys, scaldbook as sb

@@ -12,6 +12,7 @@ import pytest
 
 import scaldbook as sb
 from scaldbook.runners.ray.cluster import Cluster
+from tests.ray.support import holders_of
 
 RAYS_FIXED_PORTS = {6379, 8265, 10001, 44217, 44227, 52365}
 
@@ -70,14 +71,9 @@ def test_the_jobs_service_needs_the_token(running):
 def test_the_token_is_in_no_command_line_log_or_record(running, scaldbook_home):
     token = (running.folder / "token").read_text()
     assert token not in " ".join(from_each(running, psutil.Process.cmdline))
-    logs = list((running.folder / "temporary/ray/session_latest/logs").rglob("*"))
-    assert logs
-    holders = set()
-    for file in [*scaldbook_home.rglob("*"), *logs]:
-        with contextlib.suppress(FileNotFoundError):
-            if file.is_file() and token.encode() in file.read_bytes():
-                holders.add(file)
-    assert holders == {running.folder / "token"}
+    logs = running.folder / "temporary/ray/session_latest/logs"
+    assert list(logs.iterdir())
+    assert holders_of(token, scaldbook_home, logs) == [running.token_file]
 
 
 def test_only_the_owner_can_read_records(running, scaldbook_home):

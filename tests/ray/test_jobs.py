@@ -1,10 +1,21 @@
 import json
+import os
 
 import pytest
 
 import scaldbook as sb
 from scaldbook.runners.ray.cluster import Cluster
-from tests.ray.support import find, hang, output_of, signed_in, start_script, until, until_ended
+from tests.ray.support import (
+    find,
+    hang,
+    holders_of,
+    output_of,
+    sign_in,
+    signed_in,
+    start_script,
+    until,
+    until_ended,
+)
 
 pytestmark = pytest.mark.usefixtures("cluster")
 
@@ -29,7 +40,11 @@ def test_a_job_writes_its_sink_and_reports_on_it(tmp_path, scaldbook_home):
     assert job.to_pandas().to_dict("list") == {"word": ["a", "b"], "n": [1, 2]}
     assert "saw a b\n" in job.logs()
     assert repr(job) == f"<Job {job.id} succeeded: {job.label}>"
-    assert not (scaldbook_home / "jobs" / job.id / "caller.pickle").exists()
+    assert job.page(1, 5).rows() == [("b", 2)]
+    assert job.dashboard_url == f"{Cluster.current().jobs_url}/#/jobs/{job.id}"
+    assert job.dashboard_token_file.read_text() not in job.dashboard_url
+    assert job.seconds == job.seconds > 0
+    assert abs(job.submitted.timestamp() - (scaldbook_home / "jobs" / job.id).stat().st_ctime) < 300
     job.cancel()
     assert job.status == "succeeded"
 
@@ -39,6 +54,8 @@ def test_a_job_outlives_its_submitter_and_keeps_its_values_exactly():
         import collections, os, scaldbook as sb
         Pair = collections.namedtuple("Pair", "left right")
         pipe = sb.Rows([1, 2], fields=["n"]).map(pair=lambda n: Pair(n, 2.5), odd=lambda n: {n})
+        seen = sb.counter("seen")
+        pipe = pipe.debug("pairs").filter(lambda n: seen.add() or print("at", n) or True)
         print(pipe.submit().id, flush=True)
         os._exit(0)
     """
@@ -49,11 +66,43 @@ def test_a_job_outlives_its_submitter_and_keeps_its_values_exactly():
     assert table["odd"].tolist() == [{1}, {2}]
     [written] = job.written
     assert (written.path, written.rows, written.head.height) == (None, 2, 2)
+    assert (job.counters, job.progress.fraction) == ({"seen": 2}, 1)
+    assert [(each.label, each.rows) for each in job.debugged] == [("pairs", 2)]
+    assert [step.verb for step in job.sketch][1:] == ["map", "debug", "filter"]
+    assert "filter(" in str(job.plan())
+    assert job.logs(tail=5) == "at 2\n"
 
 
 def test_a_typed_pipes_values_are_kept_as_they_are():
     job = sb.TypedPipe.of([(1, "a"), {2}]).submit()
     assert job.to_pandas().iloc[:, 0].tolist() == [(1, "a"), {2}]
+
+
+def test_no_file_ever_holds_a_secret_or_the_environment(tmp_path, scaldbook_home, monkeypatch):
+    monkeypatch.setenv("FLAVOUR", "lemon-and-thyme-" * 5000)  # More than a pipe holds.
+    key, pids, go = sb.Secret("hunter2-hunter2"), tmp_path / "pids", tmp_path / "go"
+    pids.mkdir()
+
+    def log_in(n):
+        sign_in(pids)
+        until(go.exists)
+        print("trying", key.reveal())
+        raise PermissionError(f"{key.reveal()} was refused, {len(os.environ['FLAVOUR'])}")
+
+    def holders():
+        folders = scaldbook_home, Cluster.current().folder / "temporary/ray"
+        texts = key.reveal(), "lemon-and-thyme-", b"lemon-and-thyme-".hex()
+        return [file for text in texts for file in holders_of(text, *folders)]
+
+    job = sb.Rows([1], fields=["n"]).map(m=log_in).submit()
+    assert holders() == []
+    until(lambda: signed_in(pids) or job.error)
+    assert holders() == []
+    go.touch()
+    with pytest.raises(sb.StepError, match=r"\*\*\* was refused, 80000"):
+        job.wait()
+    assert "trying ***" in job.logs()
+    assert holders() == []
 
 
 def test_a_failed_job_raises_the_users_exception():
@@ -82,15 +131,22 @@ def test_cancelling_stops_the_tasks_and_keeps_the_old_output(tmp_path):
         job.wait()
 
 
-def test_a_job_whose_driver_died_has_failed(tmp_path):
-    job = hanging(tmp_path).submit()
-    until(lambda: signed_in(tmp_path))
+def test_a_job_whose_driver_died_has_failed_and_its_staging_goes_unasked(tmp_path):
+    pids = tmp_path / "pids"
+    job = hanging(pids).write(sb.Tsv(tmp_path / "never.tsv")).submit()
+    until(lambda: signed_in(pids))
+    with pytest.raises(sb.ClusterError, match="Cancel it first"):
+        job.delete()
+    assert list(tmp_path.iterdir()) != [pids]
     [driver] = find(Cluster.current(), "runners.ray.job_driver", job.id)
     driver.kill()
+    until(lambda: list(tmp_path.iterdir()) == [pids])
     with pytest.raises(sb.ClusterError, match="driver died"):
         job.wait()
     assert job.status == "failed"
-    until_ended(signed_in(tmp_path))
+    until_ended(signed_in(pids))
+    job.delete()
+    assert job.id not in [each.id for each in sb.jobs()]
 
 
 @pytest.mark.parametrize("job_id", ["nothing", "", "../jobs"])

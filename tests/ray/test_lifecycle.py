@@ -1,12 +1,15 @@
 """Starting and stopping. Each test has a home of its own, so the shared cluster is left alone."""
 
+import contextlib
 import select
 import socket
 
+import psutil
 import pytest
 
 import scaldbook as sb
 from scaldbook.runners.ray.cluster import Cluster
+from scaldbook.runners.ray.remote import connection
 from tests.ray.support import find, hang, is_running, output_of, signed_in, start_script, until
 
 
@@ -25,8 +28,8 @@ def pids(tmp_path):
     return tmp_path / "pids"
 
 
-def start_hanging(pids):
-    job = sb.Rows([1], fields=["n"]).map(m=lambda n: hang(pids)).submit()
+def start_hanging(pids, sink=None):
+    job = sb.Rows([1], fields=["n"]).map(m=lambda n: hang(pids)).write(sink or sb.Null()).submit()
     until(lambda: signed_in(pids) or job.error)
     assert job.status == "running"
     return job
@@ -45,6 +48,7 @@ def test_two_kernels_share_one_cluster_that_ignores_their_settings_and_stops_whe
 ):
     code = """
         import os, sys, scaldbook as sb
+        sb.disconnect()
         pipe = sb.Rows([1], fields=["n"]).map_to(token=lambda n: os.environ["RAY_AUTH_TOKEN_PATH"])
         job = pipe.submit()
         print(job.to_pandas()["token"][0])
@@ -53,6 +57,7 @@ def test_two_kernels_share_one_cluster_that_ignores_their_settings_and_stops_whe
     with socket.create_server(("127.0.0.1", 0)) as bystander:
         address = f"127.0.0.1:{bystander.getsockname()[1]}"
         monkeypatch.setenv("RAY_ADDRESS", address)
+        monkeypatch.setattr(connection, "_chosen", "private")
         for name in ("RAY_API_SERVER_ADDRESS", "http_proxy", "https_proxy", "grpc_proxy"):
             monkeypatch.setenv(name, f"http://{address}")
         monkeypatch.setenv("SCALDBOOK_IDLE_SECONDS", "0.5")
@@ -91,14 +96,20 @@ def test_the_next_run_recovers_from_a_crash_and_shutdown_leaves_nothing(pids, tm
     assert not (tmp_path / "never.tsv").exists()
 
 
-def test_when_one_of_rays_processes_dies_runs_say_so_and_nothing_is_left(pids):
-    job = start_hanging(pids)
+def test_when_rays_processes_are_stopped_jobs_say_so_and_the_next_run_recovers(pids, tmp_path):
+    job = start_hanging(pids, sb.Tsv(tmp_path / "out/never.tsv"))
     cluster = Cluster.current()
     left = watch(cluster)
-    find(cluster, "gcs/gcs_server ")[0].kill()
-    with pytest.raises(sb.ClusterError, match="died: gcs_server"):
+    # What `ray stop --force` does, but to this cluster alone.
+    names = ("gcs/gcs_server ", "raylet/raylet ", "ray::", "dashboard")
+    for process in {process: None for name in names for process in find(cluster, name)}:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+    with pytest.raises(sb.ClusterError, match="died"):
         job.wait()
+    assert sb.Rows([1], fields=["n"]).collect(on="ray") == [(1,)]
     until(lambda: not left())
+    assert not (tmp_path / "out").exists()
 
 
 def test_a_cluster_that_cannot_start_says_why(monkeypatch):

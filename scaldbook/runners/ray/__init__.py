@@ -11,13 +11,11 @@ to a cluster that somebody else started, and copies its record back.
 
 from scaldbook.runners.ray.cached import cached_file
 from scaldbook.runners.ray.job import Job
-from scaldbook.runners.ray.job import Job as JobHandle
 from scaldbook.runners.ray.launch import attach, jobs, run_attached, shutdown, submit
 from scaldbook.runners.ray.remote.connection import connect, destination, disconnect, is_connected
 
 __all__ = [
     "Job",
-    "JobHandle",
     "attach",
     "cached_file",
     "connect",

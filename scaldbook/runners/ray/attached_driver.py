@@ -8,6 +8,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+import ray
+
 from scaldbook.errors import ScaldbookError
 from scaldbook.formats.base import Write
 from scaldbook.runners.ray import backend, environment, pickling
@@ -43,9 +45,9 @@ class Server:
         self._channel.send(("started", None))
         try:
             with explaining():
-                if not self._driver.slots:
+                if not ray.is_initialized():
                     self._driver.connect()
-                    backend.warm_up(self._driver.slots)  # A later run may need them all.
+                    backend.warm_up(backend.count_slots())  # A later run may need them all.
                 run = load(caller, pickled)
                 outcome = self._driver.run(caller, run, lambda _: None, self._say, self._note)
         except ScaldbookError as error:

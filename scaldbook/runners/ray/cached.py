@@ -1,19 +1,26 @@
 """Side files: a copy taken when the plan is built, which every worker can open."""
 
+import functools
 import hashlib
+import importlib.util
 import os
 import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from scaldbook.engine.context import task_context
 from scaldbook.errors import PlanError
 from scaldbook.runners.ray import files
 
-SHIPPED = "_scaldbook/files"
-"""Where the copies are in the folder that a remote job runs in."""
+SHIPPED = "_scaldbook_files"
+"""Where the copies are in a remote job's folder, which is on the import path."""
 
-_shipped_to = Path(SHIPPED).absolute()  # A function may change the working folder later.
+
+@functools.cache
+def _shipped_to() -> list[str]:
+    spec = importlib.util.find_spec(SHIPPED)
+    return list((spec and spec.submodule_search_locations) or ())
 
 
 @dataclass(frozen=True)
@@ -27,7 +34,7 @@ class CachedFile(os.PathLike[str]):
     @property
     def path(self) -> Path:
         """Where this process finds it."""
-        for root in (_shipped_to, Path(self.home)):
+        for root in map(Path, [*_shipped_to(), self.home]):
             if (root / self.digest).exists():
                 return root / self.digest / self.name
         raise FileNotFoundError(f"The copy of {self.name} is gone. Call cached_file again.")
@@ -50,6 +57,8 @@ def cached_file(path: str | os.PathLike[str]) -> CachedFile:
     ... ).collect()
     [('Hatter',)]
     """
+    if task_context.get(None):  # It would work here, and fail on a cluster.
+        raise PlanError("Call cached_file outside your function, and use its result inside.")
     original = Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100 - keeps a link's name.
     if not (original.is_file() or original.is_dir()):
         raise PlanError(f"cached_file takes a local file or folder, and there is no {path}.")

@@ -27,14 +27,13 @@ class Cancelled(BaseException):
 
 
 class Driver:
-    """This process's connection to a cluster, for one run after another.
+    """This process's use of a cluster, for one run after another.
 
     `is_cancelled` is polled, so it must be cheap. `cluster` is None for one that is not ours.
     """
 
     def __init__(self, cluster: Cluster | None, is_cancelled: Callable[[], bool]) -> None:
         self._cluster, self._is_cancelled = cluster, is_cancelled
-        self.slots = 0
 
     def connect(self) -> None:
         address = None  # On a remote cluster, Ray Jobs has set RAY_ADDRESS.
@@ -42,7 +41,6 @@ class Driver:
             self.check()
             time.sleep(files.POLL_SECONDS)
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
-        self.slots = backend.count_slots()
 
     def take(self, key: bytes) -> bytes | None:
         """Remove what was left for this driver in the memory of Ray's head."""
@@ -59,7 +57,7 @@ class Driver:
         on_staging: Callable[[Sequence[Write]], None],
     ) -> Outcome:
         """It removes what the run staged before it raises."""
-        tasks = backend.RayBackend(self.slots, caller, self.check, on_printed)
+        tasks = backend.RayBackend(caller, self.check, on_printed)
         return execute(run, tasks, on_progress, on_staging)
 
     def check(self) -> None:
@@ -108,8 +106,9 @@ def drive(job: Record, work: Callable[[], Outcome]) -> int:
     return 0
 
 
-def keeping_result(run: Run, job: Record, *, relayed: bool) -> Run:
-    return run if run.sinks else run.into(ResultSink(job, relayed=relayed))
+def keeping_result(run: Run, job: Record, *, relayed: bool, collected: bool = False) -> Run:
+    room = run.room if collected else None
+    return run if run.sinks else run.into(ResultSink(job, relayed=relayed, room=room))
 
 
 def log(printed: worker.Printed) -> None:

@@ -55,7 +55,7 @@ class Head:
 
     def start(self, job: PrivateJob, caller: bytes) -> None:
         self._node.get_gcs_client().internal_kv_put(job.caller_key, caller, True, None)
-        driver = shlex.join(environment.command("job_driver", job.folder))
+        driver = shlex.join(environment.job_command(self._node.gcs_address, job.folder))
         entrypoint = f"exec {driver} >>{shlex.quote(str(job.log))} 2>&1"
         self._jobs.submit_job(entrypoint=entrypoint, submission_id=job.id)
 

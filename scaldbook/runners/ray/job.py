@@ -115,8 +115,10 @@ class Job:
         >>> job.result.rows  # doctest: +SKIP
         2575
         """
-        self.until_succeeded()
-        return self.written[int(self.record.about()["result"])]
+        until_succeeded(self)
+        if not (written := self.written):
+            raise ClusterError(f"Job {self.id} ended so long ago that its cluster has no details.")
+        return written[int(self.record.about()["result"])]
 
     @property
     def debugged(self) -> tuple[Debugged, ...]:
@@ -173,31 +175,17 @@ class Job:
         >>> job.wait(timeout=60).status  # doctest: +SKIP
         'succeeded'
         """
-        self.until_succeeded(timeout)
+        until_succeeded(self, timeout)
         self.progress.warn_of_notes()
         return self
-
-    def until_succeeded(self, timeout: float | None = None) -> None:
-        """`wait`, without its warnings.
-
-        >>> job.until_succeeded()  # doctest: +SKIP
-        """
-        deadline = None if timeout is None else time.monotonic() + timeout
-        while (status := self.status) != "succeeded":
-            if status == "cancelled":
-                raise ClusterError(f"Job {self.id} was cancelled.")
-            if error := self.error:
-                raise error
-            if deadline is not None and time.monotonic() >= deadline:
-                raise TimeoutError(f"Job {self.id} is still {status} after {timeout} seconds.")
-            time.sleep(files.POLL_SECONDS)
 
     def cancel(self, wait: bool = True) -> None:
         """Stop the job and leave its sinks as they were. One that is committing still succeeds.
 
         >>> job.cancel()  # doctest: +SKIP
         """
-        if not self._has_ended() or not self.record.has_ended():
+        # A job on a cluster that does not answer has no recorded end, and may be running.
+        if not (self._has_ended() and self.record.has_ended()):
             self.record.ask_to_cancel()
             files.wait_until(self._has_ended, _CANCEL_SECONDS if wait else 0)
 
@@ -242,7 +230,7 @@ class Job:
         >>> sum(batch.height for batch in job.batches())  # doctest: +SKIP
         2575
         """
-        self.until_succeeded()
+        until_succeeded(self)
         return map(self._table, Result(self.record).batches())
 
     def __repr__(self) -> str:
@@ -276,7 +264,7 @@ class Job:
     @cached_property
     def _pages(self) -> Result:
         """It learns where the rows are, so a later page does not read the earlier ones again."""
-        self.until_succeeded()
+        until_succeeded(self)
         return Result(self.record)
 
     @cached_property
@@ -289,6 +277,19 @@ class Job:
             run: Run = self.record.load("run")
             return run
         return None
+
+
+def until_succeeded(job: Job, timeout: float | None = None) -> None:
+    """`Job.wait`, without its warnings."""
+    deadline = None if timeout is None else time.monotonic() + timeout
+    while (status := job.status) != "succeeded":
+        if status == "cancelled":
+            raise ClusterError(f"Job {job.id} was cancelled.")
+        if error := job.error:
+            raise error
+        if deadline is not None and time.monotonic() >= deadline:
+            raise TimeoutError(f"Job {job.id} is still {status} after {timeout} seconds.")
+        time.sleep(files.POLL_SECONDS)
 
 
 def _first_line(error: Exception) -> str:

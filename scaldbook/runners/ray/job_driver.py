@@ -1,4 +1,4 @@
-"""The program that Ray Jobs runs for a job on the private cluster."""
+"""The driver of a job on the private cluster, which `early` has connected to Ray."""
 
 import pickle
 import sys
@@ -14,7 +14,6 @@ from scaldbook.runners.ray.private import PrivateJob
 
 def work(job: PrivateJob) -> Outcome:
     driver = Driver(job.cluster, job.is_cancelled)
-    driver.connect()
     if not (left := driver.take(job.caller_key)):
         raise Cancelled  # The supervisor takes it back from a job that has ended.
     caller = pickle.loads(left)
@@ -33,7 +32,3 @@ def main(folder: str) -> None:
         if not job.is_cancelled():
             job.report(Progress())
             sys.exit(drive(job, partial(work, job)))
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

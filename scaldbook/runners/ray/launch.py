@@ -13,7 +13,7 @@ from scaldbook.errors import ClusterError
 from scaldbook.runners.outcome import Outcome
 from scaldbook.runners.ray import attached, environment, files
 from scaldbook.runners.ray.cluster import Cluster, remove_crashed
-from scaldbook.runners.ray.job import Job
+from scaldbook.runners.ray.job import Job, until_succeeded
 from scaldbook.runners.ray.private import PrivateJob
 from scaldbook.runners.ray.record import Followed, Record
 from scaldbook.runners.ray.remote import connection, shipment
@@ -22,6 +22,7 @@ from scaldbook.runners.ray.result import Result
 from scaldbook.runners.run import Run
 
 _SHUTDOWN_SECONDS = 60
+_PRUNED = ("jobs/*-*-*", "files/" + "[0-9a-f]" * 32, "released/*/*-*-*", "clusters/*-*.log")
 
 
 def submit(run: Run) -> Job:
@@ -38,7 +39,7 @@ def run_attached(run: Run) -> Outcome:
     job = Job(shipment.submit(run, remote, watched=True))
     try:
         try:
-            job.until_succeeded()
+            until_succeeded(job)
         except KeyboardInterrupt:
             job.cancel()
             raise
@@ -84,16 +85,16 @@ def _followed(folder: Path) -> Followed:
 def _prune() -> None:
     """Delete the records and side files that nothing has touched for a long time."""
     oldest = time.time() - environment.keep_days() * 24 * 3600
-    for folder in [*files.home("jobs").glob("*"), *files.home("files").glob("*")]:
+    for path in (path for pattern in _PRUNED for path in files.home("").glob(pattern)):
         with contextlib.suppress(OSError):
-            if folder.stat().st_mtime < oldest and not _may_be_running(folder):
-                shutil.rmtree(folder)
+            if path.stat().st_mtime < oldest and not _may_be_running(path):
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
 def _may_be_running(folder: Path) -> bool:
     try:
         job = _followed(folder)
-    except ClusterError:
+    except (ClusterError, OSError):
         return False
     return isinstance(job, PrivateJob) and job.status() in ("pending", "running")
 

@@ -16,7 +16,7 @@ import polars as pl
 from scaldbook import settings
 from scaldbook.credentials import UnknownSecretError
 from scaldbook.engine.blocks import blocks
-from scaldbook.errors import ClusterError
+from scaldbook.errors import ClusterError, LimitError
 from scaldbook.formats.base import Request, RereadError, Sink, Source, Write
 from scaldbook.runners.memory import check_room
 from scaldbook.runners.ray import files, frames
@@ -47,12 +47,13 @@ class ResultSink(Sink):
     label = "result"
     keeps_values = True
 
-    def __init__(self, record: Record, *, relayed: bool) -> None:
-        self._folder, self._relayed = record.folder, relayed
+    def __init__(self, record: Record, *, relayed: bool, room: int | None = None) -> None:
+        self._folder, self._relayed, self._room = record.folder, relayed, room
         self.token = f"result:{record.id}"
 
     def begin(self, fields: tuple[str, ...]) -> Write:
         files.make_private(self._folder / FOLDER)
+        _landings[self._folder] = _Landing(self._room)
         return _ResultWrite(self._folder, self._relayed)
 
 
@@ -95,14 +96,25 @@ class _Relayed:
         return _land, (self.record, self.piece, self.data)
 
 
-_landed_bytes = 0
+@dataclass
+class _Landing:
+    """What the driver has saved of one result. `room` is that of a caller that will load it all."""
+
+    room: int | None
+    size: int = 0
+    stored: int = 0
+
+
+_landings: dict[Path, _Landing] = {}
 
 
 def _land(record: Path, piece: Piece, data: bytes) -> Piece:
-    global _landed_bytes
-    _landed_bytes += len(data)
-    if _landed_bytes > _MOST_RELAYED_BYTES:
-        raise ClusterError(
+    landing = _landings[record]
+    landing.size, landing.stored = landing.size + piece.size, landing.stored + len(data)
+    if landing.room is not None:
+        check_room(landing.size, landing.room)
+    if landing.stored > _MOST_RELAYED_BYTES:
+        raise LimitError(
             f"The result is over the {_MOST_RELAYED_BYTES / 2**30:g} GiB that a cluster's head "
             "keeps for a job. Write it to a sink."
         )

@@ -1,17 +1,19 @@
-"""What becomes of a plan's local paths on a cluster that may have none of them."""
+"""What becomes of a plan's sources and sinks on a cluster that may see none of them."""
 
 import glob
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from scaldbook.errors import ClusterError
 from scaldbook.formats.base import Source
+from scaldbook.formats.file_sink import FileSink
 from scaldbook.formats.urls import is_url
 from scaldbook.plan.graph import walk
 from scaldbook.plan.nodes import Read, Write
+from scaldbook.runners.ray import pickling
 from scaldbook.runners.ray.remote import inputs
-from scaldbook.runners.ray.remote.needs import Readable, Writable
+from scaldbook.runners.ray.remote.needs import Need, Reachable, Readable, Uploadable, Writable
 from scaldbook.runners.run import Run
 
 
@@ -36,11 +38,26 @@ def sort_inputs(run: Run, shared: Sequence[str]) -> tuple[set[str], list[Readabl
 
 
 def outputs(run: Run, shared: Sequence[str], job_id: str) -> list[Writable]:
+    sinks = [root.sink for root in run.roots if isinstance(root, Write)]
+    paths = [sink.path or getattr(sink, "local_file", None) for sink in sinks]  # As for SQLite.
+    return [
+        Writable(sink.label, path, f".scaldbook-{job_id}", _within(path, shared))
+        for sink, path in zip(sinks, paths, strict=True)
+        if path and not is_url(path)
+    ]
+
+
+def stores(run: Run, shipped: Collection[str]) -> list[Need]:
+    """What the nodes must reach over the network."""
+    sources = {n.source.token: n.source for n in walk(run.roots) if isinstance(n, Read)}
     sinks = (root.sink for root in run.roots if isinstance(root, Write))
     return [
-        Writable(sink.label, sink.path, f".scaldbook-{job_id}", _within(sink.path, shared))
-        for sink in sinks
-        if sink.path and not is_url(sink.path)
+        *(
+            Reachable(source.label, pickling.dumps(source))
+            for token, source in sources.items()
+            if token not in shipped and (any(map(is_url, source.paths)) or source.tables())
+        ),
+        *(Uploadable(sink) for sink in sinks if isinstance(sink, FileSink) and sink.entry.store),
     ]
 
 

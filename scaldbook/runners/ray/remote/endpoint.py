@@ -144,7 +144,8 @@ class Endpoint:
     def _send(self, method: str, path: str, data: bytes | None, timeout: float) -> Any:
         request = urllib.request.Request(self.address + path, data, method=method)
         headers = {"Content-Type": "application/json"} | self._headers
-        if self._needs_token and (token := self._find_token()):
+        with_token = self._needs_token
+        if with_token and (token := self._find_token()):
             taken = "authorization" in map(str.lower, headers)  # By a proxy in front of Ray.
             headers["X-Ray-Authorization"] = bearer = f"Bearer {token}"
             if not taken:
@@ -154,11 +155,12 @@ class Endpoint:
         try:
             return self._opener.open(request, timeout=timeout)
         except urllib.error.HTTPError as error:
-            if error.code != http.HTTPStatus.UNAUTHORIZED or self._needs_token:
-                self._needs_token &= error.code != http.HTTPStatus.UNAUTHORIZED
+            if error.code != http.HTTPStatus.UNAUTHORIZED:
+                raise
+            self._needs_token = not with_token
+            if with_token:
                 raise
             error.close()
-        self._needs_token = True
         return self._send(method, path, data, timeout)
 
     def _find_token(self) -> str:

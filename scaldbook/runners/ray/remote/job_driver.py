@@ -10,6 +10,7 @@ import time
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import cramjam
 import ray
@@ -24,7 +25,7 @@ from scaldbook.runners.ray.remote import nodes, start
 from scaldbook.runners.ray.remote.mirror import PRINTED, RECORDS, envelope_name
 from scaldbook.runners.ray.remote.shipment import Envelope
 
-_KEEP_SECONDS = 7 * 24 * 3600
+_KEEP_SECONDS = 30 * 24 * 3600
 
 
 def work(job: Record, driver: Driver) -> Outcome:
@@ -37,7 +38,8 @@ def work(job: Record, driver: Driver) -> Outcome:
     if problems := nodes.problems(envelope.needs, envelope.caller, driver.check):
         raise ClusterError(start.refusal(problems))
     job.report(Progress())
-    run = keeping_result(load(envelope.caller, envelope.run), job, relayed=True)
+    run = load(envelope.caller, envelope.run)
+    run = keeping_result(run, job, relayed=True, collected=envelope.watched)
     on_printed = partial(_keep, job) if envelope.watched else log
     return driver.run(envelope.caller, run, job.report, on_printed, job.note_staging)
 
@@ -51,7 +53,7 @@ def _prune(records: Path, released: Sequence[str]) -> None:
     for record in map(Record, records.iterdir()):
         with contextlib.suppress(OSError):
             is_old = record.folder.stat().st_mtime < time.time() - _KEEP_SECONDS
-            if record.id in released or (is_old and record.has_ended()):
+            if is_old or record.id in released:
                 record.delete()
 
 
@@ -60,6 +62,7 @@ def main(job_id: str) -> None:
     driver = Driver(None, stop.is_set)
     driver.connect()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())  # It is how Ray Jobs stops a job.
-    logs = Path(ray._private.worker.global_worker.node.get_logs_dir_path())
+    node: Any = ray._private.worker.global_worker.node
+    logs = Path(node.get_logs_dir_path())
     job = Record(files.make_private(files.make_private(logs / RECORDS) / job_id))
     sys.exit(drive(job, partial(work, job, driver)))

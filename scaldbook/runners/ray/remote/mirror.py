@@ -84,10 +84,15 @@ class RemoteJob(Followed):
     def file(self, name: str) -> Path:
         if not (self.folder / name).exists():
             try:
-                self._copy(self.read("end.json")["node"], name)
+                self._copy(self.endpoint.job(self.id)["driver_node_id"], name)
             except (MissingError, UnreachableError) as error:
                 raise ClusterError(f"Job {self.id} left its rows on the cluster. {error}") from None
         return self.folder / name
+
+    def take_back_envelope(self) -> None:
+        """Empty it, if no driver has come for it."""
+        if self.endpoint.has_package(envelope_name(self.id)):
+            self.endpoint.put_package(envelope_name(self.id), b"")
 
     def remove_markers(self) -> None:
         for marker in self.about()["markers"]:
@@ -97,7 +102,8 @@ class RemoteJob(Followed):
     def delete(self) -> None:
         with contextlib.suppress(ClusterError):
             self.remove_markers()
-            self._release()
+            if self.has_ended():
+                self._release()
         super().delete()
 
     def _follow(self) -> ClusterError | None:
@@ -112,7 +118,7 @@ class RemoteJob(Followed):
             except MissingError:
                 return ClusterError(
                     f"The Ray cluster at {endpoint.address} does not know job {self.id}. "
-                    "It has been restarted, or the address now leads to another cluster."
+                    "It has been restarted, or never got the job, or is another cluster."
                 )
             except UnreachableError as error:
                 if heard_at < _ago(_PATIENCE_SECONDS):
@@ -140,8 +146,7 @@ class RemoteJob(Followed):
 
     def _finish(self, job: Mapping[str, Any], node: str | None) -> None:
         self.remove_markers()
-        if self.endpoint.has_package(envelope_name(self.id)):  # No driver came for it.
-            self.endpoint.put_package(envelope_name(self.id), b"")
+        self.take_back_envelope()
         self._copy_log()
         if node and (ending := self._ending(node)):
             for name in ending["files"]:
@@ -150,16 +155,17 @@ class RemoteJob(Followed):
                 self._copy_if_there(node, name)
             is_whole = ending["status"] != "succeeded" or self._copy_result(node)
             ended = self.about()["submitted"] + (job["end_time"] - job["start_time"]) / 1000
-            files.write_json(self.folder / "end.json", ending | {"node": node, "ended": ended})
+            files.write_json(self.folder / "end.json", ending | {"ended": ended})
             if is_whole:
                 self._release()
             return
         if node:
             self._copy_if_there(node, STAGING)
-        if job["status"] == "STOPPED":
-            self.end("cancelled")
-        else:
+        if job["status"] == "FAILED":
             self.end("failed", self._death(job))
+        else:  # One that succeeded did so long ago, and its record has been pruned.
+            self.end("cancelled" if job["status"] == "STOPPED" else "succeeded")
+        self._release()
 
     def _ending(self, node: str) -> dict[str, Any] | None:
         data = io.BytesIO()

@@ -4,11 +4,17 @@ import contextlib
 import hashlib
 import importlib
 import os
+import pickle
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from scaldbook.errors import ScaldbookError
+from scaldbook.formats.base import Source
+from scaldbook.formats.file_sink import FileSink
+from scaldbook.formats.remote_staging import RemoteStage
 from scaldbook.runners.ray.remote import start
 
 _ELSEWHERE = "a URL such as s3://, or a disk that every node mounts"
@@ -74,6 +80,42 @@ class Readable(Need):
         except OSError as error:
             found = f"cannot be read ({error.strerror})"
         yield f"{self.label} {self.why_not_shipped}, and {self.file} {found}. Use {_ELSEWHERE}."
+
+
+@dataclass(frozen=True)
+class Reachable(Need):
+    """An input in a store or on a server. It is pickled, as a node may lack its modules."""
+
+    label: str
+    source: bytes
+
+    def problems(self) -> Iterator[str]:
+        try:
+            source: Source = pickle.loads(self.source)
+            source.version() if source.paths else source.size()  # Sizes may take a request a file.
+        except ImportError:  # Another need names it.
+            return
+        except ScaldbookError as error:
+            yield f"{self.label} cannot be read: {error}"
+
+
+@dataclass(frozen=True)
+class Uploadable(Need):
+    """A sink in a store. A head often has rights there that its workers lack."""
+
+    sink: FileSink
+
+    def problems(self) -> Iterator[str]:
+        path, store = self.sink.entry[:2]
+        assert store
+        stage = RemoteStage(path, store, is_folder=not self.sink.is_one_file)
+        try:
+            with stage.scratch() as folder:
+                (folder / "trial").touch()
+                store.delete(stage.keep(folder / "trial").path)
+        except OSError as error:
+            cause = re.sub(r"(?s) \(.*", "", str(error))  # The store's own words name the trial.
+            yield f"{self.sink.label} cannot be written: {cause}."
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ the envelope       the plan, its small inputs and its secrets. It stays in the m
                    head, which serves it to nobody but a driver, and the driver deletes it.
 """
 
+import contextlib
 import functools
 import hashlib
 import io
 import json
 import pickle
-import shlex
 import sys
 import zipfile
 from collections.abc import Mapping
@@ -33,8 +33,10 @@ from scaldbook.runners.ray.remote.needs import Import, Need, Requirements
 from scaldbook.runners.ray.remote.uses import Uses
 from scaldbook.runners.run import Run
 
-NOT_FOR_NODES = {"anywidget", "ipython", "matplotlib", "nbformat", "pygraphviz", "ray", "tqdm"}
+NOT_FOR_NODES = {"anywidget", "ipython", "matplotlib", "nbformat", "pygraphviz", "ray"}
 """Our requirements that only the user's process has. Any Ray that the cluster runs will do."""
+
+PYTHON = ".".join(map(str, sys.version_info[:2]))
 
 _START = "_scaldbook/start.py"
 _VARIABLES = {
@@ -62,7 +64,7 @@ def submit(run: Run, connection: Connection, *, watched: bool = False) -> mirror
     original = pickling.dumps(run)
     pickled = pickling.dumps(inputs.carrying(run, shipped)) if shipped else original
     caller = Caller(dict(connection.env), credentials.named_in(pickled))
-    needs: list[Need] = [Requirements(_requirements()), *readable]
+    needs: list[Need] = [Requirements(_requirements()), *readable, *disks.stores(run, shipped)]
     needs += [Import(module, step, _pin_of(module)) for module, step in uses.required.items()]
     released = list(mirror.released(endpoint.address).glob("*"))
     folder = _job_folder(own_files, uses.files)
@@ -82,28 +84,34 @@ def submit(run: Run, connection: Connection, *, watched: bool = False) -> mirror
         envelope = Envelope(pickled, caller, needs + writable, watched, [r.name for r in released])
         packed = bytes(cramjam.zstd.compress(pickle.dumps(envelope), level=1))
         _refuse_if_large(len(packed), "The job's plan, with its Rows and the values that it uses,")
-        theirs = connection.runtime_env
-        runtime_env = {
+        _send(job, connection, folder, packed)
+    for name in released:
+        name.unlink(missing_ok=True)
+    return job
+
+
+def _send(job: mirror.RemoteJob, connection: Connection, folder: bytes, envelope: bytes) -> None:
+    endpoint, theirs = connection.endpoint, connection.runtime_env
+    request = {
+        "submission_id": job.id,
+        "entrypoint": f"exec python {_START} {job.id}",
+        "metadata": {"scaldbook": credentials.redacted(job.about()["label"])[:500]},
+        "runtime_env": {
             **theirs,
             "py_modules": [_upload(endpoint, _own_code())],
             "working_dir": _upload(endpoint, folder),
             "env_vars": _VARIABLES | theirs.get("env_vars", {}),
-        }
-        endpoint.has_package(
-            mirror.envelope_name(job.id)
-        )  # So that it expires if nothing takes it.
-        endpoint.put_package(mirror.envelope_name(job.id), packed)
-        endpoint.submit(
-            {
-                "submission_id": job.id,
-                "entrypoint": f"exec python {_START} {shlex.quote(job.id)}",
-                "runtime_env": runtime_env,
-                "metadata": {"scaldbook": credentials.redacted(run.label)[:500]},
-            }
-        )
-    for name in released:
-        name.unlink(missing_ok=True)
-    return job
+        },
+    }
+    endpoint.has_package(mirror.envelope_name(job.id))  # So that it expires if nothing takes it.
+    try:
+        endpoint.put_package(mirror.envelope_name(job.id), envelope)
+        endpoint.submit(request)
+    except BaseException:  # Ray may have the job, which must not run with no record here.
+        with contextlib.suppress(ClusterError):
+            job.take_back_envelope()
+            job.ask_to_cancel()
+        raise
 
 
 def _job_folder(own_files: Mapping[str, Path], side_files: set[cached.CachedFile]) -> bytes:
@@ -114,8 +122,7 @@ def _job_folder(own_files: Mapping[str, Path], side_files: set[cached.CachedFile
             held[f"{cached.SHIPPED}/{side_file.digest}/{file.relative_to(copy)}"] = file
     size = sum(file.stat().st_size for file in held.values())
     _refuse_if_large(size, "The job's modules and cached files")
-    python = ".".join(map(str, sys.version_info[:2]))
-    needs = json.dumps({"python": python, "requirements": _requirements()})
+    needs = json.dumps({"python": PYTHON, "requirements": _requirements()})
     return _zipped(held, {"_scaldbook/needs.json": needs})
 
 

@@ -12,6 +12,7 @@ import cloudpickle
 import polars as pl
 
 from scaldbook.lambdas import parcel
+from scaldbook.lambdas.code import is_users
 from scaldbook.lambdas.function import Function
 from scaldbook.lambdas.source import nested_code
 from scaldbook.plan.graph import walk
@@ -19,6 +20,8 @@ from scaldbook.plan.nodes import Node
 from scaldbook.runners.ray.cached import CachedFile
 from scaldbook.runners.run import Run
 from scaldbook.values import classes
+
+_EVERYWHERE = {*sys.stdlib_module_names, "scaldbook", "cloudpickle", "__main__"}
 
 
 class Uses(cloudpickle.Pickler):  # type: ignore[misc]
@@ -53,14 +56,15 @@ class Uses(cloudpickle.Pickler):  # type: ignore[misc]
             case ModuleType():
                 self._require(value.__name__)
             case FunctionType() if not is_importable:
+                is_own = is_users(value.__code__.co_filename)
                 for name, is_certain in imports_in(value.__code__, value.__globals__):
-                    (self._require if is_certain else self.possible.add)(name)
+                    (self._require if is_certain and is_own else self.possible.add)(name)
             case _ if is_importable:
                 self._require(value.__module__)
         return super().reducer_override(value)
 
     def _require(self, module: str) -> None:
-        if module.partition(".")[0] not in (*sys.stdlib_module_names, "scaldbook", "__main__"):
+        if module.partition(".")[0] not in _EVERYWHERE:
             self.required.setdefault(module, self._step)
 
 
