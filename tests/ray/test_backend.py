@@ -26,7 +26,7 @@ while True:
     caller.enter()
     body = pipe.receive()
     try:
-        pipe.send(body(backend.RayBackend(backend.count_slots(), caller, lambda: None, print)))
+        pipe.send(body(backend.RayBackend(caller, lambda: None, print)))
     except Exception as error:
         pipe.send(error)
 """

@@ -53,7 +53,6 @@ class RayBackend:
 
     def __init__(
         self,
-        slots: int,
         caller: Caller,
         check: Callable[[], None],
         on_printed: Callable[[worker.Printed], None],
