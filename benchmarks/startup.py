@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 
+import scaldbook
 from benchmarks.tables import _table
 
 TARGET = 1.5
@@ -55,6 +56,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=9, help="each in a new process, in turns")
     runs = parser.parse_args().runs
+    python("-m", "compileall", "-q", *scaldbook.__path__)  # As an installer does.
     _warm_up, *rounds = ([case() for case in CASES.values()] for _ in range(runs + 1))
     medians = list(map(statistics.median, zip(*rounds, strict=True)))
     rows = [

@@ -57,38 +57,39 @@ def visit(server: dict, runtime: Path, name: str) -> None:
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
         kernel = BlockingKernelClient()
         kernel.load_connection_file(str(runtime / f"kernel-{json.load(answer)['id']}.json"))
-    kernel.start_channels()
-    kernel.wait_for_ready(PATIENCE)
+    kernel.start_channels(iopub=False, stdin=False, hb=False, control=False)
     for cell in json.loads(Path("examples", name).read_bytes())["cells"]:
         if cell["cell_type"] == "code":
-            reply = kernel.execute_interactive(
-                "".join(cell["source"]), timeout=PATIENCE, output_hook=lambda _: None
-            )["content"]
+            source = "".join(cell["source"])
+            reply = kernel.execute(source, stop_on_error=False, reply=True, timeout=PATIENCE)[
+                "content"
+            ]
             fails = "raises-exception" in cell["metadata"].get("tags", ())
             if (reply["status"] == "error") != fails:
                 sys.exit(f"{name}, cell {cell['id']}: {reply.get('evalue', 'it did not fail')}")
     kernel.stop_channels()
 
 
-def started(lab: subprocess.Popen, runtime: Path) -> dict:
-    said = []
-    for line in lab.stderr:
-        said.append(line)
-        if "is running at" in line:
-            threading.Thread(target=lab.stderr.read, daemon=True).start()
+def started(lab: psutil.Popen, runtime: Path, log: Path) -> dict:
+    """The server's record, once it listens."""
+    deadline = time.monotonic() + PATIENCE
+    while lab.poll() is None and time.monotonic() < deadline:
+        listens = any(each.status == psutil.CONN_LISTEN for each in lab.net_connections())
+        if listens and "is running at" in log.read_text():
             return json.loads((runtime / f"jpserver-{lab.pid}.json").read_bytes())
-    sys.exit("".join(["JupyterLab did not start.\n", *said]))
+        time.sleep(0.1)
+    sys.exit(f"JupyterLab did not start.\n{log.read_text()}")
 
 
 def main(scratch: Path) -> None:
-    runtime = scratch / "runtime"
+    runtime, log = scratch / "runtime", scratch / "lab.log"
     os.environ.update(SCALDBOOK_HOME=str(scratch / "home"), JUPYTER_RUNTIME_DIR=str(runtime))
     (meter := Meter()).start()
     command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--ip=127.0.0.1", "--allow-root"]
     command.append("--LabApp.extension_manager=readonly")  # The default one asks PyPI.
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as lab:
+    with log.open("w") as output, psutil.Popen(command, stderr=output) as lab:
         try:
-            server = started(lab, runtime)
+            server = started(lab, runtime, log)
             for name in TUTORIALS:
                 visit(server, runtime, name)
         finally:

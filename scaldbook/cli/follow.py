@@ -1,16 +1,17 @@
-"""A run's progress, on standard error if that is a terminal."""
+"""A run's progress, on standard error if that is a terminal, and its report."""
 
 import math
 import time
 import warnings
+from dataclasses import replace
 from typing import Self
 
 from tqdm import tqdm
 
 from scaldbook.display.progress import time_left
-from scaldbook.display.report import Report
+from scaldbook.display.report import Report, sink_title
 from scaldbook.display.text import counted, printable
-from scaldbook.runners.outcome import Progress
+from scaldbook.runners.outcome import Outcome, Progress
 from scaldbook.runners.ray import Job
 
 _POLL_SECONDS = 0.2
@@ -37,7 +38,7 @@ class Bar:
         self._bar.update(progress.fraction - self._bar.n)
 
 
-def follow(job: Job, timeout: float | None = None) -> Report:
+def follow(job: Job, timeout: float | None = None) -> Outcome:
     """Waits as `job.wait` does."""
     deadline = time.monotonic() + (timeout or math.inf)
     with Bar() as bar:
@@ -48,4 +49,11 @@ def follow(job: Job, timeout: float | None = None) -> Report:
             bar.show(job.progress, waiting)
             time.sleep(_POLL_SECONDS)
     with warnings.catch_warnings(action="ignore"):  # The report has the notes.
-        return Report(job.wait().outcome, rows_shown=False)
+        return job.wait().outcome
+
+
+def print_report(outcome: Outcome) -> None:
+    """Without the sinks' rows, which do not belong in a scheduler's log."""
+    for sink in outcome.written:
+        print(f"{sink_title(sink)}: {counted(sink.rows, 'row')}")
+    print(f"\n{Report(replace(outcome, written=()))}", flush=True)

@@ -3,10 +3,9 @@
 import sys
 from argparse import Namespace
 
-from scaldbook.cli.follow import follow
+from scaldbook.cli.follow import follow, print_report
 from scaldbook.display.error import ErrorReport
 from scaldbook.display.progress import ProgressReport
-from scaldbook.display.report import Report
 from scaldbook.display.table import Table
 from scaldbook.display.text import aligned, cut, duration, printable
 from scaldbook.dsl.handle import JobHandle, attach, jobs
@@ -61,7 +60,7 @@ def _status(job: JobHandle) -> None:
     print(status := job.status)
     print(f"{printable(job.label)}, {duration(job.seconds)}")
     if status == "succeeded":
-        print(Report(job.outcome, rows_shown=False))
+        print_report(job.outcome)
     elif job.progress.stages:
         print(ProgressReport(job.progress, running=status == "running"))
     if error := job.error:
@@ -79,7 +78,7 @@ def _result(job: JobHandle, rows: int | None) -> None:
 
 def _wait(job: JobHandle, timeout: float | None) -> None:
     try:
-        print(follow(job, timeout))
+        print_report(follow(job, timeout))
     except TimeoutError as error:
         print(f"scaldbook: {error}", file=sys.stderr)
         sys.exit(_TIMED_OUT)

@@ -11,7 +11,7 @@ from functools import partial
 from typing import NoReturn
 
 from scaldbook.cli import script
-from scaldbook.cli.follow import Bar, follow
+from scaldbook.cli.follow import Bar, follow, print_report
 from scaldbook.cli.parser import RUN_OPTIONS
 from scaldbook.display.plan import Plan
 from scaldbook.display.report import Report
@@ -21,6 +21,7 @@ from scaldbook.dsl.job import Job, Runner, drive, parameters
 from scaldbook.errors import ScaldbookError, is_ours
 from scaldbook.plan.nodes import Node
 from scaldbook.runners import ray
+from scaldbook.runners.outcome import Outcome
 from scaldbook.runners.outline import outline
 
 
@@ -104,7 +105,7 @@ def _detach(nodes: list[Node]) -> NoReturn:
 def _here(nodes: list[Node]) -> Report:
     with Bar() as bar:
         outcome = running.finish(running.writing(nodes), nodes, "local", bar.show)
-    return _reported(Report(outcome, rows_shown=False))
+    return _reported(outcome)
 
 
 def _on_ray(nodes: list[Node]) -> Report:
@@ -150,6 +151,6 @@ def _say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-def _reported(report: Report) -> Report:
-    print(report, flush=True)
-    return report
+def _reported(outcome: Outcome) -> Report:
+    print_report(outcome)
+    return Report(outcome)

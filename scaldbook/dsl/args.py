@@ -55,7 +55,11 @@ class Args:
 
     @classmethod
     def parse(cls, words: Iterable[str]) -> Self:
-        """From a command line. `--name=value` allows a value that starts with `--`."""
+        """From a command line. `--name=value` allows a value that starts with `--`.
+
+        >>> Args.parse(["--mark=--"]).required("mark")
+        '--'
+        """
         args, values = cls(), None
         for word in words:
             if word.startswith("--"):

@@ -84,7 +84,7 @@ def _cells(body: list[Statement], args: str) -> str:
     for cell, group in groupby(body, key=lambda statement: statement.cell):
         statements, writes = list(group), False
         for statement in statements:
-            if statement.reads & writers or any(map(_is_write, statement.walk())):
+            if statement.reads & writers or any(map(is_write, statement.walk())):
                 is_definition = isinstance(statement.nodes[0], ast.FunctionDef | ast.ClassDef)
                 writers |= statement.binds if is_definition else set()
                 writes |= not is_definition
@@ -98,7 +98,7 @@ def _cells(body: list[Statement], args: str) -> str:
     return "\n\n".join(blocks)
 
 
-def _is_write(node: ast.AST) -> bool:
+def is_write(node: ast.AST) -> bool:
     return isinstance(node, ast.Attribute) and node.attr == "write"
 
 
