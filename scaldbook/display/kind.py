@@ -1,5 +1,7 @@
 """How true a preview's rows are, in plain words."""
 
+import re
+
 from scaldbook.display.markup import Markup, joined, tag
 from scaldbook.display.text import size
 from scaldbook.runners.kinds import Kind
@@ -10,14 +12,19 @@ _MEANINGS: dict[Kind, str] = {
     "real": "{what} from {read} of {total}; each is in the full result, which has more",
     "sampled": "{what} from {read} of {total}; values will change in a full run",
 }
+_SIZE = re.compile(r"([\d.]+ [kMGTP]?B)")
+_FROM_A_PART = "{what}, the full result, which took only {read} of {total}"
 
 
 def meaning(sampled: Sampled, what: str) -> str:
     """`what` is what came of the reading, such as "20 rows"."""
     read = sum(read for read, _ in sampled.reads.values())
     total = sum(total for _, total in sampled.reads.values())
-    return _MEANINGS[sampled.kind].format(what=what, read=size(read), total=size(total))
+    words = _FROM_A_PART if sampled.kind == "exact" and read < total else _MEANINGS[sampled.kind]
+    return words.format(what=what, read=size(read), total=size(total))
 
 
 def kind_markup(kind: Kind, words: str) -> Markup:
-    return joined(tag("mark", kind, css=f"sb-pill sb-{kind}"), " ", tag("span", words))
+    parts = enumerate(_SIZE.split(words))
+    unbroken = (tag("span", part, css="sb-whole") if index % 2 else part for index, part in parts)
+    return joined(tag("mark", kind, css=f"sb-pill sb-{kind}"), " ", *unbroken)

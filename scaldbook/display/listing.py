@@ -89,7 +89,12 @@ def _sampled(step: SketchStep, caption: Caption, most_fields: int) -> Markup | N
     if step.rows is None:
         return tag("div", "An earlier step failed, so no row came this far.", css="sb-quiet")
     table = Table(
-        shown(step.sample.frame.head(_ROWS)), 0, _ROWS, step.added, most_fields=most_fields
+        shown(step.sample.frame.head(_ROWS)),
+        0,
+        _ROWS,
+        step.added,
+        most_fields=most_fields,
+        narrow=True,
     )
     words = f"{meaning(step.sample, counted(step.rows, 'row'))}. Built on line {step.place.line}."
     why = [str(caption.remark)] if caption.remark and caption.remark.why else []

@@ -8,12 +8,13 @@ from scaldbook.runners.outcome import Progress
 from scaldbook.runners.sketch import SketchStep
 
 RunState = Literal["waiting", "running", "succeeded", "failed", "cancelled"]
+_StepState = Literal["idle", "running", "stopped", "done"]
 
 _MOST_SPELLED_OUT = 10**10
 
 
 class Mark(NamedTuple):
-    state: Literal["idle", "running", "stopped", "done"] = "idle"
+    state: _StepState = "idle"
     share: float = 0
     rows: str = ""
     """The true count, where the run has one."""
@@ -21,17 +22,24 @@ class Mark(NamedTuple):
 
 def marks_of(steps: Sequence[SketchStep], progress: Progress, state: RunState) -> list[Mark]:
     latest = {token: stage for stage in progress.stages for token in stage.tokens}
-
-    def mark(token: str) -> Mark:
-        stage, rows = latest.get(token), progress.rows.get(token)
+    marks: list[Mark] = []
+    for step in steps:
+        stage, rows = latest.get(step.token), progress.rows.get(step.token)
         if stage is None and rows is None:  # Not begun, or not part of this run.
-            return Mark()
-        if stage is None or stage.done == stage.total or state == "succeeded":
-            return Mark("done", 1, _count(rows, "in full"))
-        share = round(stage.done / stage.total, 3)
-        return Mark("running" if state == "running" else "stopped", share, _count(rows, "so far"))
-
-    return [mark(step.token) for step in steps]
+            marks.append(Mark())
+            continue
+        if state == "succeeded":
+            share = 1.0
+        elif stage:
+            share = stage.done / stage.total if stage.total else 1
+        else:  # The planner left it no work of its own, so it keeps pace with what it reads.
+            share = min((marks[source].share for source in step.inputs), default=1)
+        if share == 1:
+            marks.append(Mark("done", 1, _count(rows, "in full")))
+        else:
+            going: _StepState = "running" if state == "running" else "stopped"
+            marks.append(Mark(going, share, _count(rows, "so far")))
+    return marks
 
 
 def _count(rows: int | None, words: str) -> str:

@@ -1,5 +1,6 @@
 """What a column holds, at a glance: a histogram, or its commonest values."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -88,10 +89,11 @@ def _histogram(values: pl.Series, unit: str = "") -> Histogram | None:
         return None
     ends = values.gather([values.arg_min() or 0, values.arg_max() or 0])
     low, high = _halves(ends)
-    span = high - low
-    whole = values.dtype.is_integer() or values.dtype == pl.Date
-    bins = min(_BINS, int(2 * span) + 1) if whole else _BINS
-    places = (_halves(_some(values)) - low) / (span or 1) * bins
+    bins, step = _BINS, (high - low) / _BINS or 1
+    if values.dtype.is_integer() or values.dtype == pl.Date:  # As many whole values to each bin.
+        step = math.ceil((2 * (high - low) + 1) / _BINS) / 2
+        bins = min(_BINS, int((high - low) / step) + 1)
+    places = (_halves(_some(values)) - low) / step
     counts = np.bincount(np.minimum(places.astype(int), bins - 1), minlength=bins)
     return Histogram(counts.tolist(), f"{_range(*to_values(ends))}{unit}{odd}")
 

@@ -21,9 +21,9 @@ class Report(View):
     2
     """
 
-    def __init__(self, outcome: Outcome, rows_shown: bool = True) -> None:
+    def __init__(self, outcome: Outcome) -> None:
         self.written, self.debugged = outcome.written, outcome.debugged
-        self.progress, self._rows_shown = outcome.progress, rows_shown
+        self.progress = outcome.progress
         self.counters, self.trapped = dict(outcome.progress.counters), outcome.progress.trapped
 
     def markup(self) -> Markup:
@@ -41,12 +41,14 @@ class Report(View):
         ][1:]
 
     def _parts(self) -> Iterator[tuple[str, str, View | None]]:
+        traps = {trap.label for trap in self.trapped}
         for sink in self.written:
-            yield (
-                sink_title(sink),
-                counted(sink.rows, "row"),
-                _head(sink) if self._rows_shown else None,
-            )
+            rows = counted(sink.rows, "row")
+            if sink.label in traps:
+                title = printable(f"Trapped in {_place(sink)}")
+                yield title, rows, _head(sink, narrow=True) if sink.rows else None
+            else:
+                yield sink_title(sink), rows, _head(sink)
         for debug in self.debugged:
             unread = debug.omitted and f"; the run did not need {', '.join(debug.omitted)}"
             beside = f"{counted(debug.rows, 'row')}{unread or ''}"
@@ -59,12 +61,18 @@ class Report(View):
         yield "Stages", f"{duration(seconds)} in all", ProgressReport(self.progress)
 
 
-def _head(part: Written | Debugged) -> Table:
-    return Table(shown(part.head), part.rows, _UNFOLDED_ROWS)
+def _head(part: Written | Debugged, narrow: bool = False) -> Table:
+    return Table(shown(part.head), part.rows, _UNFOLDED_ROWS, narrow=narrow)
 
 
 def sink_title(sink: Written) -> str:
     if sink.path is None:
         return printable(sink.label[:1].upper() + sink.label[1:])
+    return printable(f"Wrote {_place(sink)}")
+
+
+def _place(sink: Written) -> str:
+    if sink.path is None:
+        return sink.label
     folder = "the folder " if Path(sink.path).is_dir() else ""
-    return printable(f"Wrote {folder}{sink.path.removeprefix(f'{Path.cwd()}/')}")
+    return folder + sink.path.removeprefix(f"{Path.cwd()}/")

@@ -63,10 +63,11 @@ class Table(View):
         added: Collection[str] = (),
         whole: pl.DataFrame | None = None,
         most_fields: int = _MOST_FIELDS,
+        narrow: bool = False,
     ) -> None:
         added = set(added)
         kept = set(sorted(head.columns, key=lambda name: name not in added)[:most_fields])
-        room = _ROOM_IF_WIDE if head.width >= _WIDE else _ROOM
+        room = _ROOM_IF_WIDE if narrow or head.width >= _WIDE else _ROOM
         self._profiled = whole is not None and total > unfolded
         self._columns = [
             _Column(

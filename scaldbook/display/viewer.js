@@ -138,7 +138,7 @@ function (name) {
       const [label, body] = this.items[place].children;
       const close = make("button", { textContent: "✕", ariaLabel: "Close" });
       close.dataset.act = "close";
-      const title = make("code", { className: "sb-code", textContent: label.textContent });
+      const title = make("div", { className: "sb-code", textContent: label.textContent });
       this.inspector.replaceChildren(close, title, body.cloneNode(true));
       const rows = this.inspector.querySelector(".sb-table .sb-scroll");
       const added = rows?.querySelector(".sb-added");

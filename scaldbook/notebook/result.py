@@ -13,7 +13,6 @@ from scaldbook.dsl.handle import JobHandle
 from scaldbook.errors import ScaldbookError
 from scaldbook.notebook.bundled import bundled
 from scaldbook.notebook.overhearing import overhear
-from scaldbook.runners.outcome import Written
 
 
 class ResultTable(anywidget.AnyWidget):
@@ -29,7 +28,7 @@ class ResultTable(anywidget.AnyWidget):
     limits = Unicode(download.LIMITS).tag(sync=True)
 
     def __init__(self, job: JobHandle) -> None:
-        self._job, self.sink = job, _last_sink(job)
+        self._job, self.sink = job, job.result
         self._heard: set[str] = set()
         self._reading = threading.Lock()
         super().__init__(first_page=self._page(0)._asdict())
@@ -40,7 +39,7 @@ class ResultTable(anywidget.AnyWidget):
     def can_show(job: JobHandle) -> bool:
         """Whether the job has rows that can be read back, which those sent to `Null()` cannot."""
         try:
-            return bool(job.written and _last_sink(job).rows and job.page(0, 1).height)
+            return bool(job.result.rows and job.page(0, 1).height)
         except (ScaldbookError, OSError):
             return False
 
@@ -65,8 +64,3 @@ class ResultTable(anywidget.AnyWidget):
 
     def _page(self, number: int) -> Page:
         return page_of(self.sink, number, self._job.page)
-
-
-def _last_sink(job: JobHandle) -> Written:
-    """Traps come after the sinks."""
-    return job.written[-1 - len(job.progress.trapped)]

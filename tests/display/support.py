@@ -1,4 +1,5 @@
 from html.parser import HTMLParser
+from xml.etree import ElementTree
 
 HOSTILE = "<script>alert(\"1\")</script> &amp; 'q' \\N \\l\\"
 
@@ -13,14 +14,15 @@ class Parsed(HTMLParser):
         assert not self._open
 
     def handle_starttag(self, tag, attributes):
-        self._open.append({"tag": tag, "text": "", **dict(attributes)})
-        self.elements.append(self._open[-1])
+        self.elements.append({"tag": tag, "text": "", **dict(attributes)})
+        if tag != "img":
+            self._open.append(self.elements[-1])
 
     def handle_endtag(self, tag):
         assert self._open.pop()["tag"] == tag
 
     def handle_data(self, data):
-        if self._open[-1]["tag"] != "style":
+        if self._open[-1]["tag"] not in ("style", "script"):
             for element in self._open:
                 element["text"] += data
 
@@ -30,6 +32,13 @@ class Parsed(HTMLParser):
 
     def texts(self, tag):
         return [element["text"] for element in self.elements if element["tag"] == tag]
+
+    def of_class(self, css):
+        return [element for element in self.elements if css in element.get("class", "").split()]
+
+
+def svg_texts(svg):
+    return ["".join(text.itertext()) for text in ElementTree.fromstring(svg).iterfind(".//{*}text")]
 
 
 def parsed(view):

@@ -1,3 +1,4 @@
+import ast
 import re
 import subprocess
 import sys
@@ -67,8 +68,18 @@ def test_stray_spaces_are_marked():
 
 def test_long_values_are_cut():
     pipe = sb.Rows([("x" * 10**6, list(range(10**4)))], ["a", "b"])
-    assert cells(pipe)[0] == "x" * 71 + "…"
-    assert len(pipe.preview().to_html()) < 10_000
+    page = parsed(pipe)
+    assert page.texts("summary")[0] == "x" * 71 + "…"
+    assert page.texts("pre")[0] == "x" * 1999 + "…"
+    assert page.texts("small")[-2:] == ["1,000,000 characters", "10,000 items"]
+    assert len(pipe.preview().to_html()) < 20_000
+
+
+def test_a_nested_value_unfolds_to_all_of_it():
+    value = {"name": "x" * 50, "tags": ["a", "<b>"] * 20}
+    (unfolded,) = parsed(sb.Rows([(value,)], "record")).texts("pre")
+    assert "\n" in unfolded
+    assert ast.literal_eval(unfolded) == value
 
 
 def test_what_is_left_out_is_counted():
@@ -76,7 +87,7 @@ def test_what_is_left_out_is_counted():
     preview = sb.Rows([tuple(range(62))] * 25, fields).preview()
     for text in (repr(preview), parsed(preview).text):
         assert "… and 5 more rows" in text
-        assert "… and 2 more fields" in text
+        assert "… and 2 more fields: f60, f61" in text
 
 
 def test_users_text_stays_text():
@@ -84,7 +95,7 @@ def test_users_text_stays_text():
     assert page.texts("script") == []
     assert page.texts("th") == [f"{HOSTILE} str"]
     assert page.texts("td")[0] == HOSTILE
-    assert [element["title"] for element in page.elements if "title" in element] == [HOSTILE * 3]
+    assert page.texts("pre") == [HOSTILE * 3]
 
 
 @dataclass
@@ -109,17 +120,36 @@ def test_kinds_say_how_much_was_read(tmp_path):
     file.write_text("some words\n" * 400_000)
     lines = sb.TextLine(file)
     real, sampled = parsed(lines).text, parsed(lines.group_all().size()).text
-    assert re.search(r"real [\d,]+ rows from 1\S* MB of 4.4 MB; the full result has more", real)
+    assert re.search(r"real [\d,]+ rows from 1\S* MB of 4.4 MB; each is in the full result", real)
     assert re.search(r"sampled 1 row from 1\S* MB of 4.4 MB; values will change", sampled)
 
 
 def test_an_empty_preview_has_its_note():
     preview = sb.Rows([1], "n").filter(lambda n: n < 0).preview()
-    assert repr(preview).endswith("Note: `filter(lambda n: n < 0)` leaves no rows.")
-    assert parsed(preview).texts("code") == ["filter(lambda n: n < 0)"]
+    assert "\nNote: `filter(lambda n: n < 0)` leaves no rows." in repr(preview)
+    assert parsed(preview).texts("code")[0] == "filter(lambda n: n < 0)"
 
 
 def test_importing_stays_light():
     code = "import sys, scaldbook; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert {"IPython", "anywidget", "graphviz", "pandas", "pygraphviz", "ray"}.isdisjoint(loaded)
+    assert {
+        "IPython",
+        "anywidget",
+        "graphviz",
+        "matplotlib",
+        "pandas",
+        "pygraphviz",
+        "ray",
+    }.isdisjoint(loaded)
+
+
+def test_a_wide_table_wraps_to_the_terminal_and_keeps_new_fields(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "60")
+    fields = [f"field{n}" for n in range(70)]
+    *table, last = repr(sb.Rows([tuple(range(70))], fields).insert(new="here").preview()).split(
+        "\n"
+    )
+    assert max(map(len, table)) <= 60
+    assert {*fields[:59], "+new", "here"} <= set(" ".join(table).split())
+    assert last.startswith("… and 11 more fields: field59,")
