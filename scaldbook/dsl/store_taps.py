@@ -86,7 +86,7 @@ class Mongo(Tap):
     Mongo("mongodb://ann:***@db.example.com/shop", "orders")
 
     url: its path names the database.
-    fields: the keys to read or write. By default, a key that a sample missed is a `ReadError`.
+    fields: the keys to read or write. By default, all of them.
     mode: what a sink does if the collection exists.
     """
 

@@ -26,7 +26,7 @@ def postgres(initdb, server):
         if user:
             shutil.chown(folder, user)
         Path(folder, "password").write_text(PASSWORD)
-        options = "-D data -U ann --pwfile password -A scram-sha-256 -E UTF8 --no-locale --no-sync"
+        options = "-D data -U ann --pwfile password -A md5 -E UTF8 --no-locale --no-sync"
         as_user = {"cwd": folder, "user": user}
         subprocess.run([initdb, *options.split()], check=True, capture_output=True, **as_user)
         port = free_port()

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import chain
 from typing import Any
+from uuid import UUID
 
 import polars as pl
 
@@ -31,6 +32,10 @@ def plain(column: pl.Series, field: str) -> pl.Series:
             names = list(classes.record_fields(dtypes.record_class(column.dtype)))
         case Shape.OBJECT if all(isinstance(v, dict | None) for v in to_values(column)):
             return _entries(to_values(column), field)
+        case Shape.OBJECT if any(isinstance(value, UUID) for value in to_values(column)):
+            raise WriteError(
+                f"`{field}` holds UUIDs. Write them as text: map({field!r}, {field!r}, str)."
+            )
         case _:
             return plain(plain_column(column, field), field)
     parts = [plain(part, field) for part in dtypes.parts_of(column)]
@@ -42,7 +47,7 @@ def plain(column: pl.Series, field: str) -> pl.Series:
 def _scalars(column: pl.Series, field: str) -> pl.Series:
     if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
         return column.dt.convert_time_zone("UTC")
-    if column.dtype == pl.Time and (column.to_physical() % 1000).any():
+    if column.dtype == pl.Time and (column.to_physical() % 1000 != 0).any():
         raise WriteError(f"`{field}` holds a time of day with nanoseconds, which Avro would drop.")
     return column if column.dtype in (pl.Int32, pl.Float32) else dtypes.widened(column)
 

@@ -34,7 +34,8 @@ class ContainerSource(FileSource):
     def _prepare(self, files: Sequence[File], fields: Sequence[str]) -> None:
         found = self._names(files)
         if new := [name for name in found if name not in self.own_fields]:
-            note = f"{found[new[0]].path}: `{new[0]}` is a field that {self.label} did not show at first."
+            path = found[new[0]].path
+            note = f"{path}: `{new[0]}` is a field that {self.label} did not show at first."
             raise RereadError(self.token, self._with_fields(new), note)
 
     def _prepare_sample(self, files: Sequence[File]) -> None:

@@ -2,7 +2,9 @@
 
 import contextlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from scaldbook.formats.database.address import driver
@@ -14,6 +16,9 @@ if TYPE_CHECKING:
 # The driver wraps the server's words in its own, and repeats the statement.
 _BEFORE = re.compile(r"\A(?:[A-Z_]+: )?(?:\[\w+\] )?(?:.*?ERROR: +|Failed to [\w ]+: )?")
 _AFTER = re.compile(r"\n\s*(?:LINE \d|[Qq]uery(?: was)?:|CONTEXT:|\. SQLSTATE).*", re.DOTALL)
+
+_KEPT_OPEN: Any = SimpleNamespace(close=lambda: None)
+"""Stands for a cached database, which a connection would close along with itself."""
 
 
 def quoted(*names: str) -> str:
@@ -39,8 +44,8 @@ class Session:
             return int(cursor.rowcount)
 
     def rows(self, sql: str, *values: object) -> list[tuple[Any, ...]]:
-        with self._connection.cursor() as cursor:
-            return list(cursor.execute(sql, values or None).fetchall())
+        batches = ([column.to_pylist() for column in b.columns] for b in self.stream(sql, values))
+        return [row for columns in batches for row in zip(*columns, strict=True)]
 
     def value(self, sql: str, *values: object) -> Any:
         """The first value of the first row, if there is one."""
@@ -55,7 +60,10 @@ class Session:
         self, sql: str, values: Sequence[object] = (), options: Mapping[str, str] | None = None
     ) -> Iterator["pa.RecordBatch"]:
         with self._connection.cursor(adbc_stmt_kwargs=options) as cursor:
-            yield from cursor.execute(sql, tuple(values) or None).fetch_record_batch()
+            try:
+                yield from cursor.execute(sql, tuple(values) or None).fetch_record_batch()
+            except OSError as error:  # As Arrow reports a failure part of the way.
+                raise _restated(error) from None
 
     def run_for_each(self, sql: str, table: "pa.Table") -> None:
         with self._connection.cursor() as cursor:
@@ -69,10 +77,22 @@ class Session:
 @contextlib.contextmanager
 def connected(module: str, uri: str) -> Iterator[Session]:
     """A transaction that is still open at the end is rolled back."""
-    dbapi = driver(f"{module}.dbapi", "databases")
+    connect = driver(module, "databases").connect
+    from adbc_driver_manager import AdbcConnection, dbapi
+
     try:
-        with dbapi.connect(uri, autocommit=True) as connection:
+        opened = AdbcConnection(_database(connect, uri))
+        with dbapi.Connection(_KEPT_OPEN, opened, autocommit=True) as connection:
             yield Session(connection)
     except dbapi.Error as error:
-        message = _AFTER.sub("", _BEFORE.sub("", str(error)))
-        raise StoreError(" ".join(message.split())) from None
+        raise _restated(error) from None
+
+
+@lru_cache(maxsize=32)
+def _database(connect: Callable[[str], Any], uri: str) -> Any:
+    """It holds no connection. To make one, PostgreSQL's driver reads the whole catalog."""
+    return connect(uri)
+
+
+def _restated(error: Exception) -> StoreError:
+    return StoreError(" ".join(_AFTER.sub("", _BEFORE.sub("", str(error))).split()))

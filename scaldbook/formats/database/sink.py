@@ -115,7 +115,7 @@ class TableWrite(Write):
     def _prepared(
         self, session: Session, kinds: Mapping[str, Kind], pieces: Sequence[Piece]
     ) -> Definition:
-        """The table, ready for the rows. It is made anew only if it must be, and nothing is lost."""
+        """The table, ready for the rows. It is made anew only if it must be and is bare."""
         sink = self.sink
         if (table := sink.checked(session, self.fields)) is not None:
             if sink.mode == "append":

@@ -1,8 +1,7 @@
-"""Documents to columns and back. Importing this needs the driver."""
+"""Values as BSON, and back. Importing this needs the driver."""
 
 import re
 import uuid
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
 from itertools import repeat
@@ -15,10 +14,9 @@ from bson.binary import UuidRepresentation
 from bson.codec_options import CodecOptions, DatetimeConversion, TypeDecoder, TypeRegistry
 
 from scaldbook.formats.database.reporting import StoreError
-from scaldbook.formats.frames import filled
 from scaldbook.formats.mongo.server import Document
 from scaldbook.values import classes, dtypes
-from scaldbook.values.codec import to_column, to_values
+from scaldbook.values.codec import to_values
 
 _AS_THEY_ARE = (type(None), bool, float, str, bytes, uuid.UUID, re.Pattern)
 _DEEPEST = 100
@@ -45,11 +43,6 @@ OPTIONS: CodecOptions[Document] = CodecOptions(
     datetime_conversion=DatetimeConversion.DATETIME_AUTO,
     type_registry=TypeRegistry([_Ints(), _Decimals()]),
 )
-
-
-def as_frame(documents: Sequence[Document], fields: Sequence[str]) -> pl.DataFrame:
-    columns = {f: to_column(list(map(dict.get, documents, repeat(f)))) for f in fields}
-    return filled(columns, fields, len(documents))
 
 
 def as_documents(frame: pl.DataFrame) -> list[Document]:

@@ -28,9 +28,8 @@ from scaldbook.values.frames import sliced
 if TYPE_CHECKING:
     from pymongo.collection import Collection
 
-LEASE_SECONDS = 60
-"""A run that has been silent for this long is dead."""
-
+_BEAT_SECONDS = 10
+_DEAD_AFTER_SECONDS = 60
 _BATCH_ROWS = 2**14
 _RUN = {"_id": "run"}
 _ALIVE = {"$currentDate": {"alive": True}}
@@ -96,7 +95,9 @@ def _clear_dead_runs(target: "Collection[Document]", prefix: str) -> None:
     database = target.database
     age = {"$subtract": ["$$NOW", "$alive"]}
     for name in database.list_collection_names(filter={"name": {"$regex": f"^{prefix}"}}):
-        if not database[name].find_one(_RUN | {"$expr": {"$lt": [age, 1000 * LEASE_SECONDS]}}):
+        if not database[name].find_one(
+            _RUN | {"$expr": {"$lt": [age, 1000 * _DEAD_AFTER_SECONDS]}}
+        ):
             _clear(database[name], target)
 
 
@@ -105,27 +106,30 @@ def _clear(stage: "Collection[Document]", target: "Collection[Document]") -> Non
     from bson import decode_all
 
     if appending := (stage.find_one(_RUN) or {}).get("appending"):
-        rows = _rows(appending["attempts"])
-        if _count_present(stage, rows, target) < appending["rows"]:
-            ids = [*rows, {"$project": {"_id": True}}]
-            for batch in stage.aggregate_raw_batches(ids, batchSize=_BATCH_ROWS):
-                added = [row["_id"] for row in decode_all(batch)]
+        own = [{"$currentOp": {"localOps": True}}, {"$match": {"command.comment": stage.name}}]
+        if list(stage.database.client.admin.aggregate(own)):  # The server goes on with no client.
+            return
+        present = _present(appending["attempts"], target)
+        if _count(stage, present) < appending["rows"]:
+            ours = [{"$match": {"$expr": {"$eq": ["$row", "$same"]}}}, {"$project": {"row._id": 1}}]
+            for batch in stage.aggregate_raw_batches([*present, *ours], batchSize=_BATCH_ROWS):
+                added = [each["row"]["_id"] for each in decode_all(batch)]
                 target.delete_many({"_id": {"$in": added}})
     stage.drop()
 
 
-def _rows(attempts: Sequence[int]) -> list[Document]:
-    return [{"$match": {"attempt": {"$in": attempts}}}, {"$replaceWith": "$row"}]
+def _staged_by(attempts: Sequence[int]) -> Document:
+    return {"$match": {"attempt": {"$in": attempts}}}
 
 
-def _count_present(
-    stage: "Collection[Document]", rows: list[Document], target: "Collection[Document]"
-) -> int:
-    """How many of the rows have an `_id` that the target has."""
-    same_id = {"from": target.name, "localField": "_id", "foreignField": "_id", "as": "same"}
-    steps = [{"$project": {"_id": True}}, {"$lookup": same_id}, {"$unwind": "$same"}]
-    counted = stage.aggregate([*rows, *steps, {"$count": "rows"}])
-    return sum(found["rows"] for found in counted)
+def _present(attempts: Sequence[int], target: "Collection[Document]") -> list[Document]:
+    """The staged documents whose row's `_id` the target has, with its document as `same`."""
+    same_id = {"from": target.name, "localField": "row._id", "foreignField": "_id", "as": "same"}
+    return [_staged_by(attempts), {"$lookup": same_id}, {"$unwind": "$same"}]
+
+
+def _count(stage: "Collection[Document]", steps: list[Document]) -> int:
+    return sum(found["rows"] for found in stage.aggregate([*steps, {"$count": "rows"}]))
 
 
 @dataclass
@@ -140,7 +144,7 @@ class _MongoWrite(Write):
         return vars(self) | {"ended": None}
 
     def keep_alive(self) -> None:
-        while self.ended and not self.ended.wait(LEASE_SECONDS / 6):
+        while self.ended and not self.ended.wait(_BEAT_SECONDS):
             with contextlib.suppress(StoreError), connect(self.sink.address, self.stage) as stage:
                 stage.update_one(_RUN, _ALIVE)
 
@@ -152,12 +156,13 @@ class _MongoWrite(Write):
             from scaldbook.formats.mongo.documents import as_documents
 
             attempt, written = secrets.randbits(62), 0
+            fields = list(dict.fromkeys(["_id", *self.fields]))  # The server puts it first too.
             ids = count(self.first_id + (index << 32))
             for batch in batches:
-                for frame in sliced(select(batch, self.fields), _BATCH_ROWS):
+                for frame in sliced(select(batch, fields), _BATCH_ROWS):
                     rows = as_documents(frame)
                     for row in rows:
-                        if row.get("_id") is None:
+                        if row["_id"] is None:
                             row["_id"] = ObjectId(next(ids).to_bytes(12))
                     staged = [
                         {"_id": attempt + at, "attempt": attempt, "row": row}
@@ -172,18 +177,19 @@ class _MongoWrite(Write):
         attempts, total = [attempt for attempt, _ in receipts], sum(rows for _, rows in receipts)
         try:
             with self.sink.target() as target:
-                stage, rows = target.database[self.stage], _rows(attempts)
-                if stage.count_documents({"attempt": {"$in": attempts}}) != total:
+                stage = target.database[self.stage]
+                if _count(stage, [_staged_by(attempts)]) != total:
                     raise StoreError("Its staged rows were removed while the job ran.")
+                rows = [_staged_by(attempts), {"$replaceWith": "$row"}]
                 if not self.sink.exists(target) or self.sink.mode == "replace":
                     stage.aggregate([*rows, {"$out": target.name}])
                     return
-                if clashes := "_id" in self.fields and _count_present(stage, rows, target):
+                if clashes := "_id" in self.fields and _count(stage, _present(attempts, target)):
                     raise StoreError(f"It already has the `_id` of {clashes:,} of the rows.")
-                stage.update_one(
-                    _RUN, {"$set": {"appending": {"attempts": attempts, "rows": total}}}
-                )
-                stage.aggregate([*rows, {"$merge": {"into": target.name, "whenMatched": "fail"}}])
+                appending = {"attempts": attempts, "rows": total}
+                stage.update_one(_RUN, {"$set": {"appending": appending}})
+                merge = {"$merge": {"into": target.name, "whenMatched": "fail"}}
+                stage.aggregate([*rows, merge], comment=stage.name)
                 stage.delete_one(_RUN)
         finally:
             self.abort()

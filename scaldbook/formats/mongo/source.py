@@ -1,19 +1,22 @@
 """Reading a collection by ranges of its `_id` index."""
 
+import copy
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import chain, pairwise, repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
-from scaldbook.formats.base import Request, Sample, Source, Split
+from scaldbook.formats.base import Request, RereadError, Sample, Source, Split
 from scaldbook.formats.database.address import Address
 from scaldbook.formats.database.reporting import StoreError, reading
 from scaldbook.formats.files import MOST_FIELDS, digest
+from scaldbook.formats.frames import filled
 from scaldbook.formats.mongo import filters
 from scaldbook.formats.mongo.server import DRIVER, Document, connect, description, identities
+from scaldbook.values.codec import to_column
 
 if TYPE_CHECKING:
     from pymongo.collection import Collection
@@ -23,6 +26,7 @@ _SAMPLE_SPANS = 16
 _FRESH_SECONDS = 5
 _BATCH_ROWS = 2**14
 _UNKNOWN = "scaldbook unknown keys"
+_KEYS = {"$map": {"input": {"$objectToArray": "$$ROOT"}, "in": "$$this.k"}}
 
 
 class _Shape(NamedTuple):
@@ -79,27 +83,31 @@ class MongoSource(Source):
         with reading(self.label), connect(self.address, self.name) as collection:
             documents, read, complete = _sampled(collection, budget_bytes)
             total = read if complete else max(read + 1, _shape(collection).size)
-            return Sample(self.frame(documents, self.fields), read, total, complete)
+        whole = complete and not self.lacks_a_key(documents)
+        return Sample(_as_frame(documents, self.fields), read, total, whole)
 
-    def frame(self, documents: Sequence[Document], fields: Sequence[str]) -> pl.DataFrame:
-        from scaldbook.formats.mongo.documents import as_frame
+    def lacks_a_key(self, documents: Sequence[Document]) -> bool:
+        if not self.has_all_keys:
+            return False
+        unknown = any(map(dict.get, documents, repeat(_UNKNOWN)))
+        return unknown or not set().union(*documents) <= {*self.fields, _UNKNOWN}
 
-        keys = set().union(*documents)
-        if _UNKNOWN in keys:
-            keys = keys.union(*(document[_UNKNOWN] for document in documents)) - {_UNKNOWN}
-        if self.has_all_keys and (new := sorted(keys - set(self.fields))):
-            raise StoreError(
-                f"A document has the key `{new[0]}`, which the sampled ones lack. "
-                f"Name the keys to read, as in fields={[*self.fields, *new]!r}."
-            )
-        return as_frame(documents, fields)
+    def widened(self, collection: "Collection[Document]") -> RereadError:
+        """The server lists every key, so that the run starts again only once."""
+        keys = [{"$project": {"key": _KEYS}}, {"$unwind": "$key"}, {"$group": {"_id": "$key"}}]
+        found = collection.aggregate([*keys, {"$sort": {"_id": 1}}, {"$limit": MOST_FIELDS + 1}])
+        wider = copy.copy(self)
+        wider.fields = _keys([self.fields, [key["_id"] for key in found]])
+        wider.token = digest(self.token, wider.fields)
+        new = ", ".join(f"`{key}`" for key in wider.fields[len(self.fields) :])
+        note = f"{self.label} has keys that its sample lacked: {new}."
+        return RereadError(self.token, wider, note)
 
     def projection(self, fields: Sequence[str]) -> Document | None:
         """Fetches just these fields, and the names of any that were not expected."""
         if not all(map(filters.is_plain, fields)) or (self.has_all_keys and fields == self.fields):
             return None
-        keys = {"$map": {"input": {"$objectToArray": "$$ROOT"}, "in": "$$this.k"}}
-        unknown = {"$setDifference": [keys, {"$literal": list(self.fields)}]}
+        unknown = {"$setDifference": [_KEYS, {"$literal": list(self.fields)}]}
         checked = {_UNKNOWN: unknown} if self.has_all_keys else {}
         return {"_id": not fields} | dict.fromkeys(fields, True) | checked
 
@@ -121,13 +129,20 @@ class _Range(Split):
             with found:
                 batches: Iterator[Any] = iter(found)
                 for batch in chain([next(batches, b"")], batches):
-                    yield source.frame(_decoded(batch, collection), fields)
+                    if source.lacks_a_key(documents := _decoded(batch, collection)):
+                        raise source.widened(collection)
+                    yield _as_frame(documents, fields)
+
+
+def _as_frame(documents: Sequence[Document], fields: Sequence[str]) -> pl.DataFrame:
+    columns = {f: to_column(list(map(dict.get, documents, repeat(f)))) for f in fields}
+    return filled(columns, fields, len(documents))
 
 
 def _in_order(low: Document | None, high: Document | None) -> dict[str, Any]:
     """Bounds on the index cover ids of every type, where `$gte` would match one."""
-    ends = {end: [("_id", cut["_id"])] for end, cut in [("min", low), ("max", high)] if cut}
-    return {"hint": [("_id", 1)]} | ends
+    ends = {end: cut for end, cut in [("min", low), ("max", high)] if cut}
+    return {"hint": [("_id", 1)], **ends}
 
 
 def _shape(collection: "Collection[Document]") -> _Shape:
@@ -141,7 +156,7 @@ def _shape(collection: "Collection[Document]") -> _Shape:
     return _Shape(True, sum(s["count"] for s in shards), int(sum(s["size"] for s in shards)))
 
 
-def _keys(documents: Iterable[Document]) -> tuple[str, ...]:
+def _keys(documents: Iterable[Iterable[str]]) -> tuple[str, ...]:
     keys = tuple(dict.fromkeys(chain.from_iterable(documents)))
     if len(keys) > MOST_FIELDS:
         raise StoreError(f"Its documents have over {MOST_FIELDS:,} keys. Name some in `fields`.")

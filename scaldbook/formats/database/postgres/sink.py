@@ -224,9 +224,10 @@ class _PostgresWrite(TableWrite):
             raise StoreError("The server lost staged rows, as it does when it restarts.")
 
     def abort(self) -> None:
-        with contextlib.suppress(StoreError), self.alive or contextlib.nullcontext():
-            with connect(self.address) as session:  # Failing that, the next run drops them.
-                _drop(session, self.schema, _staged(session, self.schema).get(self.run, ()))
+        """If the server cannot be reached, the next run drops the pieces."""
+        alive = self.alive or contextlib.nullcontext()
+        with contextlib.suppress(StoreError), alive, connect(self.address) as session:
+            _drop(session, self.schema, _staged(session, self.schema).get(self.run, ()))
 
 
 def _staged_type(kind: Kind) -> str:

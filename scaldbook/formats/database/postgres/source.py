@@ -97,7 +97,7 @@ class PostgresSource(SqlSource):
             return identities(session, self._scanned(session))
 
     def version(self) -> str:
-        """The snapshot changes with any write. A query may also read the clock or a far table."""
+        """The snapshot changes with any write. A query may also read the clock."""
         with reading(self.label), self._session() as session:
             snapshot = session.value("SELECT pg_current_snapshot()::text")
         return f"{snapshot} {time.time() // _FRESH_SECONDS}"
@@ -121,7 +121,8 @@ class PostgresSource(SqlSource):
         ((is_plain, primary),) = session.rows(
             """SELECT relkind IN ('r', 'm') AND NOT relhassubclass, (
                 SELECT attname::text FROM pg_index JOIN pg_attribute
-                ON (attrelid, attnum) = (indrelid, indkey[0]) WHERE indrelid = c.oid AND indisprimary
+                ON (attrelid, attnum) = (indrelid, indkey[0])
+                WHERE indrelid = c.oid AND indisprimary
             ) FROM pg_class AS c WHERE oid = to_regclass($1)""",
             self._from,
         )

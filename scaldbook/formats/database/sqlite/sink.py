@@ -1,4 +1,4 @@
-"""Writing SQLite, which has one writer. Tasks stage Arrow files beside it for the commit to insert."""
+"""Writing SQLite, which has one writer. Tasks stage Arrow files, which the commit inserts."""
 
 import contextlib
 import re
@@ -34,7 +34,7 @@ class SqliteSink(SqlSink):
 
     def __init__(self, label: str, file: Path, table: str, mode: str) -> None:
         self.label, self.file, self.table, self.mode = label, file, table, mode
-        self.token = digest(file, table, mode)
+        self.token, self.local_file = digest(file, table, mode), str(file)
 
     def source(self) -> Source:
         return SqliteSource(self.label, self.file, self.table, None, None)
@@ -62,7 +62,8 @@ class SqliteSink(SqlSink):
         name = re.escape(quoted(self.table)[1:-1])
         word = re.compile(rf"(?<!\w){name}(?!\w)", re.IGNORECASE)
         found = session.rows(
-            "SELECT ifnull(sql, ''), tbl_name = ? COLLATE NOCASE, type = 'table' FROM sqlite_schema",
+            "SELECT ifnull(sql, ''), tbl_name = ? COLLATE NOCASE, type = 'table' "
+            "FROM sqlite_schema",
             self.table,
         )
         related = [

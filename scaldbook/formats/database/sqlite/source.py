@@ -1,4 +1,4 @@
-"""Reading SQLite. The driver makes one type of a column's values, so each class is asked for apart."""
+"""Reading SQLite. The driver would make one type of a column's classes, so each comes apart."""
 
 import contextlib
 import time
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 _VIEW = "scaldbook query"
 _BATCH_BYTES = 2**23
 _MOST_COLUMNS = 2000
+_LEAST_ROW_BYTES = 8
 _FRESH_SECONDS = 30
 
 
@@ -105,15 +106,16 @@ class SqliteSource(SqlSource):
 
     def _size(self, session: Session, layout: Layout) -> int:
         """Counting the rows would read the whole table."""
-        size = sum(file.stat().st_size for file in self._files() if file.exists())
+        size = self._file_size()
         if not (layout.key and layout.key.is_indexed_int):
             return size
         head = next(self._read(session, Select(layout, self.fields, limit=64)))
         low, high = self._extent(session, layout.key)
         return min(size, (high - low + 1) * bytes_per_row(head))
 
-    def _files(self) -> list[Path]:
-        return [self._path, Path(f"{self._path.resolve()}-wal")]
+    def _file_size(self) -> int:
+        files = [self._path, Path(f"{self._path.resolve()}-wal")]
+        return sum(file.stat().st_size for file in files if file.exists())
 
     def _extent(self, session: Session, key: Key) -> tuple[int, int]:
         """Each is a look at the index, but both at once would be a scan."""
@@ -124,6 +126,10 @@ class SqliteSource(SqlSource):
         return low or 0, high or 0
 
     def _cuts(self, session: Session, key: Key, count: int) -> Sequence[object]:
+        if key.is_indexed_int:
+            low, high = self._extent(session, key)
+            if (high - low) * _LEAST_ROW_BYTES < self._file_size():  # Few keys can be missing.
+                return [low + (high - low) * number // count for number in range(1, count)]
         rows = f"FROM {self._from} AS t"
         step = -(
             -session.value(f"SELECT count({key.sql if key.has_nulls else '*'}) {rows}") // count

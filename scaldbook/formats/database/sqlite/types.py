@@ -1,4 +1,4 @@
-"""SQLite stores ints, floats, text and bytes, in any column. A declared type says what they mean."""
+"""SQLite stores ints, floats, text and bytes in any column. Its type says what they mean."""
 
 import re
 from collections.abc import Callable

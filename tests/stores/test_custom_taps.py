@@ -1,0 +1,137 @@
+import subprocess
+import sys
+from itertools import count
+from pathlib import Path
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import scaldbook as sb
+from scaldbook import CustomTap, PlanError, ReadError, Rows, StepError, WriteError
+from tests.test_docs import SESSION, python_blocks
+
+EXAMPLE, _ = python_blocks(Path(__file__).parents[2] / "docs/custom-taps.md")
+ROWS = [(n, f"row {n}") for n in range(100)]
+
+
+@pytest.fixture
+def toml(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(EXAMPLE, names := {"__name__": "__main__"})
+    return names["Toml"]
+
+
+class Given(CustomTap):
+    fields = ("a", "b")
+
+    def __init__(self, *splits):
+        self.given = splits
+
+    def splits(self):
+        return range(len(self.given))
+
+    def read(self, split):
+        return self.given[split]
+
+
+def test_the_example_in_many_parts(toml):
+    with sb.configure(partition_bytes=200):
+        Rows(ROWS, ["n", "s"]).write(toml("out")).run()
+    tap = toml("out", ["n", "s"])
+    assert len(tap.splits()) > 3
+    assert tap.collect() == ROWS
+    assert tap.project("s").limit(2).collect() == [("row 0",), ("row 1",)]
+    assert (tap.count(), tap.preview().kind) == (100, "exact")
+
+
+def test_the_example_fails_safely(toml):
+    Rows(ROWS, ["n", "s"]).write(toml("out")).run()
+    before = sorted(Path("out").rglob("*"))
+    with pytest.raises(StepError):
+        Rows([0], "n").map(s=lambda n: 1 / n).write(toml("out")).run()
+    with pytest.raises(WriteError, match=r"Toml\(\): stage\(\) raised TypeError"):
+        Rows([b"x"], "n").write(toml("out")).run()
+    with pytest.raises(PlanError, match="the job's input"):
+        toml("out", ["n", "s"]).write(toml("out")).run()
+    assert sorted(Path("out").rglob("*")) == before
+
+
+@pytest.mark.usefixtures("cluster")
+def test_a_class_from_a_cell_reads_and_writes_in_a_detached_job(tmp_path):
+    use = """
+class Upper(Toml):
+    def read(self, split):
+        return [{"s": row["s"].upper()} for row in super().read(split)]
+
+Rows(["a", "b"], "s").write(Toml("one")).run()
+Upper("one", ["s"]).write(Toml("two")).submit().wait()
+assert Toml("two", ["s"]).collect() == [("A",), ("B",)]
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", SESSION],
+        input=repr([EXAMPLE, use]),
+        capture_output=True,
+        text=True,
+        cwd=tmp_path,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_rows_of_every_form():
+    tables = [pd.DataFrame({"b": [4], "a": [3]}), pl.DataFrame({"a": [5]})]
+    tap = Given([(1, (2, 2.5)), {"b": "x"}], [], [*tables, [6, 7]], pa.table({"a": [8]}))
+    expected = [(1, (2, 2.5)), (None, "x"), (3, 4), (5, None), (6, 7), (8, None)]
+    assert tap.collect() == tap.preview().rows == expected
+    assert Given().collect() == Given().preview().rows == []
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ([(1,)], "not a dict or a tuple of"),
+        ([{"c": 1}], "`c`"),
+        (None, r"read\(0\) raised TypeError"),
+    ],
+)
+def test_bad_rows(rows, cause):
+    with pytest.raises(ReadError, match=cause):
+        Given(rows).collect()
+
+
+def test_a_preview_of_an_endless_tap_is_spread_over_its_splits():
+    class Endless(CustomTap):
+        fields = ("split", "n")
+
+        def splits(self):
+            return range(1000)
+
+        def read(self, split):
+            return ((split, n) for n in count())
+
+    sample = Endless()._source().sample(2**14)
+    assert not sample.complete
+    assert {split // 250 for split in sample.frame["split"]} == {0, 1, 2, 3}
+    assert Endless().preview().rows[:2] == [(0, 0), (0, 1)]
+
+
+def test_a_sink_that_loses_rows_or_errors_does_not_commit():
+    class Careless(CustomTap):
+        def stage(self, rows):
+            try:
+                next(rows)
+            except Exception:
+                return
+
+        def commit(self, receipts):
+            raise AssertionError
+
+    with pytest.raises(WriteError, match="before it took every row"):
+        Rows([1, 2], "n").write(Careless()).run()
+    with pytest.raises(StepError):
+        Rows([0], "n").map(n=lambda n: 1 // n).write(Careless()).run()
+    with pytest.raises(PlanError, match="no `read` method"):
+        Careless().collect()
+    with pytest.raises(PlanError, match="no `stage` method"):
+        Rows([1], "n").write(Given())
