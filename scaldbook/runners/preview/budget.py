@@ -12,7 +12,7 @@ MOST_BYTES, MOST_ROWS = 2**25, 2**20
 CHUNK_BYTES = 2**23
 """What a search reads at a time."""
 
-THOROUGH_BYTES = 2**28
+THOROUGH_BYTES = 2**27
 """A join searches all of a side that is no larger, even once it has matches to show."""
 
 _GRACE = 0.05

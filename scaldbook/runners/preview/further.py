@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from scaldbook.lambdas.conditions import leading_comparisons
 from scaldbook.plan.nodes import Join, Limit, Node, PerRow, Sample, Union
 from scaldbook.plan.steps import Filter, FlatMap, MapBatches
 from scaldbook.plan.tokens import digest
-from scaldbook.runners.kinds import truer, weakest
+from scaldbook.runners.kinds import shows_unmatched, truer, weakest
 from scaldbook.runners.preview.keys import Keys
 from scaldbook.runners.preview.lookup import Lookups, keys_of
 from scaldbook.runners.preview.matching import paired
@@ -14,6 +15,7 @@ from scaldbook.runners.preview.part import Part
 from scaldbook.runners.preview.routes import LEFT, RIGHT, driving_side, join_keys
 from scaldbook.runners.preview.search import Goal, Search
 from scaldbook.runners.preview.session import Session
+from scaldbook.values.codec import to_column
 from scaldbook.values.merge import concat_columns
 
 
@@ -33,13 +35,16 @@ def looked_further(session: Session, node: Node, plain: Part) -> Part:
     lookups = Lookups(session)
     if isinstance(node, Limit):
         part = _first_rows(lookups, node, plain)
+    elif isinstance(node, PerRow) and plain.kind == "sampled" and not plain.height:
+        part = _one_group(lookups, node, plain)
     else:
         part = _looked_up(lookups, node, plain) if isinstance(node, Join) else plain
         starved = part.kind == "real" and part.height < session.budget.rows
         if starved and not lookups.late and not _is_hopeless(session, node, plain):
             part = _better(_searched(lookups, node), part).but(trapped=plain.trapped)
     if lookups.late and not part.error:
-        return part.but(_how_far(lookups.late[0]), out_of_time=True, cut_short=True)
+        remark = f"ran out of time after searching {_percent(lookups.late[0])} of its input."
+        return part.but(remark, out_of_time=True, cut_short=True)
     return part
 
 
@@ -69,8 +74,23 @@ def _looked_up(lookups: Lookups, node: Join, plain: Part) -> Part:
         if plain.height >= session.budget.rows or node.how not in ("inner", "semi"):
             return plain
         side = 1 - side  # All of its keys are at hand, so one pass may find every match.
-    part = lookups.joined(node, side, parts[side])
+    parts[1 - side] = other = lookups.other_side(node, side, parts[side])
+    part = paired(session, node, parts)
+    if other.kind != "exact" and not (shows_unmatched(node, side) or lookups.late or part.error):
+        part = part.but(f"searched {_percent(other)} of the other side, so more rows may match.")
     return part if node.how == "anti" else _better(part, plain)
+
+
+def _one_group(lookups: Lookups, node: PerRow, plain: Part) -> Part:
+    """A filter that starts by asking for one key of an aggregate can look that key up."""
+    match node.steps:
+        case (Filter(call=call, keep=True),):
+            for place, op, value in leading_comparisons(call.function)[:1]:
+                if op == "==":
+                    its_id = digest(node.token)
+                    keys = Keys(node.origin, (call.inputs[place],), (to_column([value]),), its_id)
+                    return lookups.session.step(node, [lookups.find(node.input, keys, True)])
+    return plain
 
 
 def _outer(lookups: Lookups, node: Join, parts: list[Part]) -> Part:
@@ -126,9 +146,7 @@ def _better(part: Part, plain: Part) -> Part:
     return part if part.height >= plain.height else plain
 
 
-def _how_far(part: Part) -> str:
-    read, total = sum(read for read, _ in part.reads.values()), max(1, part.source_bytes)
-    percent = min(99, 100 * read // total)
-    return (
-        f"ran out of time after searching {f'{percent}%' if percent else 'under 1%'} of its input."
-    )
+def _percent(part: Part) -> str:
+    read = sum(read for read, _ in part.reads.values())
+    percent = min(99, 100 * read // max(1, part.source_bytes))
+    return f"{percent}%" if percent else "under 1%"

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, reduce
+from operator import and_
 
 import numpy as np
 import polars as pl
@@ -12,6 +14,10 @@ from scaldbook.plan.origin import Origin
 from scaldbook.plan.tokens import digest
 from scaldbook.values.equality import shared_equality_keys
 from scaldbook.values.frames import columns_of, numbered
+from scaldbook.values.hashing import Hashes, row_hashes
+
+_BITS = 23
+_SHIFT = np.uint64(64 - _BITS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +38,21 @@ class Keys:
 
     def mask(self, frame: pl.DataFrame) -> pl.Series:
         return pl.Series(match_counts(self.join, columns_of(frame, self.fields), self.columns) > 0)
+
+    def candidates(self, frame: pl.DataFrame) -> pl.Series:
+        """`mask` by hashes alone, which is quicker on chunk after chunk and lets few others in."""
+        columns, (table, known) = columns_of(frame, self.fields), self._hashes
+        hashes = row_hashes(columns)
+        mask = table[(hashes >> _SHIFT).view(np.int64)]
+        maybe = np.flatnonzero(mask)
+        mask[maybe] = known[known[:-1].searchsorted(hashes[maybe])] == hashes[maybe]
+        return reduce(and_, (column.is_not_null() for column in columns), pl.Series(mask))
+
+    @cached_property
+    def _hashes(self) -> tuple[NDArray[np.bool_], Hashes]:
+        known, table = np.sort(row_hashes(self.columns)), np.zeros(2**_BITS, bool)
+        table[(known >> _SHIFT).view(np.int64)] = True
+        return table, known
 
     @property
     def match_nothing(self) -> bool:

@@ -166,6 +166,8 @@ class _Slices:
             if self.taken >= frame.height or guard.full or guard.late:
                 return
             in_time = piece.height * (guard.until - moment) / max(moment - started, 1e-6)
+            if guard.patient and moment < guard.until:  # The first call may have loaded a model.
+                in_time = max(1, in_time)
             used = self._room.used(self._rows, self._bytes)
             gives_way = moment > halfway and self._rows >= self._wanted
             self.full = used >= 1

@@ -23,10 +23,8 @@ def remarked(session: Session, node: Node, part: Part) -> Part:
             for cause in filter(None, [_cause(node, samples)]):
                 part.error.add_note(cause)
         return part
-    largest = max((given.estimate or 0 for given in samples), default=0)
-    growth = (part.estimate or 0) / largest if largest else 0
     remarks = _remarks(node, part, samples, inputs) if all(map(len, _frames(samples))) else ()
-    return part.but(*remarks, warnings=tuple(warnings_of(node, inputs, growth)))
+    return part.but(*remarks, warnings=tuple(warnings_of(node, part, samples, inputs)))
 
 
 def _remarks(

@@ -103,7 +103,10 @@ class Search:
                 break
             (at,) = self._spine[at]
         question = digest(earlier[0], keys.id, keys.fields) if keys else earlier.pop(0)
-        scan = Scan(session, node, trace, question, earlier)
+        try:
+            scan = Scan(session, node, trace, question, earlier)
+        except ScaldbookError as error:
+            return _Leaf(node, trace, None, [0], error=error)
         return _Leaf(node, trace, scan, scan.sizes)
 
     def _go_through(self, leaves: list[_Leaf]) -> None:

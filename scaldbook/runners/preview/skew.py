@@ -16,12 +16,16 @@ from scaldbook.runners.preview.wording import key_at, named
 from scaldbook.values.frames import columns_of
 from scaldbook.values.hashing import row_hashes
 
-_MULTIPLIES = 1.5
-_FEWEST_ROWS, _FEWEST_KEYS = 100, 3
+_MULTIPLIES, _SURELY = 1.5, 1.8
+_UNEVEN = 1.8
+_FEWEST_ROWS = 100
+_SIDES = ("left", "right")
 
 
-def warnings_of(node: Node, inputs: Sequence[Part], growth: float) -> Iterator[str]:
-    """`growth` is the node's estimate over that of its larger input.
+def warnings_of(
+    node: Node, part: Part, samples: Sequence[Part], inputs: Sequence[Part]
+) -> Iterator[str]:
+    """The part was made from `inputs`, which a look-up may have picked unlike the `samples`.
 
     A step that combines each partition's rows before it moves them minds no common key.
     """
@@ -29,43 +33,53 @@ def warnings_of(node: Node, inputs: Sequence[Part], growth: float) -> Iterator[s
         case Join(how="cross") | Groups(action=Take()) | Aggregate(combinable=True):
             return
         case Join():
-            yield from _of_join(node, inputs, growth)
+            largest = max(sample.estimate or 0 for sample in samples)
+            yield from _of_join(node, samples, inputs, (part.estimate or 0) / (largest or np.inf))
         case Groups(keys=keys) | Aggregate(keys=keys) if keys:
-            for hot in _hot_key(inputs[0].frame, keys, np.ones(inputs[0].height, np.int64)):
-                yield f"{hot}, and one task will have to hold them all."
+            if hot := _hot_key(samples[0].frame, keys):
+                yield f"has {hot}, and one task will have to hold them all."
 
 
-def _of_join(node: Join, inputs: Sequence[Part], growth: float) -> Iterator[str]:
-    if node.how in ("semi", "anti"):
-        return
+def _of_join(
+    node: Join, samples: Sequence[Part], inputs: Sequence[Part], growth: float
+) -> Iterator[str]:
+    """A sparse sample hides the repeats of its own side, but the estimate's `growth` shows them."""
     frames = [given.frame for given in inputs]
-    lefts, rights = (matches(node, frames, side) for side in (LEFT, RIGHT))
-    pairs, met = int(lefts.sum()), [np.count_nonzero(each) for each in (lefts, rights)]
-    if not pairs:
-        return
-    seen = pairs / max(met)  # A sparse sample hides its own side's repeats, which `growth` shows.
-    if seen >= _MULTIPLIES or (
-        growth >= 1.2 * _MULTIPLIES and pairs >= max(_FEWEST_ROWS, _MULTIPLIES * min(met))
-    ):
-        side = LEFT if lefts.max() >= rights.max() else RIGHT
-        counts, keys = (lefts, rights)[side], join_keys(node, side)
+    counts = [matches(node, frames, side) for side in (LEFT, RIGHT)]
+    pairs, met = int(counts[LEFT].sum()), list(map(np.count_nonzero, counts))
+    seen = pairs / max(1, *met)
+    likely = growth >= _SURELY and pairs >= max(_FEWEST_ROWS, _MULTIPLIES * min(met))
+    makes_pairs = node.how not in ("semi", "anti")
+    if makes_pairs and (seen >= _MULTIPLIES or likely):
+        side = LEFT if counts[LEFT].max() >= counts[RIGHT].max() else RIGHT
+        keys, worst = join_keys(node, side), int(counts[side].argmax())
         yield (
-            f"multiplies rows about {max(seen, growth):,.1f} times, since {named(keys)} repeats on "
-            f"both sides. The {('right', 'left')[side]} has "
-            f"{key_at(frames[side], keys, int(counts.argmax()))} {counts.max():,} times."
+            f"multiplies rows by about {max(seen, growth):,.1f}, since {named(keys)} repeats on "
+            f"both sides: {counts[side][worst]:,} {_SIDES[1 - side]} rows have "
+            f"{key_at(frames[side], keys, worst)}."
         )
-    for hot in _hot_key(frames[LEFT], node.left_on, lefts):
-        yield f"{hot}."
+    for side, sample in enumerate(samples):
+        if hot := _hot_key(sample.frame, join_keys(node, side), f"{_SIDES[side]} rows"):
+            yield f"has {hot}."
+            return
+    telling = makes_pairs and (samples[LEFT].kind == "exact" or met[LEFT] >= _FEWEST_ROWS)
+    if hot := telling and _hot_key(frames[LEFT], node.left_on, weights=counts[LEFT]):
+        yield f"has {hot}."
 
 
-def _hot_key(frame: pl.DataFrame, keys: Fields, weights: NDArray[np.int64]) -> Iterator[str]:
-    """Each row of the frame stands for that many."""
+def _hot_key(
+    frame: pl.DataFrame, keys: Fields, what: str = "rows", weights: NDArray[np.int64] | None = None
+) -> str | None:
+    """Each row of the frame stands for its weight in rows."""
+    weights = np.ones(frame.height, np.int64) if weights is None else weights
     total = int(weights.sum())
     if total < _FEWEST_ROWS:
-        return
+        return None
     table = pl.DataFrame({"key": row_hashes(columns_of(frame, keys)), "rows": weights})
     groups = table.with_row_index().group_by("key").agg(pl.sum("rows"), pl.first("index"))
     _, rows, first = groups.top_k(1, by="rows").row(0)
-    if groups.height >= _FEWEST_KEYS and 2 * rows > total:
-        value = key_at(frame, keys, first)
-        yield f"has {100 * rows // total}% of its rows under one key, {named(keys)} = {value}"
+    # Of a few keys that share the rows about evenly, one often holds most.
+    if rows <= total * max(0.5, _UNEVEN / groups.filter(pl.col("rows") > 0).height):
+        return None
+    value = key_at(frame, keys, first)
+    return f"{100 * rows // total}% of its {what} under one key, {named(keys)} = {value}"

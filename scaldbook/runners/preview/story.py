@@ -60,7 +60,7 @@ def told(session: Session, remarked: Mapping[Node, Sequence[str]]) -> dict[Node,
             for source, given in zip(node.inputs, session.inputs_of(node, part), strict=True):
                 used[source].setdefault(given, node if part is own else askers[part])
         its_notes = [note for part in shown for note in notes[node][part]]
-        if shown[0] is not own and not shown[0].error:
+        if shown[0] is not own and shown[0].height:
             its_notes.append(_why_shown(askers[shown[0]], shown[0].height, len(shown) > 1))
         result[node] = _sampled(node, own, shown, tuple(dict.fromkeys(its_notes)))
     return dict(reversed(result.items()))
@@ -70,7 +70,8 @@ def _shown(own: Part, used: Sequence[Part], mixes: bool) -> list[Part]:
     """What a filter's search found comes with the sample, to show what the filter drops too."""
     if failed := [part for part in (own, *used) if part.error]:
         return failed[:1]
-    found = [part for part in used if part is not own and part.beyond and part.height]
+    found = [part for part in used if part is not own and part.beyond]
+    found = [part for part in found if part.height or (mixes and part.searched)]
     if own.kind == "exact" or not found:
         return [own]
     if not mixes or any(part.kind == "sampled" for part in (own, *found)):

@@ -119,7 +119,9 @@ class Trace:
                     raise part.error
                 if node.origin.number >= 0:
                     counts[self._session.stamps[self._written[node.origin.number]]] = part.height
-            found = part.frame.filter(self._keys.mask(part.frame)) if self._keys else part.frame
+            found = (
+                part.frame.filter(self._keys.candidates(part.frame)) if self._keys else part.frame
+            )
         except ScaldbookError:
             return Sifted(chunk, 0, counts, whole=False, failed=True)
         kept = chunk.filter(numbers.is_in(found[ROW].cast(pl.UInt32).implode()))
