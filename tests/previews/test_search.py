@@ -50,14 +50,16 @@ def test_the_sample_spreads_over_a_sorted_file(tmp_path):
     assert len(Csv(tmp_path / "days.csv").unique("day").preview().rows) >= 10
 
 
-def test_a_search_that_meets_wider_types_starts_again_with_them(tmp_path, sizes):
-    sizes(sample=2**12, chunk=2**18)
+@pytest.mark.parametrize(
+    "build", [lambda pipe: pipe.filter(lambda n: n == 0), lambda pipe: pipe.limit(1)]
+)
+def test_an_exact_preview_has_the_types_of_the_whole_input(tmp_path, sizes, build):
+    sizes(sample=2**12, chunk=2**19)
     lines = [f"{n},{n}\n" for n in range(300_000)]
     lines[123_457] = "-1,N/A-1\n"
     (tmp_path / "codes.csv").write_text("n,code\n" + "".join(lines))
-    pipe = Csv(tmp_path / "codes.csv").filter(lambda n: n in (-1, 5))
-    preview = pipe.preview()
-    assert (preview.kind, preview.rows) == ("exact", [(5, "5"), (-1, "N/A-1")])
+    preview = build(Csv(tmp_path / "codes.csv")).preview()
+    assert (preview.kind, preview.rows) == ("exact", [(0, "0")])
     assert "line 123459" in preview.notes[0]
 
 

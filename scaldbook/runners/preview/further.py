@@ -15,6 +15,7 @@ from scaldbook.runners.preview.part import Part
 from scaldbook.runners.preview.routes import LEFT, RIGHT, driving_side, join_keys
 from scaldbook.runners.preview.search import Goal, Search
 from scaldbook.runners.preview.session import Session
+from scaldbook.runners.preview.sources import confirm_types
 from scaldbook.values.codec import to_column
 from scaldbook.values.merge import concat_columns
 
@@ -122,6 +123,9 @@ def _first_rows(lookups: Lookups, node: Limit, plain: Part) -> Part:
         return part
     if part.height == node.n:
         lookups.late.clear()
+        if not all(confirm_types(session, read) for read in search.sources):
+            remark = "ran out of time to confirm the types that were guessed for its input."
+            return part.but(remark, kind="real", out_of_time=True)
         return part.but(kind="exact", share=1.0, cut_short=False, out_of_time=False)
     return _better(part.but(kind="real"), plain)
 

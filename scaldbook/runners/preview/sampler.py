@@ -99,7 +99,10 @@ class _Sampler:
 
         def further() -> Part:
             session.own[node] = plain = self._cached(key, lambda: self._plain(node, inputs, key))
-            part = plain if plain.error else looked_further(session, node, plain)
+            try:
+                part = plain if plain.error else looked_further(session, node, plain)
+            except ScaldbookError as error:  # A source could not be cut, or read to its end.
+                part = Part.failed(node.fields, error)
             return remarked(session, node, part)
 
         return self._cached(digest(key, session.budget.rows), further)

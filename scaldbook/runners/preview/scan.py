@@ -11,6 +11,7 @@ import polars as pl
 
 from scaldbook.engine.blocks import size_of
 from scaldbook.formats.base import Split
+from scaldbook.plan.fields import Fields
 from scaldbook.plan.nodes import Read
 from scaldbook.plan.tokens import digest
 from scaldbook.runners.preview import budget
@@ -94,7 +95,7 @@ class Scan:
         if self._misses <= 2 * self._hits or not self._can_narrow:
             return None
         chunks, left = [], self.sizes[stretch]
-        for frame, is_last in self._frames(self._trace.request.fields, stretch):
+        for frame, is_last in self._frames(self._few_fields, stretch):
             sifted = self._trace.sift(frame)
             if sifted.found or not sifted.whole:
                 return None
@@ -107,20 +108,26 @@ class Scan:
         return [chunks[-1]._replace(sifted=replace(chunks[-1].sifted, counts=total))]
 
     @cached_property
+    def _few_fields(self) -> Fields:
+        """With those whose types are guesses, which an exact preview must have confirmed."""
+        needed = {*self._trace.request.fields, *self._read.source.guessed(self._read.fields)}
+        return tuple(field for field in self._read.fields if field in needed)
+
+    @cached_property
     def _can_narrow(self) -> bool:
-        fields = self._trace.request.fields
+        fields = self._few_fields
         if len(fields) == len(self._read.fields):
             return False
         return [split.size for split in self._cut(fields)] == [s.size for s in self._splits]
 
-    def _cut(self, fields: tuple[str, ...]) -> list[Split]:
+    def _cut(self, fields: Fields) -> list[Split]:
         if (splits := _SPLITS.get(key := digest(self._id, fields))) is None:
             source, request = self._read.source, replace(self._trace.request, fields=fields)
             splits = source.splits(request, max(budget.CHUNK_BYTES, source.size() // _MOST_CUTS))
             _SPLITS.put(key, splits, 2**10 * len(splits))
         return splits
 
-    def _frames(self, fields: tuple[str, ...], stretch: int) -> Iterator[tuple[pl.DataFrame, bool]]:
+    def _frames(self, fields: Fields, stretch: int) -> Iterator[tuple[pl.DataFrame, bool]]:
         """Each with whether it is the last."""
         if (frame := _RAW.get(key := digest(self._id, fields, stretch))) is not None:
             yield frame, True

@@ -64,6 +64,14 @@ class Search:
         leaves = (node for node, fed_by in self._spine.items() if not fed_by)
         return len(set(feeders)) == len(feeders) and all(map(self._can_finish, leaves))
 
+    @property
+    def sources(self) -> list[Read]:
+        """Those that the sample does not cover."""
+        own = self._session.own
+        return [
+            node for node in self._spine if isinstance(node, Read) and own[node].kind != "exact"
+        ]
+
     def passes(self, kind: type[Node]) -> bool:
         return any(isinstance(node, kind) and fed_by for node, fed_by in self._spine.items())
 
@@ -103,10 +111,7 @@ class Search:
                 break
             (at,) = self._spine[at]
         question = digest(earlier[0], keys.id, keys.fields) if keys else earlier.pop(0)
-        try:
-            scan = Scan(session, node, trace, question, earlier)
-        except ScaldbookError as error:
-            return _Leaf(node, trace, None, [0], error=error)
+        scan = Scan(session, node, trace, question, earlier)
         return _Leaf(node, trace, scan, scan.sizes)
 
     def _go_through(self, leaves: list[_Leaf]) -> None:

@@ -3,15 +3,19 @@
 from dataclasses import dataclass, field
 
 from scaldbook.errors import ReadError, ScaldbookError
-from scaldbook.formats.base import RereadError, Source
+from scaldbook.formats.base import Request, RereadError, Source
 from scaldbook.plan.nodes import Read
 from scaldbook.plan.tokens import digest
 from scaldbook.runners.preview import budget
 from scaldbook.runners.preview.cache import Shelf
 from scaldbook.runners.preview.part import Caught, Part
+from scaldbook.runners.preview.session import Session
+from scaldbook.runners.rereads import CHECKED_BYTES
 from scaldbook.values.frames import pick
 
 _REREADS: Shelf[tuple[Source, str]] = Shelf()
+_CONFIRMED: Shelf[int] = Shelf()
+"""How many of a source's splits are known to fit its guessed types."""
 
 
 @dataclass
@@ -61,3 +65,17 @@ def sampled(node: Read) -> Part:
         notes=tuple(source.notes(node.fields)),
         trapped=Caught(len(rejected), str(rejected[0])) if rejected else None,
     )
+
+
+def confirm_types(session: Session, node: Read) -> bool:
+    """Reads on past a limit's rows as a full run would. False if time ends before the input."""
+    source = node.source
+    if (size := source.size()) > CHECKED_BYTES or not (fields := source.guessed(node.fields)):
+        return True
+    splits = source.splits(Request(fields), min(size + 1, budget.CHUNK_BYTES))
+    for done in range(_CONFIRMED.get(key := session.stamps[node]) or 0, len(splits)):
+        for _ in splits[done].read_past_errors(lambda *_: None):
+            if budget.now() > session.budget.for_search():
+                return False
+        _CONFIRMED.put(key, done + 1)
+    return True
