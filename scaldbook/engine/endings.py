@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Generator, Iterator
 from functools import partial
-from itertools import chain, repeat
+from itertools import chain, pairwise, repeat
 from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from scaldbook.engine.blocks import blocks
 from scaldbook.engine.context import Batches, Context
@@ -14,7 +15,7 @@ from scaldbook.engine.sort import Bounds, range_numbers, spread_keys
 from scaldbook.formats.base import Write
 from scaldbook.plan.fields import Fields
 from scaldbook.plan.nodes import Sort
-from scaldbook.values.frames import columns_of, compacted, numbered
+from scaldbook.values.frames import columns_of, compacted
 from scaldbook.values.hashing import row_hashes, scrambled
 from scaldbook.values.merge import concat_frames
 
@@ -25,10 +26,11 @@ Pieces = Generator[tuple[int, pl.DataFrame], None, T]
 
 Ending = Callable[[Batches, Context], Pieces[Any]]
 
-Router = Callable[[pl.DataFrame], pl.Series]
+Router = Callable[[pl.DataFrame], NDArray[np.integer]]
 """Gives each row the number of its bucket."""
 
 HEAD_ROWS = 20
+_ROUTED_ROWS = 2**17
 
 
 def keep(batches: Batches, context: Context) -> Pieces[None]:
@@ -58,24 +60,27 @@ def scatter(
     """Rows keep their order. One that `fills` gives every bucket a frame, if only an empty one."""
 
     def pieces(block: pl.DataFrame, fills: bool) -> Iterator[tuple[int, pl.DataFrame]]:
-        parts = _parts(block, router(block)) if count > 1 and block.height else {0: block}
-        for number in range(count):
-            part = parts.pop(number, None)
-            if part is not None and part.height:
-                yield number, part
-            elif fills:
-                yield number, block.clear()
+        for number, slices in enumerate(_slices(block, router, count)):
+            if slices or fills:
+                yield number, pl.concat(slices or [block.clear()], rechunk=count > 1)
 
     filling = chain([fills], repeat(False))
     yield from chain.from_iterable(map(pieces, blocks(batches, context.block_bytes), filling))
 
 
-def _parts(frame: pl.DataFrame, numbers: pl.Series) -> dict[int, pl.DataFrame]:
-    table = pl.DataFrame(numbered("c", frame.get_columns()) | {"number": numbers})
-    parts = table.partition_by("number", include_key=False, as_dict=True)
-    for part in parts.values():
-        part.columns = frame.columns
-    return {number: part for (number,), part in parts.items()}
+def _slices(frame: pl.DataFrame, router: Router, count: int) -> list[list[pl.DataFrame]]:
+    """The rows of each bucket. Ordering few at a time keeps them in the processor's cache."""
+    if count == 1:
+        return [[frame] if frame.height else []]
+    buckets: list[list[pl.DataFrame]] = [[] for _ in range(count)]
+    for part in frame.iter_slices(_ROUTED_ROWS):
+        numbers = router(part).astype(np.min_scalar_type(count))  # Small ints get a radix sort.
+        ordered = part.rechunk()[pl.Series(numbers.argsort(kind="stable").astype(np.uint32))]
+        edges = pairwise([0, *np.bincount(numbers, minlength=count).cumsum().tolist()])
+        for bucket, (start, end) in zip(buckets, edges, strict=True):
+            if start < end:
+                bucket.append(ordered.slice(start, end - start))
+    return buckets
 
 
 def by_hash(keys: Fields, count: int, depth: int, deals_none: bool) -> Router:
@@ -85,18 +90,18 @@ def by_hash(keys: Fields, count: int, depth: int, deals_none: bool) -> Router:
 
 def _hash_numbers(
     keys: Fields, count: int, depth: int, deals_none: bool, frame: pl.DataFrame
-) -> pl.Series:
+) -> NDArray[np.integer]:
     columns = columns_of(frame, keys)
     hashes = row_hashes(columns)
     if depth:
         hashes = scrambled(hashes + np.uint64(depth))
     # The high bits, since Polars' hash tables then still find all of the low ones in use.
-    numbers = (((hashes >> 32) * np.uint64(count)) >> 32).astype(np.uint32)
+    numbers = ((hashes >> 32) * np.uint64(count)) >> 32
     for column in columns if deals_none else ():
         if column.has_nulls():
             rows = column.is_null().arg_true().to_numpy()
             numbers[rows] = np.arange(len(rows)) % count
-    return pl.Series(numbers)
+    return numbers
 
 
 def by_range(node: Sort, bounds: Bounds, lane: int) -> Router:

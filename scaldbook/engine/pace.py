@@ -13,6 +13,7 @@ _GROWTH = 64
 _MOST_BYTES = 64 * 2**20
 _LEAST_BYTES = 2**20
 _OBJECT_BYTES = 100
+_ITEM_BYTES = 32  # An item that no later step reads was still made.
 
 
 class Pace:
@@ -43,4 +44,4 @@ class Pace:
             else _OBJECT_BYTES * batch.height
             for column in batch.columns.values()
         )
-        self._largest = max(self._largest, 8 * batch.height, sum(sizes))
+        self._largest = max(self._largest, _ITEM_BYTES * batch.height, sum(sizes))

@@ -72,7 +72,9 @@ def range_bounds(
     return Bounds(compacted(keys[chosen]), lanes[chosen])
 
 
-def range_numbers(node: Sort, bounds: Bounds, lane: int, frame: pl.DataFrame) -> pl.Series:
+def range_numbers(
+    node: Sort, bounds: Bounds, lane: int, frame: pl.DataFrame
+) -> NDArray[np.integer]:
     """The range of each row of a lane. The first field settles it for most."""
     field, height = node.order.fields[0], bounds.keys.height
     both = dtypes.widened(concat_columns([bounds.keys.get_column(field), frame.get_column(field)]))
@@ -83,13 +85,16 @@ def range_numbers(node: Sort, bounds: Bounds, lane: int, frame: pl.DataFrame) ->
     if values.has_nulls():
         numbers = numbers.set(values.is_null(), height)
     tied = values.eq_missing(edges.gather(numbers.clip(lower_bound=1) - 1)).arg_true()
-    if not len(tied):
-        return numbers
-    ties = pick(frame, node.order.fields)[tied]
-    return numbers.scatter(tied, _numbers_by_sorting(node, bounds, lane, ties))
+    ranges = numbers.to_numpy(writable=True)
+    if len(tied):
+        ties = pick(frame, node.order.fields)[tied]
+        ranges[tied.to_numpy()] = _numbers_by_sorting(node, bounds, lane, ties)
+    return ranges
 
 
-def _numbers_by_sorting(node: Sort, bounds: Bounds, lane: int, frame: pl.DataFrame) -> pl.Series:
+def _numbers_by_sorting(
+    node: Sort, bounds: Bounds, lane: int, frame: pl.DataFrame
+) -> NDArray[np.integer]:
     """In a stable sort, a row follows the equal bounds that are put before it, and no others."""
     passed = pl.Series(bounds.lanes <= lane)
     before, after = bounds.keys.filter(passed), bounds.keys.filter(~passed)
@@ -97,7 +102,7 @@ def _numbers_by_sorting(node: Sort, bounds: Bounds, lane: int, frame: pl.DataFra
     rows, end = ordered_rows(node.origin, keys, node.order).to_numpy(), keys.height - after.height
     numbers = np.empty(keys.height, np.uint32)
     numbers[rows] = np.cumsum((rows < before.height) | (rows >= end))
-    return pl.Series(numbers[before.height : end])
+    return numbers[before.height : end]
 
 
 def head(n: int, batches: Batches, context: Context) -> Batches:
