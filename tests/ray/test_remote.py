@@ -3,6 +3,7 @@
 import importlib
 import json
 import os
+import sys
 import urllib.request
 from collections import Counter
 from pathlib import Path
@@ -11,6 +12,7 @@ import psutil
 import pytest
 
 import scaldbook as sb
+from scaldbook.cli import main
 from scaldbook.runners.ray import destination
 from scaldbook.runners.ray.remote import connection, inputs, mirror, shipment
 from tests.ray import existing
@@ -23,6 +25,8 @@ from tests.ray.support import (
     until,
     write_files,
 )
+
+CHECKOUT = Path(__file__).parents[2]
 
 pytestmark = pytest.mark.skipif(
     not existing.is_possible() and not os.environ.get("CI"), reason="It needs Linux namespaces."
@@ -252,13 +256,24 @@ def test_the_check_names_every_problem_before_anything_runs(remote, tmp_path, mo
 
 
 def test_the_manuals_example_runs(remote, tmp_path, monkeypatch, capsys):
-    checkout = Path(__file__).parents[2]
-    (tmp_path / "sample_data").symlink_to(checkout / "sample_data")
+    (tmp_path / "sample_data").symlink_to(CHECKOUT / "sample_data")
     monkeypatch.setenv("RAY_AUTH_TOKEN", remote.token)
-    example = (checkout / "docs/clusters.md").read_text().split("```py\n")[1].partition("```")[0]
+    example = (CHECKOUT / "docs/clusters.md").read_text().split("```py\n")[1].partition("```")[0]
     exec(example.replace("http://127.0.0.1:8265", remote.address), {})
-    words = Counter((checkout / "sample_data/alice.txt").read_text().lower().split())
+    words = Counter((CHECKOUT / "sample_data/alice.txt").read_text().lower().split())
     assert capsys.readouterr().out.split()[2:5] == ["0", *map(str, words.most_common(1)[0])]
+
+
+def test_the_run_command_takes_an_address(remote, monkeypatch, capsys):
+    monkeypatch.setenv("RAY_AUTH_TOKEN", remote.token)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("in.txt").write_text("b a b\n")
+    script, output = CHECKOUT / "examples/word_count.py", remote.root / "nfs/n.tsv"
+    words = ["run", str(script), "--input", "in.txt", "--output", str(output)]
+    main([*words, "--address", remote.address])
+    assert output.read_text() == "word\tn\nb\t2\na\t1\n"
+    assert [job.address for job in sb.jobs()] == [remote.address]
+    assert remote.token not in "".join(capsys.readouterr())
 
 
 def test_another_python_is_named(remote, monkeypatch):

@@ -1,7 +1,7 @@
 """What goes to a remote cluster, and how it is reached, with no cluster."""
 
 import importlib
-import json
+import io
 import pickle
 import re
 import sys
@@ -15,6 +15,7 @@ import scaldbook as sb
 from scaldbook.runners.local import LocalBackend
 from scaldbook.runners.ray import destination, pickling
 from scaldbook.runners.ray.remote import connection, disks, inputs, modules, shipment, start
+from scaldbook.runners.ray.remote.endpoint import Endpoint, MissingError
 from scaldbook.runners.ray.remote.uses import Uses
 from scaldbook.runners.run import Run
 from scaldbook.runners.scheduler import execute
@@ -198,8 +199,8 @@ def open_cluster():
             seen.append((self.path, dict(self.headers)))
             self.send_response(401 if "Authorization" in self.headers else 200)
             self.end_headers()
-            is_ray = self.path == "/api/version"
-            self.wfile.write(json.dumps({"ray_version": "2"}).encode() if is_ray else b"<html>")
+            pages = {"/api/version": b'{"ray_version": "2"}', "/wiki/api/version": b"<html>"}
+            self.wfile.write(pages.get(self.path, b""))
 
         def log_message(self, *_):
             pass
@@ -219,6 +220,11 @@ def test_a_cluster_that_asks_for_no_token_gets_none(open_cluster, monkeypatch):
     with pytest.raises(sb.ClusterError, match="does not answer as Ray Jobs does"):
         sb.connect(f"{address}/wiki")
     assert destination() == f"the Ray cluster at {address}"
+
+
+def test_an_empty_download_is_a_missing_file(open_cluster):
+    with pytest.raises(MissingError):
+        Endpoint(open_cluster[0]).download("node", "progress.json", io.BytesIO())
 
 
 def test_what_is_too_large_to_upload_is_refused_and_leaves_nothing(

@@ -38,6 +38,7 @@ _GUARDS = {
 
 TASK_TUNING = {
     "RAY_IGNORE_UNHANDLED_ERRORS": "1",  # When one task fails, nobody reads the others' errors.
+    "RAY_task_oom_retries": "3",  # Ray's default is for ever.
     # Page faults are a fifth of a typical task. Polars keeps freed memory for the next task.
     "_RJEM_MALLOC_CONF": "dirty_decay_ms:5000",
 }
@@ -45,7 +46,6 @@ TASK_TUNING = {
 
 _TUNING = TASK_TUNING | {
     "RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES": str(4 * 2**30),
-    "RAY_task_oom_retries": "3",  # Ray's default is for ever.
     "RAY_worker_niceness": "0",  # The share of the machine that a run in the user's process has.
     "SPT_NOENV": "1",  # A worker's new title must not overwrite `TOKEN_PATH`.
     # Huge pages, where there are any, spare Polars more page faults.

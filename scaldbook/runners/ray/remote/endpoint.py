@@ -114,6 +114,8 @@ class Endpoint:
         query = {"node_id": node, "filename": name, "lines": -1, "timeout": _TRANSFER_SECONDS}
         with self._open("GET", f"/api/v0/logs/file?{urlencode(query)}") as response:
             shutil.copyfileobj(response, into)
+        if not into.tell():  # Ray sometimes answers so for a missing file. None of ours is empty.
+            raise MissingError(f"The Ray cluster at {self.address} has no {name}.")
 
     def _json(
         self, method: str, path: str, data: bytes | None = None, timeout: float = _ANSWER_SECONDS
