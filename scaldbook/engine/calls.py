@@ -1,14 +1,15 @@
 """Calling a function on a batch: compiled where that is exact, and as Python elsewhere."""
 
+import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import repeat, starmap
+from itertools import islice, repeat, starmap
 from operator import itemgetter
 from typing import Any
 
 import polars as pl
 
 from scaldbook.engine.batch import Arrow, Batch, Column, Listed, stored
-from scaldbook.engine.context import Context
+from scaldbook.engine.context import Context, check_stop
 from scaldbook.lambdas.compiler import Evaluation, Goal, NotCompilable, evaluate
 from scaldbook.plan.origin import Origin
 from scaldbook.plan.steps import Call
@@ -16,6 +17,8 @@ from scaldbook.values import classes, dtypes
 from scaldbook.values.codec import to_values
 from scaldbook.values.dtypes import Shape
 from scaldbook.values.merge import patched
+
+_SLICE_SECONDS = 0.02
 
 RowAt = Callable[[int], dict[str, Any]]
 
@@ -89,7 +92,7 @@ def each_row(
     drawn: list[Any] = []
     while True:
         try:
-            drawn.extend(results)
+            _draw(drawn, results)
             if len(drawn) >= rows:
                 return drawn
             raise StopIteration  # The function raised it, and so ended the iteration.
@@ -98,6 +101,19 @@ def each_row(
                 raise origin.failure(row_at(len(drawn)), error) from error
             failures[len(drawn)] = error.with_traceback(None) if failures else error
             drawn.append(None)
+
+
+def _draw(drawn: list[Any], results: Iterator[Any]) -> None:
+    """`drawn.extend(results)`, in slices that grow while they are quick, so that a run can stop."""
+    count = 1
+    while True:
+        started, before = time.monotonic(), len(drawn)
+        drawn.extend(islice(results, count))
+        if len(drawn) - before < count:
+            return
+        check_stop()
+        if time.monotonic() - started < _SLICE_SECONDS:
+            count *= 8
 
 
 def listed(result: Any) -> list[Any]:
