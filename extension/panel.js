@@ -14,6 +14,7 @@ const SKELETON = `
     </button>
     <div class="sb-panel-intent"><div class="sb-panel-deeds"></div><div class="sb-panel-where"></div></div>
   </div>
+  <p class="sb-panel-earlier">An earlier run of this cell is still going. <code></code> shows it.</p>
   <div class="sb-panel-label"></div>
   <div class="sb-panel-outcome">
     <div class="sb-panel-bar">
@@ -80,10 +81,12 @@ function render({ model, el, host }) {
   }
 
   function drawIntent() {
-    const { deeds = [], where } = model.get("intent");
+    const { deeds = [], where, earlier = [] } = model.get("intent");
     part("deeds").replaceChildren(...deeds.map(deedOf));
     write(part("where"), `on ${where}`);
     part("head").hidden = !where;
+    part("earlier").hidden = !earlier.length;
+    write(part("earlier").lastElementChild, `%scald_jobs ${earlier.join(" ")}`);
   }
 
   function drawFurther() {
@@ -107,7 +110,7 @@ function render({ model, el, host }) {
     write(part("run").lastElementChild, run.busy || !model.get("job").id ? "Run on Ray" : "Run again");
     part("outcome").hidden = run.state === "ready";
     write(part("status"), run.status);
-    write(part("clock"), [run.elapsed, run.left].filter(Boolean).join(" · "));
+    write(part("clock"), [run.elapsed, run.left, run.is_local && "in this process"].filter(Boolean).join(" · "));
     part("cancel").hidden = cannotCancel;
     part("progress").hidden = !run.busy;
     part("progress").value = run.fraction ?? 0;

@@ -25,7 +25,7 @@ class Cell:
     def run(self) -> object:
         """The value of the last statement, unless that is a pipe."""
         value = None
-        with _plain_errors():
+        with _PlainErrors():
             for statement in self._body.statements:
                 with self._previewing():
                     value = self._body.run(statement)
@@ -33,7 +33,7 @@ class Cell:
 
     async def run_async(self) -> object:
         value = None
-        with _plain_errors():
+        with _PlainErrors():
             for statement in self._body.statements:
                 with self._previewing():
                     value = await self._body.run_async(statement)
@@ -89,17 +89,16 @@ class Cell:
             raise
 
 
-@contextmanager
-def _plain_errors() -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt as interrupt:
-        if not hasattr(interrupt, "_render_traceback_"):
-            _interrupted(interrupt, "The preview has stopped.")
-        raise
-    except StepError as error:
+class _PlainErrors:
+    """Not a `contextmanager`, which would put back the traceback that this extends."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, KeyboardInterrupt) and not hasattr(error, "_render_traceback_"):
+            _interrupted(error, "The preview has stopped.")
         end_in_users_function(error)
-        raise error from error.__cause__
 
 
 def _interrupted(interrupt: KeyboardInterrupt, said: str) -> KeyboardInterrupt:

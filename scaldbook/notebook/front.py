@@ -48,13 +48,14 @@ class Terminal:
                 if standing.is_busy:
                     print(said)
                 else:
-                    self.show(_summary(launch, pipes))
+                    self.show(_summary(launch))
 
         if launch.standing.is_awaited:
             self._leave_a_line()
             launch.listen(tell)
         else:
-            self.show(_summary(launch, pipes))
+            self.show(_summary(launch))
+            launch.let_go()
 
 
 class Headless:
@@ -71,22 +72,18 @@ class Headless:
 
     def _keep_summary(
         self, launch: Launch, pipes: CellPipes | None, wrap: Callable[[View], View]
-    ) -> Callable[[], None]:
-        """Shows an output that changes when a run starts or ends. Gives what redraws it."""
-        output, shown = self.show(wrap(_summary(launch, pipes))), _milestone(launch.standing)
-
-        def redraw() -> None:
-            output.update(wrap(_summary(launch, pipes)))
+    ) -> None:
+        """Shows an output that changes when a run starts or ends."""
+        output, shown = self.show(wrap(_summary(launch))), _milestone(launch.standing)
 
         def on_change(standing: Standing) -> None:
             nonlocal shown
             if shown != (shown := _milestone(standing)):
-                redraw()
+                output.update(wrap(_summary(launch)))
                 if pipes and standing.outcome:
                     pipes.show_counts(standing.progress)
 
         launch.listen(on_change)
-        return redraw
 
 
 class Live(Headless):
@@ -100,8 +97,9 @@ class Live(Headless):
     ) -> None:
         from scaldbook.notebook.panel import RunPanel  # ipywidgets is slow to import.
 
-        panel = RunPanel(launch, plan, pipes)
-        panel.on_looked_further = self._keep_summary(launch, pipes, panel.stand_in)
+        earlier = [panel.launch for panel in self._panels if panel.launch.job]
+        panel = RunPanel(launch, plan, pipes, earlier)
+        self._keep_summary(launch, pipes, panel.stand_in)
         display(panel)
         self._panels.append(panel)
 
@@ -110,15 +108,16 @@ Front = Terminal | Headless
 
 
 def front_of(shell: Any, panels: "list[RunPanel]") -> Front:
-    """A client that can answer `input()` has a person at it. `panels` gains those shown."""
+    """A client that can answer `input()` has a person at it. `panels` are the cell's."""
     if not hasattr(shell, "kernel"):
         return Terminal()
-    return Live(panels) if shell.get_parent()["content"].get("allow_stdin") else Headless()
+    request = shell.get_parent().get("content", {})
+    return Live(panels) if request.get("allow_stdin") else Headless()
 
 
-def _summary(launch: Launch, pipes: CellPipes | None) -> Summary:
+def _summary(launch: Launch) -> Summary:
     intent = launch.job.intent() if launch.job and not launch.standing.number else None
-    return Summary(launch.standing, intent, pipes.further if pipes else None)
+    return Summary(launch.standing, intent)
 
 
 def _milestone(standing: Standing) -> object:

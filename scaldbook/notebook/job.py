@@ -45,7 +45,7 @@ class Intent:
     where: str
 
     def __str__(self) -> str:
-        return " ".join(f"{deed.verb} {deed.what}." for deed in self.deeds)
+        return "; ".join(f"{deed.verb.lower()} {deed.what}" for deed in self.deeds)
 
 
 class CellJob:
@@ -70,7 +70,7 @@ class CellJob:
         labels = defaultdict(list)
         for place, sink in enumerate(self._sinks):
             labels[_effect(sink) if place < _MOST_SINKS_LOOKED_AT else "write"].append(sink.label)
-        deeds = [] if self._has_sink else [Deed("Computes", "the whole result, and keeps it")]
+        deeds = [] if self._has_sink else [Deed("Computes", "the whole result")]
         for effect, (verb, link) in _WORDS.items():
             if effect in labels:
                 is_grave = effect in ("refuse", "replace", "replace partitions")

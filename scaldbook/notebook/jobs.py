@@ -1,5 +1,6 @@
 """The list that `%scald_jobs` shows."""
 
+import time
 from collections.abc import Sequence
 
 from IPython.core.error import UsageError
@@ -28,8 +29,8 @@ class JobList(View):
         ]
         latest = f"the latest {_MOST_LISTED} of " if len(jobs) > _MOST_LISTED else ""
         self._beside = (
-            f"{latest}{counted(len(jobs), 'job')}. %scald_jobs ID shows one; "
-            "the end of an id will do."
+            f"{latest}{counted(len(jobs), 'job')}, as of {time.strftime('%H:%M:%S')}. "
+            "%scald_jobs ID shows one."
             if jobs
             else "none yet. Run on Ray, %%scald --submit and pipe.submit() start one."
         )
@@ -55,12 +56,12 @@ def chosen(jobs: Sequence[JobHandle], name: str) -> JobHandle:
 
 def _row(job: JobHandle) -> tuple[str, ...]:
     try:
-        status, time = str(job.status), duration(job.seconds)
+        status, took = str(job.status), duration(job.seconds)
         status += f" {job.progress.fraction:.0%}" if status == "running" else ""
     except ClusterError:  # Its cluster refuses the token, as attaching it will say.
-        status, time = "unknown", ""
+        status, took = "unknown", ""
     submitted = f"{job.submitted.astimezone():%Y-%m-%d %H:%M}"
-    return job.id, status, submitted, time, cut(printable(job.label), _LONGEST_LABEL)
+    return job.id, status, submitted, took, cut(printable(job.label), _LONGEST_LABEL)
 
 
 def _markup(row: Sequence[str]) -> Markup:

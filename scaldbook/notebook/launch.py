@@ -23,7 +23,7 @@ class Launch:
         self.job, self.standing = job, Standing(is_awaited=is_awaited)
         self._listeners: list[Callable[[Standing], None]] = []
         self._changed = threading.Condition()
-        self._unwanted, self._began = 0, 0.0
+        self._unwanted, self._began, self._is_followed = 0, 0.0, True
 
     def listen(self, listener: Callable[[Standing], None]) -> None:
         """It is called now, and at each change."""
@@ -44,13 +44,17 @@ class Launch:
 
     def run_here(self) -> None:
         assert self.job
-        self._begin(self.standing.number + 1, "Starting")
+        self._begin(self.standing.number + 1, "Starting", is_local=True)
         try:
             self._succeed(self.job.run_here(self._advance_here))
         except KeyboardInterrupt as error:
             self._set(state="cancelled", status="Interrupted", error=error)
         except BaseException as error:
             self._set(state="failed", status="Failed", error=error)
+
+    def let_go(self) -> None:
+        """Nothing shows it any longer. A cell's own run is still followed to its end."""
+        self._is_followed = self.job is not None
 
     def cancel(self, number: int) -> None:
         self._unwanted = max(self._unwanted, number)
@@ -68,19 +72,19 @@ class Launch:
             return ended.outcome
         raise ended.error or ClusterError(f"Job {ended.job and ended.job.id} was cancelled.")
 
-    def _begin(self, number: int, status: str) -> bool:
+    def _begin(self, number: int, status: str, is_local: bool = False) -> bool:
         with self._changed:
             if self.standing.is_busy or number != self.standing.number + 1:
                 return False
             is_awaited = self.standing.is_awaited and number == 1
-            self.standing, self._began = Standing(number), time.monotonic()
+            self.standing, self._began = Standing(number, is_local=is_local), time.monotonic()
             self._set(state="waiting", status=status, is_awaited=is_awaited)
         return True
 
     def _follow(self, start: Callable[[], JobHandle]) -> None:
         try:
             job = start()
-            while self._look_at(job):
+            while self._is_followed and self._look_at(job):
                 time.sleep(_POLL_SECONDS)
         except Exception as error:  # The job's folder is gone, say. The panel must not spin on.
             self._set(state="failed", status="Failed", error=error)
@@ -89,6 +93,10 @@ class Launch:
         """Whether it is still going."""
         status = job.status
         known = {"job": job, "progress": job.progress, "seconds": job.seconds}
+        if status == "failed" and not job.record.has_ended() and not self.standing.is_awaited:
+            # The job may well be going on, and a click must not start it a second time.
+            self._set(status="Cannot reach the cluster. Still trying", error=job.error, **known)
+            return True
         if status == "succeeded":
             self._succeed(job.outcome, **known)
         elif status == "failed":
@@ -117,8 +125,11 @@ class Launch:
 
     def _set(self, **changes: Any) -> None:
         with self._changed:
-            changes.setdefault("seconds", time.monotonic() - self._began)
-            self.standing = replace(self.standing, **changes)
+            unless_given: dict[str, Any] = {
+                "seconds": time.monotonic() - self._began,
+                "error": None,
+            }
+            self.standing = replace(self.standing, **unless_given | changes)
             self._changed.notify_all()
             for listener in self._listeners:
                 listener(self.standing)

@@ -115,8 +115,12 @@ class ScaldMagics(Magics):
     def _before(self, info: Any) -> None:
         """Running a cell again clears its output, so its panels can go."""
         self._typed, self._cell_id = info.raw_cell, info.cell_id
-        for panel in self._panels.pop(info.cell_id, []) if info.cell_id else []:
-            panel.close()
+        panels = self._panels.pop(info.cell_id, [])
+        if info.cell_id and panels:
+            for panel in panels:
+                panel.close()
+            going = [each for each in panels if each.launch.job and each.launch.standing.is_busy]
+            self._panels[info.cell_id] = going
 
     def _after(self, result: Any) -> None:
         """A step's error may come from `collect` in an ordinary cell too."""

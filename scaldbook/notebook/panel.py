@@ -1,7 +1,8 @@
 """The run panel of a live notebook. `extension/panel.js` draws it."""
 
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 from uuid import uuid4
@@ -45,10 +46,16 @@ class RunPanel(anywidget.AnyWidget):
     """What changes slowly: the job's id, log and dashboard."""
     result = anywidget.WidgetTrait().tag(sync=True)
 
-    def __init__(self, launch: Launch, plan: Plan[SketchStep], pipes: CellPipes | None) -> None:
+    def __init__(
+        self,
+        launch: Launch,
+        plan: Plan[SketchStep],
+        pipes: CellPipes | None,
+        earlier: Sequence[Launch],
+    ) -> None:
+        """`earlier` has what the same cell started when it last ran."""
         super().__init__(stand_in_id=f"sb-{uuid4().hex}")
-        self.launch, self._plan, self._pipes = launch, plan, pipes
-        self.on_looked_further: Callable[[], None] = lambda: None
+        self.launch, self._plan, self._pipes, self._earlier = launch, plan, pipes, earlier
         self._pages: set[str] = set()
         self._job_read = 0.0
         self.further = {"looks": 0, "seconds": pipes and pipes.further, "found": ""}
@@ -62,6 +69,7 @@ class RunPanel(anywidget.AnyWidget):
         return _StandIn(summary, self.stand_in_id)
 
     def close(self) -> None:
+        self.launch.let_go()
         self._show_result(None)
         super().close()
 
@@ -82,17 +90,15 @@ class RunPanel(anywidget.AnyWidget):
         if request == {"ask": "look", "number": self.further["looks"] + 1}:
             self._look_further()
         else:
-            self._on_request(request)
+            threading.Thread(target=self._on_request, args=(request,), daemon=True).start()
 
     def _look_further(self) -> None:
         assert self._pipes
         found = ""
         try:
             preview = self._pipes.look_further()
-            self._plan = self._pipes.plan or self._plan
             if len(self._pages) > 1:  # A page that was reloaded takes no update of an output.
                 found = preview.to_html()
-            self.on_looked_further()
         except ScaldbookError as error:
             found = ErrorReport(error).to_html()
         except KeyboardInterrupt:
@@ -104,7 +110,12 @@ class RunPanel(anywidget.AnyWidget):
     def _refresh(self) -> None:
         if self.launch.job:
             intent = self.launch.job.intent()
-            self.intent = {"deeds": [d._asdict() for d in intent.deeds], "where": intent.where}
+            going = [each.standing for each in self._earlier if each.standing.is_busy]
+            self.intent = {
+                "deeds": [deed._asdict() for deed in intent.deeds],
+                "where": intent.where,
+                "earlier": [standing.job.id for standing in going if standing.job],
+            }
 
     def _draw(self, standing: Standing) -> None:
         if self.comm is None:  # It was closed.
@@ -123,7 +134,7 @@ class RunPanel(anywidget.AnyWidget):
             "elapsed": _elapsed(standing),
             "left": time_left(progress) if standing.state == "running" else "",
             "fraction": progress.fraction,
-            "is_local": standing.is_awaited and standing.state == "running" and not job,
+            "is_local": standing.is_local,
             "can_debug": bool(can_rerun and _has_witness(standing.error)),
             "details": (details.to_html() if details else "") + beacon,
         }
@@ -149,7 +160,7 @@ class RunPanel(anywidget.AnyWidget):
             before.close()
 
     def __repr__(self) -> str:
-        return "(The run panel needs its kernel.)"
+        return "(A live notebook shows the run panel here.)"
 
 
 def _elapsed(standing: Standing) -> str:

@@ -1,6 +1,7 @@
 """The pipes that a cell builds, each run on the sample as its statement ends."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Protocol, TypeVar
 
 from scaldbook.display.error import ErrorReport
@@ -36,7 +37,7 @@ class CellPipes:
         self._doubts: set[str] = set()
         self._is_out_of_time = False
         self.last: Node | None = None
-        self.plan: Plan[PlanStep] | None = None
+        self._plan: Plan[PlanStep] | None = None
 
     def add(self, built: Sequence[Node]) -> None:
         """Previews one statement's pipes together, shows its debugs, and raises their error."""
@@ -69,35 +70,37 @@ class CellPipes:
         return _FURTHER * self._budget if self._is_out_of_time else None
 
     def show_result(self) -> Plan[PlanStep]:
-        preview, self.plan = self._result_and_plan()
-        self._result = self._show(SideBySide(preview, self.plan)), preview
+        preview, self._plan = self._result_and_plan()
+        self._result = self._show(SideBySide(preview, self._plan)), preview
         self._latest = {}  # A panel keeps this object, and must not keep the samples.
-        return self.plan
+        return self._plan
 
     def show_counts(self, progress: Progress) -> None:
         """Puts a full run's counts on the plan, where a saved notebook keeps them."""
         assert self._result
-        assert self.plan
+        assert self._plan
         output, preview = self._result
-        output.update(SideBySide(preview, self.plan.after(progress)))
+        output.update(SideBySide(preview, self._plan.after(progress)))
 
     def look_further(self) -> Preview:
         """Redraws the tables and the plan from a longer look, or raises the error that it finds."""
         assert self._result
-        self._seconds = self.further
-        if error := self.look_again():
+        assert self._plan
+        error = self.look_again(self.further)
+        self._seconds, self._is_out_of_time = self.further, False
+        if error:
             raise error
-        self._is_out_of_time = False
         for debug, output in self._debugs.items():
             output.update(self._table(debug, _title(debug), _FEW_ROWS))
-        preview, self.plan = self._result_and_plan()
+        preview, plan = self._result_and_plan()
+        self._plan = replace(self._plan, steps=plan.steps)  # The panel's progress still finds it.
         self._result, self._latest = (self._result[0], preview), {}
-        self._result[0].update(SideBySide(preview, self.plan))
+        self._result[0].update(SideBySide(preview, self._plan))
         return preview
 
-    def look_again(self) -> ScaldbookError | None:
+    def look_again(self, seconds: float | None = None) -> ScaldbookError | None:
         """The error that the cell would raise now. A full run may have left a row that fails."""
-        self._sample([*self._roots, *self._debugs])
+        self._sample([*self._roots, *self._debugs], seconds)
         errors = (sampled.error for sampled in self._latest.values() if sampled.error)
         return next((error for error in errors if not error.uncertain), None)
 
@@ -113,8 +116,8 @@ class CellPipes:
     def _own(self, kind: type[N]) -> list[N]:
         return [node for node in self._built.values() if isinstance(node, kind)]
 
-    def _sample(self, roots: Sequence[Node]) -> None:
-        with configure(preview_seconds=self._seconds):
+    def _sample(self, roots: Sequence[Node], seconds: float | None = None) -> None:
+        with configure(preview_seconds=seconds or self._seconds):
             self._latest = sample_plan(roots)
 
     def _draw(self, roots: Sequence[Node]) -> Plan[PlanStep]:

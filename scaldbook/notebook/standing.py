@@ -4,8 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from scaldbook.display.error import ErrorReport
-from scaldbook.display.markup import Markup, View, joined, section
-from scaldbook.display.notes import notes_lines, notes_markup
+from scaldbook.display.markup import Markup, View, section
 from scaldbook.display.progress import ProgressReport
 from scaldbook.display.report import Report
 from scaldbook.display.text import duration
@@ -31,6 +30,8 @@ class Standing:
     is_awaited: bool = False
     """Whether a cell is waiting for the run, and will show its error."""
 
+    is_local: bool = False
+
     @property
     def is_busy(self) -> bool:
         return self.state in ("waiting", "running")
@@ -38,7 +39,9 @@ class Standing:
     def details(self, paged: Written | None = None) -> View | None:
         """Without the sink that is `paged` beside them."""
         if self.outcome:
-            others = (sink for sink in self.outcome.written if not paged or sink.label != paged.label)
+            others = (
+                sink for sink in self.outcome.written if not paged or sink.label != paged.label
+            )
             return Report(replace(self.outcome, written=tuple(others)))
         if self.error:
             return None if self.is_awaited else ErrorReport(self.error)
@@ -48,27 +51,23 @@ class Standing:
 class Summary(View):
     """What a terminal shows in place of the panel, and a notebook that has no kernel."""
 
-    def __init__(self, standing: Standing, intent: Intent | None, further: float | None) -> None:
+    def __init__(self, standing: Standing, intent: Intent | None) -> None:
         job, self._details = standing.job, standing.details()
-        self._notes = []
-        if further:
-            self._notes.append(
-                f"The preview ran out of time. `%%scald --seconds {further:g}` looks further."
-            )
         if standing.state == "ready" and intent:
-            self._title = "Not run in full"
-            self._beside = f"{intent} %%scald --submit runs it on {intent.where}."
+            self._title = "Preview only"
+            self._beside = f"A full run {intent}. %%scald --submit runs it on {intent.where}."
         elif standing.is_busy and job:
             self._title, self._beside = "Submitted", f"%scald_jobs {job.id} shows how it is going."
         else:
-            self._title, which = standing.status, f"job {job.id}" if job else "in this process"
-            self._beside = "" if standing.is_busy else f"{duration(standing.seconds)}, {which}"
+            self._title, which = standing.status, f", job {job.id}" if job else ""
+            which += " in this process" if standing.is_local else ""
+            self._beside = "" if standing.is_busy else duration(standing.seconds) + which
 
     def markup(self) -> Markup:
         details = self._details.markup() if self._details else None
-        return joined(section(self._title, details, beside=self._beside), notes_markup(self._notes))
+        return section(self._title, details, beside=self._beside)
 
     def lines(self) -> list[str]:
         details = self._details.lines() if self._details else []
         heading = f"[{self._title}] {self._beside}".strip()
-        return [heading, *details, *notes_lines(self._notes)]
+        return [heading, *details]

@@ -6,14 +6,11 @@ from dataclasses import dataclass
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
-from ipywidgets import Widget
-from ipywidgets.widgets.widget import _instances as widgets
 from traitlets.config import Config
 
 import scaldbook as sb
+from tests.notebook.kernel import running
 from tests.notebook.support import REPOSITORY
-
-WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
 @dataclass
@@ -32,11 +29,6 @@ class Ran:
     @property
     def titles(self):
         return [text.partition(" [")[0] for text in self.texts if text[0] != "["]
-
-    @property
-    def panel(self):
-        shown = [widgets.get(b[WIDGET]["model_id"]) for b in self.bundles if WIDGET in b]
-        return shown[0] if shown else None
 
 
 @pytest.fixture
@@ -59,7 +51,6 @@ def shell(folder, monkeypatch):
     shell.run_line_magic("load_ext", "scaldbook")
     with sb.configure():
         yield shell
-    Widget.close_all()
     InteractiveShell.clear_instance()
     for module, names in before.items():
         for name in vars(module).keys() - names:
@@ -78,6 +69,20 @@ def cell(shell):
             result.raise_error()
         assert fails == (error is not None)
         bundles = [output.data for output in captured.outputs]
-        return Ran(bundles, captured.stdout + captured.stderr, error, result.result)
+        return Ran(bundles, (captured.stdout + captured.stderr).lstrip(), error, result.result)
 
     return run
+
+
+@pytest.fixture(scope="module")
+def shared_kernel(tmp_path_factory):
+    with running(tmp_path_factory.mktemp("kernel")) as kernel:
+        kernel.run("%load_ext scaldbook")
+        yield kernel
+
+
+@pytest.fixture
+def kernel(shared_kernel, folder):
+    """It has no names from an earlier test, and works in `folder`."""
+    shared_kernel.run(f"%reset -f\n%cd -q {folder}")
+    return shared_kernel

@@ -24,6 +24,7 @@ CHROMIUM_FLAGS = [
 LAB_OPTIONS = [
     "--ip=127.0.0.1",
     "--LabApp.expose_app_in_browser=True",
+    "--JupyterNotebookApp.expose_app_in_browser=True",
     "--LabApp.extension_manager=readonly",  # The default one asks PyPI.
 ]
 SETTINGS = {
@@ -85,17 +86,29 @@ class Notebook:
         page.wait_for_function(IS_READY)
 
     @classmethod
-    def of(cls, page, server, name, *cells):
+    def of(cls, page, server, name, *cells, app="lab/workspaces/{name}/tree"):
         notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
         notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
         nbformat.write(notebook, f"{server['root_dir']}/{name}.ipynb")
-        return cls(page, server, f"lab/workspaces/{name}/tree/{name}.ipynb")
+        return cls(page, server, f"{app.format(name=name)}/{name}.ipynb")
+
+    def cell(self, index):
+        return self.page.locator(".jp-Notebook:visible .jp-CodeCell").nth(index)
+
+    def start(self, index):
+        self.cell(index).locator(".jp-InputPrompt").click()
+        self.page.keyboard.press("Control+Enter")
 
     def run(self, index):
         """Runs a code cell to its end, and gives it."""
-        cell = self.page.locator(".jp-Notebook:visible .jp-CodeCell").nth(index)
-        prompt = cell.locator(".jp-InputPrompt")
-        prompt.click()
-        self.page.keyboard.press("Control+Enter")
-        expect(prompt).to_have_text(re.compile(r"\[\d+\]"))
-        return cell
+        self.start(index)
+        expect(self.cell(index).locator(".jp-InputPrompt")).to_have_text(re.compile(r"\[\d+\]"))
+        return self.cell(index)
+
+    def save_and_reload(self):
+        self.page.evaluate("() => jupyterapp.shell.currentWidget.context.save()")
+        self.page.reload()
+        self.page.wait_for_function(IS_READY)
+
+    def restart_kernel(self):
+        self.page.evaluate("() => jupyterapp.shell.currentWidget.sessionContext.restartKernel()")

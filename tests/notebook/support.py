@@ -2,6 +2,9 @@ import csv
 from collections import Counter
 from pathlib import Path
 
+import scaldbook as sb
+from scaldbook.runners.preview import sample_plan
+
 REPOSITORY = Path(__file__).parents[2]
 
 WORD_COUNT = """%%scald
@@ -37,3 +40,20 @@ def assert_counts_were_written(folder):
     assert header == ["word", "n"]
     assert sorted((word, int(n)) for word, n in rows) == sorted(true_counts().items())
     assert counts == sorted(counts, reverse=True)
+
+
+BIG = """%%scald
+(Csv("big.csv")
+    .map(unit=lambda id, qty: id / qty)
+    .write(Tsv("units.tsv")))"""
+
+
+def write_big_file(folder):
+    """One row, which no preview samples, has a `qty` of 0. Gives its id."""
+    ids = range(1_000_000, 1_400_000)
+    path = folder / "big.csv"
+    path.write_text("id,qty\n" + "".join(f"{id},1\n" for id in ids))
+    node = sb.Csv(path).node
+    bad = min(set(ids) - set(sample_plan([node])[node].frame["id"])) + 10
+    path.write_text(path.read_text().replace(f"{bad},1", f"{bad},0"))
+    return bad

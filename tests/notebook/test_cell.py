@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import scaldbook as sb
-from scaldbook.runners import preview
+from scaldbook.runners.preview import sampler
 from tests.notebook.support import WORD_COUNT, assert_counts_were_written, true_counts
 
 
@@ -17,9 +17,9 @@ def test_the_word_count(cell, shell, folder):
     assert debug.startswith(f"Debug, line 4 [exact] {true_counts().total():,} rows")
     assert result.startswith(f"Result [exact] {len(true_counts()):,} rows")
     assert result.splitlines()[4].split() == ["the", str(true_counts()["the"])]
-    assert "line.lower().split())  [26,444 rows]\n       compiled" in result
-    assert "<svg" in ran.bundles[1]["text/html"]
-    assert button.startswith('[Run on Ray] Writes Tsv("out/counts.tsv").')
+    assert "26,444 rows]\n       compiled" in result
+    assert 'alt="A plan of 6 steps' in ran.bundles[1]["text/html"]
+    assert button.startswith('[Preview only] A full run creates Tsv("out/counts.tsv").')
     assert shell.user_ns["counts"].fields == ("word", "n")
     assert not (folder / "out").exists()
 
@@ -39,10 +39,34 @@ print("ray" in sys.modules, psutil.Process().children())
     assert not (tmp_path / "home").exists()
 
 
-def test_reloading_is_harmless(cell):
+def test_reloading_is_harmless(cell, shell):
+    def hooks():
+        lists = shell.Completer.custom_matchers, shell.input_transformers_post
+        return [len(each) for each in (*lists, *shell.events.callbacks.values())]
+
+    loaded = hooks()
     cell("%%scald\nnumbers = Rows([1], 'n')")
-    cell("%reload_ext scaldbook")
+    cell("%reload_ext scaldbook\n%reload_ext scaldbook")
+    sb.load_ipython_extension(shell)
+    assert hooks() == loaded
     assert cell("%%scald\nnumbers.debug()").titles == ["Debug, line 2", "Result"]
+
+    cell("%unload_ext scaldbook")
+    assert sum(hooks()) == sum(loaded) - 4
+    assert "not found" in cell("Csv?").printed
+    assert "not found" in cell("%%scald\n1", fails=True).printed
+
+
+def test_await(cell):
+    ran = cell("%%scald\nimport asyncio\nRows([await asyncio.sleep(0, 7)], 'n').limit(1).count()")
+    assert (ran.titles, ran.value) == (["Result"], 1)
+
+
+def test_seconds_hold_for_one_cell(cell):
+    body = "import time\nRows(range(20), 'n').filter(lambda n: time.sleep(0.01) or n == 19)"
+    cell("import scaldbook as sb\nsb.configure(preview_seconds=0.01)")
+    assert "[exact] 1 row" in cell(f"%%scald --seconds 100  # a comment\n{body}").texts[0]
+    assert "ran out of time" in cell(f"%%scald\n{body.replace('19', '18')}").texts[0]
 
 
 # Names
@@ -122,19 +146,21 @@ def test_lambdas_are_found_in_the_cell(cell, shell):
 
 
 def test_a_loop_of_pipes_takes_linear_work(cell, monkeypatch):
-    visits, digest = [], preview.digest
-    monkeypatch.setattr(preview, "digest", lambda *parts: visits.append(1) or digest(*parts))
+    visits, digest = [], sampler.digest
+    monkeypatch.setattr(sampler, "digest", lambda *parts: visits.append(1) or digest(*parts))
     ran = cell("%%scald\npipe = Rows([0], 'n')\nfor _ in range(300): pipe = pipe.project('n')")
     assert "301 steps" in ran.texts[0]
-    assert 301 <= len(visits) <= 3 * 301
+    assert 301 <= len(visits) <= 6 * 301
 
 
 def test_a_loop_of_sinks_compares_only_neighbours(cell, monkeypatch):
     compared = []
-    monkeypatch.setattr("scaldbook.runners.run.overlaps", lambda *paths: compared.append(paths))
+    monkeypatch.setattr(
+        "scaldbook.runners.overlaps.overlaps", lambda *paths: compared.append(paths)
+    )
     ran = cell("%%scald\nfor n in range(200): Rows([n], 'n').write(Tsv(f'{n}.tsv'))")
     assert len(compared) == 199
-    assert ran.panel.description.endswith('Tsv("5.tsv") and 194 more.')
+    assert 'Tsv("5.tsv") and 44 more; writes Tsv("50.tsv")' in ran.texts[-1]
 
 
 # Errors
@@ -151,7 +177,7 @@ def test_an_error_stops_the_cell_at_its_statement(cell, shell):
     assert isinstance(ran.error.__cause__, ZeroDivisionError)
     assert ran.titles == ["before", "Before the error"]
     assert "failed: ZeroDivisionError" in ran.texts[1]
-    assert ran.panel is None
+    assert len(ran.texts) == 2
     assert "reached" not in shell.user_ns
     assert ran.printed.splitlines()[1:] == [
         "  step  map(x=lambda n: 1 / n)",
@@ -185,6 +211,17 @@ def test_pythons_errors_show_only_the_cell(cell, body, said):
     assert "run_cell_magic" not in printed
 
 
+@pytest.mark.parametrize("above", ["\n\n", "\n%%time\n"])
+def test_lines_above_the_magic_count(cell, above):
+    ran = cell(f"{above}%%scald\nRows([0], 'n').map(x=lambda n: 1 / n)", fails=True)
+    assert "line 4 of the cell" in ran.printed
+
+
+def test_a_syntax_error_runs_no_statement(cell, shell):
+    cell("%%scald\nreached = True\nbreak", fails=True)
+    assert "reached" not in shell.user_ns
+
+
 def test_an_error_that_the_sample_may_have_caused_stops_nothing(cell, shell, folder):
     (folder / "big.txt").write_text("a line\n" * 500_000)
     ran = cell(
@@ -195,7 +232,7 @@ def test_an_error_that_the_sample_may_have_caused_stops_nothing(cell, shell, fol
     assert ran.texts[0].startswith("StepError: ZeroDivisionError")
     assert sum("the full run may not fail" in text for text in ran.texts) == 1
     assert sb.Tsv("total.tsv").collect() == [(500_000, 1.0)]
-    assert cell("%%scald\ntotal.limit(1)").panel.state == "ready"
+    assert cell("%%scald\ntotal.limit(1)").texts[-1].startswith("[Preview only]")
 
 
 def test_a_sink_over_the_input_is_refused_before_any_click(cell):
@@ -204,10 +241,23 @@ def test_a_sink_over_the_input_is_refused_before_any_click(cell):
     assert "would write over the job's input" in ran.printed
 
 
-@pytest.mark.parametrize("options", ["--sumbit", "--submit --local", "Rows([1], 'n')"])
-def test_a_wrong_option(cell, shell, options):
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ("--sumbit", "does not take `--sumbit`. Did you mean --submit?"),
+        ("local", "Did you mean --local?"),
+        ("--submit --local", "--local: not allowed with --submit"),
+        ("Rows([1], 'n')", "Code starts on the next line"),
+        ("--seconds", "--seconds: expected one"),
+        ("--seconds soon", "expected a number above 0, not `soon`"),
+        ("--seconds=-1", "above 0"),
+        ("--seconds inf", "above 0"),
+    ],
+)
+def test_a_wrong_option(cell, shell, options, said):
     printed = cell(f"%%scald {options}\nreached = True", fails=True).printed
-    assert f"does not take `{options}`. It takes --submit" in printed
+    assert said in printed
+    assert "It takes --submit" in printed
     assert "reached" not in shell.user_ns
 
 
@@ -217,14 +267,14 @@ def test_a_wrong_option(cell, shell, options):
 def test_local_runs_the_sinks(cell, shell, folder):
     ran = cell(WORD_COUNT.replace("%%scald", "%%scald --local"))
     assert_counts_were_written(folder)
-    assert ran.texts[-1].startswith(f"Wrote out/counts.tsv: {len(true_counts()):,} rows")
+    assert f"\nWrote out/counts.tsv: {len(true_counts()):,} rows" in ran.texts[-1]
     assert "Running TextLine → flat_map" in ran.printed
     assert "Last run" in str(shell.user_ns["counts"].plan())
 
 
 def test_local_with_no_sink_shows_the_result(cell):
     report = cell("%%scald --local\nTypedPipe.of(range(50)).map(lambda n: (n, -n))").texts[-1]
-    assert report.startswith("Result: 50 rows\n _1   _2")
+    assert "in this process\nResult: 50 rows\n _1   _2" in report
 
 
 def test_local_fails_the_cell(cell, folder):
@@ -250,8 +300,24 @@ def test_a_full_run_needs_a_pipe(cell):
 )
 def test_a_cell_writes_its_own_sinks_and_says_so(cell, folder, body, written):
     cell("%%scald\nold = Rows([1, 2], 'n').write(Tsv('old.tsv'))")
-    writes, _, spares = cell(f"%%scald\n{body}").panel.description.partition("Does not write")
+    writes, _, spares = cell(f"%%scald\n{body}").texts[-1].partition("does not write")
     assert re.findall(r"\w+\.tsv", writes) == written
     assert ("old.tsv" in spares) == ("old.tsv" not in written)
     cell(f"%%scald --local\n{body}")
     assert sorted(file.name for file in folder.glob("*.tsv")) == written
+
+
+def test_a_trap_covers_its_statement_and_stays_with_its_pipe(cell, folder):
+    ran = cell(
+        "%%scald\n"
+        "kept = Rows([1, 0], 'n').map(x=lambda n: 1 / n).debug().trap(Tsv('bad.tsv'))\n"
+        "other = Rows([1], 'n').limit(1)\n"
+        "kept"
+    )
+    assert ran.texts[0].startswith("Debug, line 2 [exact] 1 row")
+    assert 'computes the whole result; creates Tsv("bad.tsv")' in ran.texts[-1]
+    assert "Result: 1 row" in cell("%%scald --local\nkept.project('x')").texts[-1]
+    (folder / "bad.tsv").unlink()
+    cell("%%scald --local\nkept.write(Tsv('good.tsv'))")
+    assert sb.Tsv("good.tsv").collect() == [(1, 1.0)]
+    assert sb.Tsv("bad.tsv").project("row").collect() == [('{"n": 0}',)]

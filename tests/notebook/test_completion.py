@@ -117,6 +117,12 @@ def test_an_ordinary_cell_completes_fields_but_lends_no_name(tab, cell):
     assert tab("Text|", magic="") == []
 
 
+@pytest.mark.parametrize("table", ["pandas.DataFrame", "polars.DataFrame", "pyarrow.table"])
+def test_a_tables_columns(tab, cell, table):
+    cell(f"import pandas, polars, pyarrow\ntable = {table}({{'a': [1], 'b': [2]}})")
+    assert tab("Rows(table).project('|") == ["a", "b"]
+
+
 def test_options(tab):
     assert tab(" --s|\nx = 1", magic="%%scald") == ["--submit", "--seconds"]
 

@@ -9,7 +9,7 @@ import scaldbook as sb
 from scaldbook.notebook.editing.inspection import verb_at
 from scaldbook.notebook.options import FLAGS
 
-BETWEEN_LAYERS = {"after", "beacon", "lines", "lowered", "markup", "node"}
+BETWEEN_LAYERS = {"after", "beacon", "lines", "lowered", "markup", "node", "show"}
 
 
 def public_names():

@@ -16,10 +16,6 @@ from pathlib import PosixPath, PurePosixPath
 from types import FunctionType, ModuleType
 from typing import Any
 
-import pandas as pd
-import polars as pl
-import pyarrow as pa
-
 import scaldbook as sb
 from scaldbook.dsl.base import BasePipe
 from scaldbook.formats.location import Location
@@ -35,6 +31,11 @@ _PLAIN = (str, int, float, bool, type(None), PosixPath, PurePosixPath)
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
     ast.Div: operator.truediv,
+}
+_TABLES = {  # By name, as pandas is slow to import.
+    ("pandas", "DataFrame"): "columns",
+    ("polars", "DataFrame"): "columns",
+    ("pyarrow", "Table"): "column_names",
 }
 _MOST_ITEMS = 10_000
 _UNNAMED = "(unknown fields)"  # A pipe needs one.
@@ -184,8 +185,8 @@ class Scope:
             return _texts([self._plain_or_none(given)])
         with suppress(UnknownError, IndexError):
             rows: Any = self.value(call.args[0])
-            if type(rows) in (pd.DataFrame, pl.DataFrame, pa.Table):
-                return _texts(rows.column_names if type(rows) is pa.Table else rows.columns)
+            if names := _TABLES.get((type(rows).__module__.partition(".")[0], type(rows).__name__)):
+                return _texts(getattr(rows, names))
             if type(rows) in (list, tuple):
                 return _texts(name for row in rows[:100] if type(row) is dict for name in row)
         return ()
