@@ -124,6 +124,13 @@ class TextFile:
         return line
 
 
+def _at_least(length: int, chunks: Iterator[bytes]) -> bytes:
+    data = bytearray()
+    while len(data) < length and (chunk := next(chunks, None)) is not None:
+        data += chunk
+    return bytes(data)
+
+
 @lru_cache(maxsize=256)
 def _known_lines(text: TextFile) -> dict[int, int]:
     """The line at some offsets, so that a process counts each stretch of a file once."""
@@ -149,8 +156,11 @@ class Body(Generic[Block]):
         offset, rest = max(start, self.start), b""
         if self.end is not None:
             stop = self.end if stop is None else min(stop, self.end)
-        for chunk in self.text.chunks(offset, stop, size):
-            block = self.block(rest + chunk, offset)
+        chunks = self.text.chunks(offset, stop, size)
+        for chunk in chunks:
+            # A long record is looked at again only when it has doubled.
+            wanted = min(len(rest), LONGEST_RECORD - len(rest)) - len(chunk)
+            block = self.block(rest + chunk + _at_least(wanted, chunks), offset)
             length = block.whole_length()
             rest = block.data[length:]
             if length:

@@ -13,6 +13,8 @@ from scaldbook.values.codec import to_column
 from scaldbook.values.dtypes import EXACT_IN_FLOAT
 
 _BLANKS = " \t"
+_SMALL_INT = "^-?(?:0|[1-9][0-9]{0,14})$"  # Every kind of number takes these.
+_MANY = 2**15  # Enough values to be worth importing Arrow for.
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Kind:
         """The values, if all of the text fits. Blank text is None, unless the kind is text."""
         if self.type is str:
             return None if self == BLANK and _trimmed(text).count() else text
+        if self == DATE and len(text) > _MANY and (dates := _iso_dates(text)) is not None:
+            return dates
         if not self.matches(text).all():
             text = _trimmed(text)
             if not self.matches(text).all():
@@ -57,11 +61,15 @@ def fitting(kinds: Iterable[Kind], text: pl.Series) -> tuple[Kind, ...]:
     values = _trimmed(text).drop_nulls()
     if values.is_empty():
         return tuple(kinds)
-    return tuple(
-        kind
-        for kind in kinds
-        if re.fullmatch(kind.pattern, values[0]) and kind.read(values) is not None
-    )
+    first = values[0]
+    are_digits = first[-1].isdigit() and values.str.contains(_SMALL_INT).all()
+
+    def fits(kind: Kind) -> bool:
+        if are_digits and kind.type in (int, float):
+            return True
+        return bool(re.fullmatch(kind.pattern, first)) and kind.read(values) is not None
+
+    return tuple(filter(fits, kinds))
 
 
 def _same(text: pl.Series) -> pl.Series:
@@ -177,6 +185,17 @@ def _formatted(text: pl.Series, layout: str, dtype: type[pl.Date | pl.Datetime])
 def _dates(text: pl.Series, day: str) -> pl.Series:
     dashed = text.str.contains("-", literal=True).all() and "%b" not in day
     return _formatted(text if dashed else text.str.replace_all("[/. ]", "-"), day, pl.Date)
+
+
+def _iso_dates(text: pl.Series) -> pl.Series | None:
+    """Arrow takes nothing but `YYYY-MM-DD`, so it checks and converts in one pass."""
+    import pyarrow as pa
+
+    try:
+        dates = pl.Series(text.to_arrow().cast(pa.date32()))
+    except pa.ArrowInvalid:
+        return None
+    return None if (dates < date.min).any() else dates
 
 
 def _times(text: pl.Series, day: str, zone: str) -> pl.Series:

@@ -1,6 +1,6 @@
 """A block of text, and where its lines end: at LF, at CRLF or at a CR by itself."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Self
 
@@ -115,6 +115,14 @@ class Lines:
         other = self._like(array[np.repeat(kept, np.diff(self._bounds))].tobytes())
         other._offsets = self.offsets()[kept]
         return other
+
+    def followed_by(self, others: Sequence[Self]) -> Self:
+        """One block of records from several places, which keep their offsets."""
+        if not others:
+            return self
+        joined = self._like(b"".join(block.as_stored() for block in (self, *others)))
+        joined._offsets = np.concatenate([block.offsets() for block in (self, *others)])
+        return joined
 
     def _like(self, data: bytes) -> Self:
         return type(self)(data, self.offset)

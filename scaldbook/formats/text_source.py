@@ -17,6 +17,7 @@ from scaldbook.formats.frames import filled
 from scaldbook.formats.lines import RecordError
 from scaldbook.formats.paths import File, each_file
 from scaldbook.formats.salvage import past_errors
+from scaldbook.formats.windows import Window, in_one_block, windows
 from scaldbook.values.merge import concat_frames
 
 GLIMPSE_BYTES = 2**18
@@ -108,30 +109,41 @@ class TextSource(FileSource, Generic[Block]):
     def _sample_past_errors(
         self, file: File, spans: Sequence[Span], reject: Reject | None
     ) -> Sample:
-        text, frames, read = self._text(file), list[pl.DataFrame](), 0
+        text = self._text(file)
         with text.reporting(near=True):
             body = self._body(text)
-            windows, whole = _windows(body, spans)
-            for window in windows:
-                far = window.start > NEAR_BYTES  # There it would take too long to test a cut.
-                try:
-                    with _doubting_cut(body, 0 if far else window.start, RecordError):
-                        blocks = list(window.blocks)
-                        frames += self._batches(body, blocks, self.own_fields, reject, near=True)
-                    read += sum(len(block.data) for block in blocks)
-                except MisplacedCutError:
-                    whole = False
-                except RecordError as fault:
-                    if not far:
-                        raise
-                    error = text.error(fault.offset, fault.cause, None)
-                    error.uncertain = body.block(b"", 0).may_span_lines
-                    raise error from None
+            found, whole = windows(body, spans)
+            try:
+                frames = list(self._batches(body, in_one_block(found), self.own_fields, None))
+            except RecordError:
+                parsed = [self._window(body, window, reject) for window in found]
+                frames, whole = (
+                    [f for some in parsed for f in some or ()],
+                    whole and None not in parsed,
+                )
+        read = sum(len(block.data) for window in found for block in window.blocks)
         frame = concat_frames(frames or [filled({}, self.own_fields, 0)])
         return Sample(frame, read, text.size, whole)
 
+    def _window(
+        self, body: Body[Block], window: Window[Block], reject: Reject | None
+    ) -> list[pl.DataFrame] | None:
+        """Its rows, or None if its faults come of a misplaced cut."""
+        far = window.start > NEAR_BYTES  # There it would take too long to test the cut.
+        try:
+            with _doubting_cut(body, 0 if far else window.start, RecordError):
+                return list(self._batches(body, window.blocks, self.own_fields, reject, near=True))
+        except MisplacedCutError:
+            return None
+        except RecordError as fault:
+            if not far:
+                raise
+            error = body.text.error(fault.offset, fault.cause, None)
+            error.uncertain = window.blocks[0].may_span_lines
+            raise error from None
+
     def _glimpse(
-        self, files: Sequence[File], budget: int | None = None
+        self, files: Sequence[File], budget: int | None = None, joined: bool = True
     ) -> Iterator[tuple[Body[Block], Block]]:
         """A few blocks from across the files, to guess from. Their faults can wait for the read."""
         budget = budget or GLIMPSE_BYTES
@@ -139,13 +151,12 @@ class TextSource(FileSource, Generic[Block]):
         spans = {files[at]: s for at, s in spread(list(map(self._size, files)), budget).items()}
 
         def blocks_of(file: File) -> list[tuple[Body[Block], Block]]:
-            found = []
-            with contextlib.suppress(RecordError, MisplacedCutError):
+            with contextlib.suppress(RecordError):
                 body = self._body(self._text(file))
-                for window in _windows(body, spans[file])[0]:
-                    for block in window.blocks:
-                        found.append((body, block))
-            return found
+                found = windows(body, spans[file])[0]
+                blocks = in_one_block(found) if joined else [b for w in found for b in w.blocks]
+                return [(body, block) for block in blocks]
+            return []
 
         return chain.from_iterable(each_file(blocks_of, list(spans)))
 
@@ -158,34 +169,6 @@ def _doubting_cut(body: Body[Block], start: int, *errors: type[Exception]) -> It
     except errors:
         body.check_cut(start)
         raise
-
-
-@dataclass
-class _Window(Generic[Block]):
-    start: int
-    blocks: Iterator[Block]
-
-
-def _windows(body: Body[Block], spans: Sequence[Span]) -> tuple[list[_Window[Block]], bool]:
-    """The records that start in the spans, and whether they are all that the file has."""
-    size = body.text.file.size
-    if not body.can_seek:  # Only its start is within reach.
-        budget = max(1, sum(stop - start for start, stop in spans))
-        head: list[Block] = []
-        for block in body.blocks(0, None, max(budget // 4, 2**10)):
-            if block.offset - body.start >= budget:
-                return [_Window(0, iter(head))], False
-            head.append(block)
-        return [_Window(0, iter(head))], True
-    if spans[0][0] == 0 and spans[0][1] >= size:
-        return [_Window(0, body.blocks(0, None))], True
-    offsets = [offset for span in spans for offset in span]
-    if offsets[0] == 0:
-        offsets[1:] = [max(offset, body.start + 1) for offset in offsets[1:]]
-    cuts = body.cuts([min(offset, size) for offset in offsets])
-    pairs = list(zip(cuts[::2], cuts[1::2], strict=True))
-    whole = sum(stop - start for start, stop in pairs) >= size - body.start
-    return [_Window(start, body.blocks(start, stop)) for start, stop in pairs], whole
 
 
 @dataclass

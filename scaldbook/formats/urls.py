@@ -98,14 +98,19 @@ class Store:
 
     def below(self, path: str, recursive: bool) -> list[Any]:
         """What a folder holds, if there is such a folder."""
-        from pyarrow.fs import FileSelector, FileType
+        from pyarrow.fs import FileSelector
 
         with self._asking() as system:
             selector = FileSelector(self._key(path), allow_not_found=True, recursive=recursive)
             infos: list[Any] = system.get_file_info(selector)
-        if not infos and self.info(self.root).type == FileType.NotFound:
+        if not infos and self._is_absent():
             raise FileNotFoundError("The bucket does not exist")
         return infos
+
+    def _is_absent(self) -> bool:
+        with contextlib.suppress(OSError):  # The user's rights may cover only a part of it.
+            return bool(self.info(self.root).type.name == "NotFound")
+        return False
 
     def open(self, path: str) -> Any:
         with self._asking() as system:

@@ -1,6 +1,6 @@
 import pytest
 
-from scaldbook.formats import blocks, text_source
+from scaldbook.formats import blocks, kinds, text_source
 from tests.formats import s3 as s3_server
 
 
@@ -23,6 +23,7 @@ def small_scale(monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 256)
     monkeypatch.setattr(blocks, "_PEEK_BYTES", 64)
     monkeypatch.setattr(text_source, "GLIMPSE_BYTES", 64)
+    monkeypatch.setattr(kinds, "_MANY", 4)
 
 
 @pytest.fixture(scope="module")

@@ -40,14 +40,14 @@ def read_head(text: TextFile, options: Options) -> tuple[Layout, int]:
 class _Head:
     def __init__(self, data: bytes, offset: int, whole: bool, options: Options) -> None:
         self.data, self.offset, self.whole, self.options = data, offset, whole, options
-        self._rows: dict[Layout, list[Row]] = {}
+        self._rows: dict[tuple[bytes, bool], list[Row]] = {}
 
     def rows(self, layout: Layout) -> list[Row]:
-        if layout not in self._rows:
-            self._rows[layout] = list(
+        if (key := (layout.separator, layout.padded)) not in self._rows:
+            self._rows[key] = list(
                 islice(scan(self.data, self.offset, layout, self.whole), _HEAD_ROWS)
             )
-        return self._rows[layout]
+        return self._rows[key]
 
     def layout(self) -> Layout:
         """With the separator that gives the most rows of one width, and then the widest."""

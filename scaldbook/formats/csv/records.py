@@ -244,11 +244,13 @@ class Records(Lines):
 
     def count_quoted(self, column: int) -> int:
         """How many of a column's fields are in quotes."""
-        if self._quotes is None:
-            return 0
+        return int(self._quoted_counts[column]) if self._quotes else 0
+
+    @cached_property
+    def _quoted_counts(self) -> Positions:
         even = self._without_blank_rows
         opening = even._field_starts(True) & even.find(self.layout.quote or b"")
-        return int(np.count_nonzero(even._columns_of(opening.positions()) == column))
+        return np.bincount(even._columns_of(opening.positions()), minlength=self.layout.width)
 
     def with_odd_numbers(self, columns: set[int], signed: bool) -> set[int]:
         """Those columns with a field that starts with a blank, a plus or a zero before a digit.

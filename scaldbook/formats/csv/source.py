@@ -242,9 +242,10 @@ def _unfit(
 
 def _is_quoted(block: Records, name: str, text: pl.Series) -> bool:
     """Whether quotes mark every value in the column as text."""
-    if kinds.BLANK.read(text) is not None:
-        return True
     layout = block.layout
+    starts_blank = not len(text) or not (text[0] or "").strip()
+    if starts_blank and kinds.BLANK.read(text) is not None:
+        return True
     return layout.quotes_mark_text and block.count_quoted(layout.names.index(name)) >= text.count()
 
 

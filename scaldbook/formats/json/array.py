@@ -66,6 +66,10 @@ class Elements(Lines):
         return self.data
 
     def with_plain_ends(self) -> bytes:
+        return self._as_lines
+
+    @cached_property
+    def _as_lines(self) -> bytes:
         """The same length of data, with each element on a line of its own."""
         commas, last = self._top_level
         if last is None and self.data and len(self.data) - 1 not in commas[-1:]:

@@ -1,6 +1,7 @@
 """Reading JSON lines, or a file that is one JSON array. Values are those of `json.loads`."""
 
 import contextlib
+import io
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -30,7 +31,7 @@ SEARCHED_BYTES = 32 * 2**20
 
 _SEARCHED_FILES = 256
 _SAMPLED_BYTES = 2**21
-_SHAPE_ROWS = 100
+_SHAPE_ROWS = 40
 
 
 class JsonSource(TextSource[Lines]):
@@ -49,7 +50,7 @@ class JsonSource(TextSource[Lines]):
 
     def _open(self, files: Sequence[File]) -> tuple[str, ...]:
         rows: list[Row] = []
-        for _, block in self._glimpse(files):
+        for _, block in self._glimpse(files, joined=False):
             with contextlib.suppress(RecordError):
                 rows += salvaged(block, _first_objects)[0].values()
         self._shape = shape_of_lines(rows)
@@ -97,7 +98,7 @@ class JsonSource(TextSource[Lines]):
 
     def _parse(self, block: Lines, fields: Sequence[str]) -> pl.DataFrame:
         lines, usual, others = self._sort_lines(block)
-        frame = self._read_usual(lines.filter(usual), fields)
+        frame = self._read_usual(_only(block, lines, usual), fields)
         if frame is None:  # A line has the usual shape, but a comma too many or too few.
             frame, others = filled({}, fields, 0), parse_lines(block, enumerate(lines))
             usual = usual.clear()
@@ -109,13 +110,13 @@ class JsonSource(TextSource[Lines]):
         places = pl.concat([usual.arg_true(), pl.Series(list(others), dtype=pl.get_index_type())])
         return concat_frames([frame, _frame(others.values(), fields)])[places.arg_sort()]
 
-    def _read_usual(self, lines: pl.Series, fields: Sequence[str]) -> pl.DataFrame | None:
-        if self._shape is None or lines.is_empty():
+    def _read_usual(self, data: bytes, fields: Sequence[str]) -> pl.DataFrame | None:
+        if self._shape is None or not data:
             return filled({}, fields, 0)
         members = pl.Schema(cast(pl.Struct, self._shape.dtype)).items()
         wanted = [member for member in members if member[0] in fields] or [*members][:1]
         try:
-            return select(lines.str.json_decode(pl.Struct(dict(wanted))).struct.unnest(), fields)
+            return select(pl.read_ndjson(data, schema=dict(wanted)), fields)
         except pl.exceptions.ComputeError:
             return None
 
@@ -148,6 +149,14 @@ class JsonSource(TextSource[Lines]):
 
     def notes(self, fields: Sequence[str]) -> tuple[str, ...]:
         return super().notes(fields) + self._unshown * (not self._has_restarted)
+
+
+def _only(block: Lines, lines: pl.Series, wanted: pl.Series) -> bytes:
+    if wanted.all():
+        return block.with_plain_ends()
+    buffer = io.BytesIO()
+    lines.filter(wanted).to_frame().write_csv(buffer, include_header=False, quote_style="never")
+    return buffer.getvalue()
 
 
 def _first_objects(block: Lines) -> dict[int, Row]:
