@@ -46,6 +46,7 @@ class ExistingCluster:
             "CLUSTERS_OWN": "kept",
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": self.token,
+            "RAY_raylet_start_wait_time_s": "120",  # For a busy machine.
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": "disabled",
         }
@@ -62,7 +63,10 @@ class ExistingCluster:
                 stdout=subprocess.PIPE,
             )
         with self.process.stdout as said:
-            assert said.readline() == b"up\n", (self.root / "start.log").read_text()
+            if said.readline() != b"up\n":
+                log = (self.root / "start.log").read_text()
+                self.remove()
+                raise RuntimeError(f"The cluster did not start:\n{log[-1500:]}")
 
     @contextlib.contextmanager
     def outage(self):

@@ -1,9 +1,11 @@
 import json
 import os
+import subprocess
 
 import pytest
 
 import scaldbook as sb
+from scaldbook.runners.ray import environment
 from scaldbook.runners.ray.cluster import Cluster
 from tests.ray.support import (
     find,
@@ -103,6 +105,29 @@ def test_no_file_ever_holds_a_secret_or_the_environment(tmp_path, scaldbook_home
         job.wait()
     assert "trying ***" in job.logs()
     assert holders() == []
+
+
+def test_the_head_forgets_the_environment_of_a_job_that_never_ran():
+    sb.Rows([1], fields=["n"]).collect(on="ray")
+    cluster = Cluster.current()
+    code = """
+        import sys, ray._raylet
+        head = ray._raylet.GcsClient(address=sys.argv[1])
+        for _ in sys.stdin:
+            print(len(head.internal_kv_keys(b"scaldbook-caller-")), flush=True)
+    """
+    variables = environment.variables(cluster.folder, os.environ)
+    with start_script(code, cluster.address, env=variables, stdin=subprocess.PIPE) as reader:
+
+        def callers():
+            print(file=reader.stdin, flush=True)
+            return int(reader.stdout.readline())
+
+        until(lambda: callers() == 0)
+        job = sb.Rows([1], fields=["n"]).submit()
+        until(lambda: callers() or job.status != "pending")
+        job.cancel()
+        until(lambda: callers() == 0)
 
 
 def test_a_failed_job_raises_the_users_exception():

@@ -168,6 +168,8 @@ def test_a_job_takes_just_what_it_needs_and_is_found_after_a_restart(
         assert holders_of(variables["KEY"], home) == []
         assert variables["NAMED"] not in (home / "shown.json").read_text()
     assert holders_of(variables["KEY"], remote.root) == holders_of(remote.token, home) == []
+    record = [job.record.folder, *job.record.folder.rglob("*")]
+    assert [path for path in record if path.stat().st_mode & 0o077] == []
     assert holders_of("selling jam", remote.root) != []
     with remote.outage():
         assert sb.attach(job_id).page(1, 1)["text"].to_list() == ["Jam 8 EUR"]

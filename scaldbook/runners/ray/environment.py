@@ -46,6 +46,7 @@ TASK_TUNING = {
 
 _TUNING = TASK_TUNING | {
     "RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES": str(4 * 2**30),
+    "RAY_raylet_start_wait_time_s": "120",  # A busy machine may need more than Ray's 30.
     "RAY_worker_niceness": "0",  # The share of the machine that a run in the user's process has.
     "SPT_NOENV": "1",  # A worker's new title must not overwrite `TOKEN_PATH`.
     # Huge pages, where there are any, spare Polars more page faults.

@@ -1,5 +1,6 @@
 """The private cluster's one Ray node, and its Jobs service."""
 
+import contextlib
 import shlex
 import tempfile
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 from ray._private.node import Node
 from ray._private.parameter import RayParams
 from ray._private.utils import write_ray_address
+from ray.exceptions import RayError
 from ray.job_submission import JobSubmissionClient
 
 from scaldbook.runners.ray import environment
@@ -16,6 +18,7 @@ from scaldbook.runners.ray.cluster import Cluster
 from scaldbook.runners.ray.private import PrivateJob
 
 _ANY_PORT = 0
+_ANSWER_SECONDS = 20
 # A Unix socket's path has at most 103 bytes, of which Ray takes about 70 and our folders 23.
 _LONGEST_TEMPORARY_ROOT = 8
 
@@ -54,14 +57,20 @@ class Head:
         return [name for name, _ in self._node.dead_processes()]
 
     def start(self, job: PrivateJob, caller: bytes) -> None:
-        self._node.get_gcs_client().internal_kv_put(job.caller_key, caller, True, None)
+        try:
+            memory = self._node.get_gcs_client()
+            memory.internal_kv_put(job.caller_key, caller, True, None, _ANSWER_SECONDS)
+        except RayError as error:
+            raise RuntimeError(error) from error
         driver = shlex.join(environment.job_command(self._node.gcs_address, job.folder))
         entrypoint = f"exec {driver} >>{shlex.quote(str(job.log))} 2>&1"
         self._jobs.submit_job(entrypoint=entrypoint, submission_id=job.id)
 
     def forget(self, job: PrivateJob) -> None:
         """Drop the caller of a job whose driver never took it."""
-        self._node.get_gcs_client().internal_kv_del(job.caller_key, False, None)
+        with contextlib.suppress(RayError):  # A head that has died has forgotten it.
+            memory = self._node.get_gcs_client()
+            memory.internal_kv_del(job.caller_key, False, None, _ANSWER_SECONDS)
 
     def why_ended(self, job: PrivateJob) -> str | None:
         """What Ray says of a job that it has finished with."""

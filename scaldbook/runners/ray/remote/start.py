@@ -1,4 +1,4 @@
-"""The first program of a remote job. It runs on any Python 3, with nothing installed.
+"""The first program of a remote job. It runs on Python 3.7 or later, with nothing installed.
 
 It is shipped as a file of its own, beside `needs.json`.
 """
