@@ -52,7 +52,7 @@ def _caption(step: SketchStep, inputs: Sequence[SketchStep]) -> Caption:
         _remark(step),
         _rows(step, [source.rows or 0 for source in inputs if isinstance(source, PlanStep)]),
         f"≈ {_roughly(step.estimate or 0)} in full" if guessed else "",
-        tuple(map(printable, step.warnings)),
+        tuple(_beside(step, warning) for warning in step.warnings),
         unreached=step.rows is None and not step.error,
     )
 
@@ -74,6 +74,12 @@ def _rows(step: PlanStep, rows_in: list[int]) -> str:
         return out
     shown = rows_in if len(rows_in) <= _MOST_INPUTS_COUNTED else [sum(rows_in)]
     return f"{' & '.join(f'{rows:,}' for rows in shown)} → {out}"
+
+
+def _beside(step: PlanStep, warning: str) -> str:
+    """The warning, for a place that has just named the step."""
+    rest = warning.removeprefix(f"`{step.label}` ")
+    return printable(warning if rest == warning else f"It {rest}")
 
 
 def _roughly(estimate: int) -> str:

@@ -19,6 +19,7 @@ Shape = Literal["bar", "line", "histogram"]
 
 _INK, _DATA = "#76797f", "#4a8ae0"  # Each stands out from white and from black.
 _LONGEST_LABEL, _LONGEST_TITLE, _MOST_DOTS, _MOST_NAMED_TICKS = 28, 60, 60, 6
+_FIRST_DAY, _LAST_DAY = ((day - date(1970, 1, 1)).days for day in (date(1, 1, 2), date.max))
 _ROUND = (1, 2, 5, 10)
 _STYLE: dict[str, Any] = {
     "axes.axisbelow": True,
@@ -113,6 +114,9 @@ class Chart:
             axes.bar(
                 places, values, self.step * 0.94, align="center" if single else "edge", color=_DATA
             )
+        if any(isinstance(x, date) for x in xs):  # A margin may pass the last date, 9999-12-31.
+            low, high = axes.get_xlim()
+            axes.set_xlim(max(low, _FIRST_DAY), min(high, _LAST_DAY))
         axes.grid(axis="y")
         axes.set_xlabel(cut(self.x_title, _LONGEST_TITLE))
         axes.set_ylabel(cut(self.y_title, _LONGEST_LABEL))

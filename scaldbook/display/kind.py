@@ -27,4 +27,5 @@ def meaning(sampled: Sampled, what: str) -> str:
 def kind_markup(kind: Kind, words: str) -> Markup:
     parts = enumerate(_SIZE.split(words))
     unbroken = (tag("span", part, css="sb-whole") if index % 2 else part for index, part in parts)
-    return joined(tag("mark", kind, css=f"sb-pill sb-{kind}"), " ", *unbroken)
+    outline = "border: 1px solid gray; border-radius: 9px; padding: 0 7px"
+    return joined(tag("span", kind, css=f"sb-pill sb-{kind}", style=outline), " ", *unbroken)

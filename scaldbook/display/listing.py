@@ -67,7 +67,7 @@ def _schema(step: SketchStep) -> Markup:
     fields = (
         tag(
             "span",
-            tag("ins", "+") if name in added else None,
+            tag("span", "+", css="sb-plus") if name in added else None,
             cut(spelled(name), _LONGEST_NAME),
             tag("small", " ", cut(printable(type_name(types[name])), _LONGEST_NAME))
             if types
@@ -100,6 +100,6 @@ def _sampled(step: SketchStep, caption: Caption, most_fields: int) -> Markup | N
     why = [str(caption.remark)] if caption.remark and caption.remark.why else []
     return joined(
         tag("div", tag("span", kind_markup(step.kind, words)), css="sb-heading"),
-        notes_markup([*why, *step.warnings]),
+        notes_markup([*why, *caption.warnings]),
         table.markup(),
     )

@@ -68,12 +68,14 @@ class View(ABC):
     def to_html(self) -> str:
         """The HTML with its styles. It loads nothing.
 
-        >>> "<td>a &lt; b</td>" in Rows(["a < b"], "text").preview().to_html()
+        >>> "a &lt; b" in Rows(["a < b"], "text").preview().to_html()
         True
         """
         # Jupyter would otherwise typeset what lies between two dollar signs in the data.
         css = "sb mathjax_ignore tex2jax_ignore"
-        return str(tag("div", stylesheet("views.css"), self.markup(), css=css))
+        return str(
+            tag("div", stylesheet("views.css"), self.markup(), css=css, style="padding: 6px 0")
+        )
 
     def __repr__(self) -> str:
         return "\n".join(self.lines())

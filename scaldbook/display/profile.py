@@ -88,7 +88,7 @@ def _histogram(values: pl.Series, unit: str = "") -> Histogram | None:
     if values.is_empty():
         return None
     ends = values.gather([values.arg_min() or 0, values.arg_max() or 0])
-    low, high = _halves(ends)
+    low, high = _halves(ends).tolist()
     bins, step = _BINS, (high - low) / _BINS or 1
     if values.dtype.is_integer() or values.dtype == pl.Date:  # As many whole values to each bin.
         step = math.ceil((2 * (high - low) + 1) / _BINS) / 2

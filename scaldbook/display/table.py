@@ -17,6 +17,11 @@ from scaldbook.values.codec import to_values
 _MOST_FIELDS, _MOST_NAMED = 60, 12
 _ROOM, _ROOM_IF_WIDE, _WIDE = 72, 32, 6
 
+# An untrusted notebook strips the stylesheet and keeps `style` attributes, so those hold the least
+# that a table needs.
+_FOLDED = {"css": "sb-folded", "style": "display: none"}
+_UNBROKEN = "white-space: pre"
+
 
 class _Column:
     """`whole` is the column from which these values are the first, if it is at hand."""
@@ -33,16 +38,28 @@ class _Column:
         self.missing = share(nones, len(whole)) if whole is not None and nones else ""
 
     def header(self) -> Markup:
-        mark = tag("ins", "+", title="This step added the field") if self.added else None
+        mark = (
+            tag("span", "+", css="sb-plus", title="This step added the field")
+            if self.added
+            else None
+        )
         return tag("th", mark, self.name, " ", tag("small", self.type), css=self.css, scope="col")
 
     def summary(self) -> Markup:
         found = None if self.whole is None else profile(self.whole)
         missing = self.missing and tag("div", f"{self.missing} None", css="sb-missing")
-        return tag("th", tag("small", missing, found.markup() if found else None), css=self.css)
+        words = tag(
+            "small",
+            missing,
+            found.markup() if found else None,
+            style=f"font-weight: 400; {_UNBROKEN}",
+        )
+        return tag("th", words, css=self.css)
 
     def cell(self, row: int) -> Markup:
-        return tag("td", value_markup(self.values[row], self.texts[row], self.room), css=self.css)
+        text = self.texts[row]
+        style = _UNBROKEN if " " in text or "-" in text else None
+        return tag("td", value_markup(self.values[row], text, self.room), css=self.css, style=style)
 
     def lines(self) -> list[str]:
         values = (cut(text, self.room) for text in self.texts)
@@ -94,7 +111,7 @@ class Table(View):
             tag(
                 "tr",
                 *(column.cell(row) for column in self._columns),
-                css="sb-folded" if folds and row >= self._unfolded else None,
+                **(_FOLDED if folds and row >= self._unfolded else {}),
             )
             for row in range(self._height)
         ]
@@ -106,7 +123,10 @@ class Table(View):
             "div",
             html_table(heads, rows),
             only_if_styled(unfold) if folds else None,
-            self._more_rows and tag("div", self._more_rows, css="sb-quiet" + " sb-folded" * folds),
+            self._more_rows
+            and tag(
+                "div", tag("div", self._more_rows, css="sb-quiet"), **(_FOLDED if folds else {})
+            ),
             *(
                 tag("div", line, css="sb-quiet")
                 for line in (self._more_fields, self._new_fields)
@@ -156,5 +176,5 @@ def _blocks(columns: Sequence[_Column], room: int) -> Iterator[list[_Column]]:
 
 def html_table(heads: Sequence[Markup], rows: Sequence[Markup]) -> Markup:
     """A table that scrolls sideways when it is wider than the page."""
-    table = tag("table", tag("thead", *heads), tag("tbody", *rows), style="margin-left: 0")
-    return tag("div", table, css="sb-scroll")
+    table = tag("table", tag("thead", *heads), tag("tbody", *rows), style="margin: 0")
+    return tag("div", table, css="sb-scroll", style="overflow: auto")

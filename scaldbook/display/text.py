@@ -22,7 +22,9 @@ def cut(text: str, most: int) -> str:
 
 
 class _CodeWrapper(textwrap.TextWrapper):
-    wordsep_re = re.compile(r"( +)|(?<=\()(?!\))|(?<=[)\]])(?=\.)")  # Also after `(`, before `.f`.
+    wordsep_re = re.compile(
+        r"( +)|(?<=\w\()(?!\))|(?<=[)\]])(?=\.)"
+    )  # Also after `(`, before `.f`.
 
 
 def wrapped(text: str, columns: int, indent: str = "", most: int = 8) -> list[str]:

@@ -5,6 +5,7 @@ function (name) {
   if (customElements.get(name)) return;
 
   const [SMALLEST, SMALLEST_AT_FIRST, LARGEST, STEP] = [0.05, 0.8, 3, 1.25];
+  const TALLEST = 600; /* A graph that is only a little taller shows whole. */
   const SKELETON = `
     <div class="sb-tools" role="group" aria-label="Plan">
       <button data-act="out" aria-label="Zoom out">−</button>
@@ -86,7 +87,7 @@ function (name) {
       const first = clamp(room / this.size.width, SMALLEST_AT_FIRST, 1);
       const height = this.size.height * first;
       this.pane.style.width = `${this.size.width * first + 16}px`;
-      this.pane.style.height = `${height + 16}px`;
+      this.pane.style.height = `${(height > TALLEST * 1.25 ? TALLEST : height) + 16}px`;
       this.resize(this.view.scale ?? first);
       this.pane.scrollTo(this.view.x, this.view.y);
       if (!this.view.seen) this.reveal(this.svg.querySelector(".sb-failed") ?? this.steps[0]);
@@ -141,7 +142,7 @@ function (name) {
       const title = make("div", { className: "sb-code", textContent: label.textContent });
       this.inspector.replaceChildren(close, title, body.cloneNode(true));
       const rows = this.inspector.querySelector(".sb-table .sb-scroll");
-      const added = rows?.querySelector(".sb-added");
+      const added = [...(rows?.querySelectorAll("th.sb-added") ?? [])].pop();
       if (added) rows.scrollLeft = added.offsetLeft + added.offsetWidth - rows.clientWidth;
     }
 

@@ -26,6 +26,7 @@ from scaldbook.values.codec import to_rows
 _X, _Y, _TIE = hidden("plot/x"), hidden("plot/y"), hidden("plot/tie")
 _USUAL: dict[Shape, int] = {"bar": 20, "line": 200, "histogram": 40}
 _MOST: dict[Shape, int] = {"bar": 100, "line": 2000, "histogram": 500}
+_LARGEST = 1e300  # An axis adds margins, and must stay finite.
 _NOUNS: dict[Shape, str] = {"bar": "bar", "line": "point", "histogram": "bin"}
 
 
@@ -82,6 +83,7 @@ class _Plotter:
                 raise PlanError(
                     f"A plot needs numbers, but {self.y_title} gave a {type(value).__name__}."
                 )
+            _check_sizes(value)
         what = counted(len(chart.points), _NOUNS[self.shape])
         if self.sampled is None:
             return Plot(chart, "exact", f"{what} from a full run", self.notes)
@@ -90,6 +92,7 @@ class _Plotter:
         return Plot(chart, self.sampled.kind, meaning(self.sampled, what), self.notes)
 
     def _rows(self, pipe: Pipe) -> list[tuple[Any, ...]]:
+        pipe = self._named(pipe)
         if self.on is not None:
             return pipe.collect(self.on)
         samples = sample_plan([pipe.node])
@@ -100,7 +103,11 @@ class _Plotter:
         return to_rows(sampled.frame)
 
     def _grouped(self, pipe: Pipe, key: str) -> Pipe:
-        return pipe.group_by(key).aggregate(**{_Y: self.y})
+        return self._named(pipe.group_by(key).aggregate(**{_Y: self.y}))
+
+    def _named(self, pipe: Pipe) -> Pipe:
+        """So that an error names the user's call."""
+        return pipe.name(arguments.label("plot", self.shape, self.x))
 
     def _chart(self, points: list[tuple[Any, ...]], step: object = None, bins: str = "") -> Chart:
         x_title = spelled(self.x) + (bins and f", in bins of {bins}")
@@ -125,6 +132,7 @@ class _Plotter:
             self.notes.append(
                 f"It leaves out {left_out} where `{self.x}` is None, NaN or infinite."
             )
+        _check_sizes(low, high)
         if not count:
             return self._chart([])
         placed = placed.filter(_X, lambda x: x is not None)
@@ -143,6 +151,14 @@ class _Plotter:
         numbers = sorted({*range(bins.number(low), bins.number(high)), *found})
         points = [(bins.start(number), found.get(number, nothing)) for number in numbers]
         return self._chart(points, bins.step, bins.name)
+
+
+def _check_sizes(*values: Any) -> None:
+    for value in values:
+        if isinstance(value, int | float) and _LARGEST < abs(value) < math.inf:
+            raise PlanError(
+                f"A plot has no room for a number past {_LARGEST}. Filter it out first."
+            )
 
 
 def _if_finite(x: Any) -> Any:

@@ -18,7 +18,7 @@ from scaldbook.notebook.overhearing import overhear
 class ResultTable(anywidget.AnyWidget):
     """The rows that a job kept or, if it wrote sinks, that the last of them holds.
 
-    The browser sends an `id` and a `page` number, or no number for the file. The answer has that id.
+    The browser sends an `id` and a `page` number, or none for the file. The answer has that id.
     """
 
     _esm = bundled("extension/result.js")

@@ -12,7 +12,8 @@ from tests.notebook.lab import PATIENCE, Notebook, serving
 MARKUP = "<script>top.ran=1</script> $x$ $y$"
 VIEWS = f"""
 import scaldbook as sb
-pipe = sb.Rows([({MARKUP!r}, n) for n in range(25)], ['a "text"', "n"]).map(sum=lambda n: f"={{n}}+1")
+pipe = sb.Rows([({MARKUP!r}, n) for n in range(25)], ['a "text"', "n"])
+pipe = pipe.map(sum=lambda n: f"={{n}}+1")
 display(pipe, pipe.plan(), pipe.plot("histogram", "n"))
 """
 RESULT = """

@@ -50,7 +50,7 @@ def test_users_text_stays_text(page, tmp_path):
     expect(page.locator("td").first).to_have_text(MARKUP)
     expect(page.locator("th").first).to_have_text(f"{NAME} str")
     page.locator(".sb-step", has_text=MARKUP).click()
-    expect(page.locator(".sb-inspector td").first).to_have_text(MARKUP)
+    expect(page.locator(".sb-inspector td pre").first).to_have_text(MARKUP)
     expect(page.get_by_role("alert").locator("th")).to_have_text(f"{NAME} str")
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     with page.expect_download() as download:

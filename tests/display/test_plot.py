@@ -83,6 +83,8 @@ def test_values_with_no_place_are_counted():
         ("histogram", [Decimal("1.5"), Decimal("9.25")]),
         ("histogram", [date(2024, 1, 1), date(2024, 1, 3)]),
         ("histogram", [datetime(2024, 1, 1, tzinfo=UTC)]),
+        ("histogram", [date(2024, 1, 1), date.max]),
+        ("line", [datetime.min, datetime.max]),
     ],
 )
 def test_odd_columns_draw(shape, values):
@@ -144,3 +146,10 @@ def test_a_cell_sees_none_of_its_pipes():
 def test_mistakes(arguments, options, message):
     with pytest.raises(sb.PlanError, match=message):
         column(["a"]).plot(*arguments, **options)
+
+
+def test_values_that_cannot_share_an_axis():
+    with pytest.raises(sb.StepError, match=r'step  plot\("histogram", "x"\)'):
+        column([1, "a"]).plot("histogram", "x")
+    with pytest.raises(sb.PlanError, match="no room"):
+        column([0.0, 1.7e308]).plot("line", "x")
