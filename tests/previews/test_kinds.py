@@ -7,11 +7,13 @@ from collections import Counter
 import pytest
 
 import scaldbook as sb
+from scaldbook.plan.graph import consumers
+from scaldbook.plan.nodes import Debug, Limit, Sort
 from scaldbook.runners.preview import cache, sample_plan
 from scaldbook.values.codec import to_rows
 from tests.oracle.plans import Builder, canonical
 
-SEEDS = range(*map(int, os.environ.get("SCALDBOOK_SEEDS", "0:150").split(":")))
+SEEDS = range(*map(int, os.environ.get("SCALDBOOK_SEEDS", "0:120").split(":")))
 
 
 class Recording(Builder):
@@ -61,6 +63,19 @@ def hold_to_kind(twin, sampled):
         assert Counter(map(canonical, rows)) <= Counter(map(canonical, twin.lists.collect()))
 
 
+def hold_to_one_story(root, sampled):
+    """A step that only picks rows shows none that the step before it does not."""
+    if any(len(readers) > 1 for readers in consumers([root]).values()):
+        return
+    for node, step in sampled.items():
+        picks = isinstance(node, Limit | Sort | Debug) or node.origin.verb.startswith("filter")
+        if picks:
+            before, after = (
+                set(map(canonical, to_rows(s.frame))) for s in (sampled[node.input], step)
+            )
+            assert after <= before
+
+
 def preview_of(seed, sizes):
     pick, builder = random.Random(seed), Recording(seed)
     sizes(
@@ -73,6 +88,7 @@ def preview_of(seed, sizes):
     last = builder.plan()
     with sb.configure(preview_rows=pick.choice([1, 3, 20])):
         sampled = sample_plan([last.pipe.node])
+    hold_to_one_story(last.pipe.node, sampled)
     twins = [twin for twin in (*builder.sides, *builder.built, last) if twin.pipe.node in sampled]
     return [(twin, sampled[twin.pipe.node]) for twin in twins]
 

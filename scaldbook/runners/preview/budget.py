@@ -1,6 +1,9 @@
 """What a preview may spend."""
 
+import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 SAMPLE_BYTES = 2**20
@@ -29,6 +32,7 @@ class Budget:
     rows: int  # How many a step should have to show.
     started: float = field(default_factory=lambda: now())
     joins_left: int = 0
+    _promised: float = -math.inf
 
     def for_step(self) -> float:
         """When a step that starts now must end. A quick one finishes even past the deadline."""
@@ -36,7 +40,16 @@ class Budget:
 
     def for_search(self) -> float:
         """When searches must end, which leaves the steps some time for what they found."""
-        return self.started + self.seconds * _SEARCHING
+        return max(self._promised, self.started + self.seconds * _SEARCHING)
+
+    @contextmanager
+    def promising(self, seconds: float) -> Iterator[None]:
+        """Inside it searches have that long, whatever is left."""
+        before, self._promised = self._promised, max(self._promised, now() + seconds)
+        try:
+            yield
+        finally:
+            self._promised = before
 
     def fair_share(self) -> float:
         """When a search that has rows to show should make way for the joins after it."""

@@ -126,9 +126,11 @@ def _constants(function: Function) -> Iterator[Any]:
     """The text and numbers that a function spells out or has captured."""
     call = function.call
     if isinstance(call, FunctionType):
-        code, cells = call.__code__, call.__closure__ or ()
+        code = call.__code__
         found = [*code.co_consts, *map(call.__globals__.get, code.co_names)]
-        for each in (*found, *(call.__defaults__ or ()), *(cell.cell_contents for cell in cells)):
+        with suppress(ValueError):  # A name that was never bound.
+            found += (cell.cell_contents for cell in call.__closure__ or ())
+        for each in (*found, *(call.__defaults__ or ())):
             items = each if isinstance(each, tuple | list | set | frozenset | dict) else [each]
             yield from (item for item in islice(items, _MOST_VALUES) if type(item) in (str, int))
 
@@ -137,7 +139,7 @@ def _meet(
     lefts: Values, rights: Values, spelling: Callable[[Any], Any] = lambda value: value
 ) -> tuple[Any, Any] | None:
     """Two values that are equal when spelled so."""
-    with suppress(TypeError, ValueError):
+    with suppress(Exception):  # The values may be of the user's own classes.
         known = {hashable(spelling(value)): value for value in reversed(rights)}
         for value in lefts:
             if (key := hashable(spelling(value))) in known:
@@ -169,7 +171,7 @@ def _spread(values: Values) -> str:
         return "is always None"
     distinct = list({brief(value): None for value in values[:1000]})
     ranked = [value for value in values if not is_nan(value)]
-    with suppress(TypeError, ValueError):
+    with suppress(Exception):
         if not isinstance(values[0], str | tuple | list) and min(ranked) != max(ranked):
             return f"runs from {brief(min(ranked))} to {brief(max(ranked))}"
     if len(distinct) == 1 and all(brief(value) in distinct for value in values):

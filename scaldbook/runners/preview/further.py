@@ -75,7 +75,7 @@ def _looked_up(lookups: Lookups, node: Join, plain: Part) -> Part:
         if plain.height >= session.budget.rows or node.how not in ("inner", "semi"):
             return plain
         side = 1 - side  # All of its keys are at hand, so one pass may find every match.
-    parts[1 - side] = other = lookups.other_side(node, side, parts[side])
+    parts[1 - side] = other = lookups.other_side(node, side, parts[side], thorough=False)
     part = paired(session, node, parts)
     if other.kind != "exact" and not (shows_unmatched(node, side) or lookups.late or part.error):
         part = part.but(f"searched {_percent(other)} of the other side, so more rows may match.")

@@ -28,6 +28,7 @@ class Guard:
     full: bool = False  # Whether it has dropped items for want of room.
     late: bool = False  # Or for want of time.
     items: int = 0
+    makes_rows: bool = False  # Whether it is around a function that does.
 
     def around(self, node: Node) -> Node:
         """The node, with functions that heed this guard whenever they run as Python."""
@@ -35,6 +36,7 @@ class Guard:
 
         def guarded(value: T, makes_rows: bool) -> T:
             if isinstance(value, Function):
+                self.makes_rows |= makes_rows
                 wrap = self._bounded if makes_rows else self._timed
                 given = {each.name: getattr(value, each.name) for each in fields(value)}
                 given["call"] = value.call if compiles else wrap(value.call)

@@ -42,17 +42,16 @@ class Lookups:
 
     _overtime: int = 0
 
-    def other_side(self, node: Join, side: int, rows: Part, depth: int = 0) -> Part:
+    def other_side(
+        self, node: Join, side: int, rows: Part, thorough: bool = True, depth: int = 0
+    ) -> Part:
         """The rows that match these of one side."""
         other = node.inputs[1 - side]
         if node.how == "cross" or rows.error:
             return self.session.own[other]
-        return self.find(other, keys_of(node, side, rows), shows_unmatched(node, side), depth)
-
-    def joined(self, node: Join, side: int, rows: Part, depth: int = 0) -> Part:
-        inputs = [rows]
-        inputs.insert(1 - side, self.other_side(node, side, rows, depth))
-        return paired(self.session, node, inputs)
+        return self.find(
+            other, keys_of(node, side, rows), thorough or shows_unmatched(node, side), depth
+        )
 
     def find(self, node: Node, keys: Keys, thorough: bool, depth: int = 0) -> Part:
         own, passed = self.session.own, list[tuple[Node, Keys | None]]()
@@ -98,9 +97,9 @@ class Lookups:
             if its := keys.among(
                 [name if _decides(node, side, name) else None for name in keys.fields]
             ):
-                return self.joined(
-                    node, side, self.find(node.inputs[side], its, thorough, depth), depth
-                )
+                sides = [self.find(node.inputs[side], its, thorough, depth)]
+                sides.insert(1 - side, self.other_side(node, side, sides[0], thorough, depth))
+                return paired(self.session, node, sides)
         sides = [self.find(each, keys, thorough=True, depth=depth) for each in node.inputs]
         return paired(self.session, node, sides)
 

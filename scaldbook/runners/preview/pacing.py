@@ -153,12 +153,14 @@ class _Slices:
         self._guard, self._room, self._wanted = guard, room, wanted
         self._rows, self._bytes = begun.frame.height, size_of(begun.frame)
 
-    def feed(self, batches: Batches, _: Context) -> Batches:
-        (frame,), guard = batches, self._guard
+    def feed(self, batches: Batches, context: Context) -> Batches:
+        (frame,), guard, compile = batches, self._guard, context.compile
         halfway = (budget.now() + guard.until) / 2
         while True:
             piece, started = frame.slice(self.taken, self.stride), budget.now()
             guard.patient = guard.patient and piece.height <= 1
+            # Only Python can be stopped in the middle of a row's items, so it takes the first row.
+            context.compile = compile and not (guard.patient and guard.makes_rows and piece.height)
             yield piece
             self.taken, moment = self.taken + piece.height, budget.now()
             self.made += self._pending

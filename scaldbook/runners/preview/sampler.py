@@ -1,7 +1,7 @@
 """Giving each node of a plan its own part, from the cache or anew."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from scaldbook.engine.blocks import size_of
@@ -26,7 +26,7 @@ from scaldbook.settings import current
 from scaldbook.values.frames import compacted
 
 _PARTS: Shelf[tuple[Part, float]] = Shelf()
-"""Each with the seconds that its preview had."""
+"""Each with the seconds that its preview had. One that ran out serves until a preview has more."""
 
 _BEGUN: Shelf[Output] = Shelf()
 
@@ -92,29 +92,21 @@ class _Sampler:
         if isinstance(node, Debug | Write) or any(given.error for given in inputs):
             return session.passed_on(node, inputs)
         key = digest(session.stamps[node], tuple(given.id for given in inputs))
-        if not may_look_further(node, inputs):
-            return self._cached(
-                key, lambda: remarked(session, node, self._plain(node, inputs, key))
-            )
-
-        def further() -> Part:
-            session.own[node] = plain = self._cached(key, lambda: self._plain(node, inputs, key))
-            try:
-                part = plain if plain.error else looked_further(session, node, plain)
-            except ScaldbookError as error:  # A source could not be cut, or read to its end.
-                part = Part.failed(node.fields, error)
-            return remarked(session, node, part)
-
-        return self._cached(digest(key, session.budget.rows), further)
-
-    def _cached(self, key: str, make: Callable[[], Part]) -> Part:
-        """A part that ran out of time serves until a preview has more. An error never does."""
-        seconds = self.session.budget.seconds
-        if (kept := _PARTS.get(key)) and (not kept[0].out_of_time or kept[1] >= seconds):
+        looks = may_look_further(node, inputs)
+        shelved, seconds = (
+            digest(key, session.budget.rows) if looks else key,
+            session.budget.seconds,
+        )
+        if (kept := _PARTS.get(shelved)) and (not kept[0].out_of_time or kept[1] >= seconds):
             return kept[0]
-        part = make().but(id=new_id())
+        part = session.own[node] = self._plain(node, inputs, key)
+        try:
+            part = looked_further(session, node, part) if looks and not part.error else part
+        except ScaldbookError as error:  # A source could not be cut, or read to its end.
+            part = Part.failed(node.fields, error)
+        part = remarked(session, node, part).but(id=new_id())
         if not part.error:
-            _PARTS.put(key, (part, seconds), part.size())
+            _PARTS.put(shelved, (part, seconds), part.size())
         return part
 
     def _plain(self, node: Node, inputs: Sequence[Part], key: str) -> Part:

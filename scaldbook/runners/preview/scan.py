@@ -19,6 +19,7 @@ from scaldbook.runners.preview.cache import Shelf
 from scaldbook.runners.preview.part import no_rows
 from scaldbook.runners.preview.session import Session
 from scaldbook.runners.preview.trace import Sifted, Trace
+from scaldbook.values.frames import compacted
 from scaldbook.values.merge import concat_frames
 
 _MOST_CUTS = 256
@@ -33,7 +34,6 @@ class Chunk(NamedTuple):
 
 _CHUNKS: Shelf[tuple[Chunk, ...]] = Shelf()
 _RAW: Shelf[pl.DataFrame] = Shelf(raw=True)
-_SPLITS: Shelf[list[Split]] = Shelf()
 
 
 class Scan:
@@ -48,7 +48,7 @@ class Scan:
     ) -> None:
         self._budget, self._read, self._trace = session.budget, read, trace
         self._id = digest(session.stamps[read], trace.request.conditions)
-        self._question, self._earlier = question, earlier
+        self._question, self._earlier, self._cuts = question, earlier, session.splits
         self._splits = self._cut(read.fields)
         self._stretches = _stretches([split.size for split in self._splits])
         self.sizes = [sum(split.size for split in self._splits[at]) for at in self._stretches]
@@ -121,11 +121,11 @@ class Scan:
         return [split.size for split in self._cut(fields)] == [s.size for s in self._splits]
 
     def _cut(self, fields: Fields) -> list[Split]:
-        if (splits := _SPLITS.get(key := digest(self._id, fields))) is None:
+        if (key := digest(self._id, fields)) not in self._cuts:
             source, request = self._read.source, replace(self._trace.request, fields=fields)
-            splits = source.splits(request, max(budget.CHUNK_BYTES, source.size() // _MOST_CUTS))
-            _SPLITS.put(key, splits, 2**10 * len(splits))
-        return splits
+            size = max(budget.CHUNK_BYTES, source.size() // _MOST_CUTS)
+            self._cuts[key] = source.splits(request, size)
+        return self._cuts[key]
 
     def _frames(self, fields: Fields, stretch: int) -> Iterator[tuple[pl.DataFrame, bool]]:
         """Each with whether it is the last."""
@@ -141,6 +141,8 @@ class Scan:
             held.append(batch)
             size += size_of(batch)
         frame = concat_frames(held)
+        if not self._read.source.paths:  # It may be a slice of a large table in memory.
+            frame = compacted(frame)
         if is_first:
             _RAW.put(key, frame, size)
         yield frame, True

@@ -5,10 +5,8 @@ The plan then runs as written on just those rows, so each step's rows come from 
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-
-import polars as pl
 
 from scaldbook.engine.blocks import size_of
 from scaldbook.errors import ScaldbookError
@@ -44,10 +42,17 @@ class _Leaf:
     trace: Trace
     scan: Scan | None
     sizes: list[int]
-    kept: dict[int, list[pl.DataFrame]] = field(default_factory=dict)
-    read: int = 0
-    finished: int = 0  # How many of its stretches it has all the rows of.
+    kept: dict[int, list[Chunk]] = field(default_factory=dict)  # By stretch.
     error: ScaldbookError | None = None
+
+    @property
+    def chunks(self) -> list[Chunk]:
+        return [chunk for stretch in sorted(self.kept) for chunk in self.kept[stretch]]
+
+    @property
+    def is_finished(self) -> bool:
+        ends = sum(chunk.is_last for chunk in self.chunks)
+        return ends == len(self.sizes) and all(chunk.sifted.whole for chunk in self.chunks)
 
 
 class Search:
@@ -56,6 +61,7 @@ class Search:
         self._spine = spine(root, session.own, goal.in_order)
         self._counts = Counter[str]()
         self._late = self._full = False
+        self._reserve = 0.0  # The seconds for its joins to look up again the rows that it finds.
 
     @property
     def keeps_order(self) -> bool:
@@ -79,6 +85,17 @@ class Search:
         """The root's part. With keys, it may have other rows too."""
         leaves = {node: self._leaf(node) for node, fed_by in self._spine.items() if not fed_by}
         self._go_through(list(leaves.values()))
+        with self._session.budget.promising(self._reserve):
+            part = self._run_on(leaves)
+        if self._late or self._full:
+            return part.but(cut_short=True, out_of_time=self._late or part.out_of_time)
+        return part
+
+    @property
+    def ran_out_of_time(self) -> bool:
+        return self._late
+
+    def _run_on(self, leaves: Mapping[Node, _Leaf]) -> Part:
         parts: dict[Node, Part] = {}
         counts_hold = not (self._goal.keys or self._goal.in_order or self.passes(Aggregate))
         for node, feeders in self._spine.items():
@@ -88,13 +105,7 @@ class Search:
                 inherited = sum(given.searched for given in inputs)
                 part = part.but(searched=self._counts.get(self._session.stamps[node], inherited))
             parts[node] = part
-        if self._late or self._full:
-            return part.but(cut_short=True, out_of_time=self._late or part.out_of_time)
-        return part
-
-    @property
-    def ran_out_of_time(self) -> bool:
-        return self._late
+        return parts[self._root]
 
     def _can_finish(self, leaf: Node) -> bool:
         return isinstance(leaf, Read) or self._session.own[leaf].kind == "exact"
@@ -115,57 +126,58 @@ class Search:
         return _Leaf(node, trace, scan, scan.sizes)
 
     def _go_through(self, leaves: list[_Leaf]) -> None:
-        goal, allowed = self._goal, self._session.budget
+        goal, allowed, joins = self._goal, self._session.budget, self.passes(Join)
         left = sum(sum(leaf.sizes) for leaf in leaves)
-        turns, fair_share, found, size = _turns(leaves, goal.in_order), allowed.fair_share(), 0, 0
-        for turn, (leaf, stretch) in enumerate(turns, 1):
-            whole = True
-            for sifted, its_bytes, is_last in self._chunks(leaf, stretch):
-                frame = sifted.frame
-                if goal.in_order and leaf.trace.grain == 1 and not sifted.failed:
-                    frame = frame.head(goal.rows - found)
-                whole = whole and sifted.whole and frame.height == sifted.frame.height
-                leaf.kept.setdefault(stretch, []).append(frame)
-                leaf.read, left = leaf.read + its_bytes, left - its_bytes
-                leaf.finished += whole and is_last
-                found, size = found + sifted.found, size + size_of(frame)
-                self._counts.update(sifted.counts)
-                enough, moment = found >= goal.rows, budget.now()
-                if sifted.failed or (is_last and turn == len(turns) and not sifted.late):
-                    return
-                if enough and left > goal.thorough:
-                    return
-                self._full = size > budget.MOST_BYTES or (goal.in_order and not whole)
-                self._late = sifted.late or moment > (
-                    fair_share if enough else allowed.for_search()
-                )
-                if self._late or self._full:
-                    return
-            if leaf.error:
+        found, size, fair_share, moment = 0, 0, allowed.fair_share(), budget.now()
+        for leaf, stretch, chunk, is_final in self._chunks(leaves):
+            sifted, before, moment = chunk.sifted, moment, budget.now()
+            if goal.in_order and leaf.trace.grain == 1 and not sifted.failed:
+                sifted = sifted.head(goal.rows - found)
+            leaf.kept.setdefault(stretch, []).append(chunk._replace(sifted=sifted))
+            found, size, left = (
+                found + sifted.found,
+                size + size_of(sifted.frame),
+                left - chunk.size,
+            )
+            self._counts.update(sifted.counts)
+            self._reserve = max(self._reserve, joins * (moment - before))
+            enough = found >= goal.rows
+            if sifted.failed or (enough and left > goal.thorough) or (is_final and not sifted.late):
+                return
+            deadline = fair_share if enough else allowed.for_search()
+            self._late = sifted.late or moment + self._reserve > deadline
+            self._full = size > budget.MOST_BYTES or (goal.in_order and not sifted.whole)
+            if self._late or self._full:
                 return
 
-    def _chunks(self, leaf: _Leaf, stretch: int) -> Iterator[Chunk]:
-        if not leaf.scan:
-            yield Chunk(leaf.trace.sift(self._session.own[leaf.node].frame), 0, is_last=True)
-            return
-        try:
-            yield from leaf.scan.chunks(stretch)
-        except ScaldbookError as error:
-            leaf.error = error
+    def _chunks(self, leaves: list[_Leaf]) -> Iterator[tuple[_Leaf, int, Chunk, bool]]:
+        """Each with its leaf, its stretch and whether it is the last of all."""
+        turns = _turns(leaves, self._goal.in_order)
+        for turn, (leaf, stretch) in enumerate(turns, 1):
+            try:
+                for chunk in leaf.scan.chunks(stretch) if leaf.scan else [self._own_chunk(leaf)]:
+                    yield leaf, stretch, chunk, chunk.is_last and turn == len(turns)
+            except ScaldbookError as error:
+                leaf.error = error
+                return
+
+    def _own_chunk(self, leaf: _Leaf) -> Chunk:
+        return Chunk(leaf.trace.sift(self._session.own[leaf.node].frame), 0, is_last=True)
 
     def _picked(self, leaf: _Leaf) -> Part:
         node, own = leaf.node, self._session.own[leaf.node]
         if leaf.error:
             return Part.failed(node.fields, leaf.error)
-        frames = [frame for stretch in sorted(leaf.kept) for frame in leaf.kept[stretch]]
+        frames = [chunk.sifted.frame for chunk in leaf.chunks]
         frame = concat_frames([f for f in frames if f.height] or frames or [own.frame.clear()])
-        kind: Kind = "exact" if leaf.finished == len(leaf.sizes) else "real"
+        kind: Kind = "exact" if leaf.is_finished else "real"
         if not leaf.scan or not isinstance(node, Read):
             return own.but(frame=frame, kind=weakest(kind, own.kind), beyond=False, id=new_id())
-        share = 1.0 if kind == "exact" else leaf.read / max(1, sum(leaf.sizes))
-        total = max(own.source_bytes, leaf.read)
+        scanned = sum(chunk.size for chunk in leaf.chunks)
+        share = 1.0 if kind == "exact" else scanned / max(1, sum(leaf.sizes))
+        total = max(own.source_bytes, scanned)
         skipped = max(0, total - sum(leaf.sizes))  # What the source could tell had no such row.
-        read = total if kind == "exact" else leaf.read + skipped
+        read = total if kind == "exact" else scanned + skipped
         return Part(
             frame, kind, share, {node.source.token: (read, total)}, notes=own.notes, beyond=True
         )

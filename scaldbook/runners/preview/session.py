@@ -7,6 +7,7 @@ import polars as pl
 
 from scaldbook.engine.context import Tally
 from scaldbook.errors import described
+from scaldbook.formats.base import Split
 from scaldbook.plan.nodes import Debug, Node, Sort, Write
 from scaldbook.runners.kinds import kind_of, weakest
 from scaldbook.runners.preview.budget import Budget
@@ -24,6 +25,8 @@ class Session:
     own: dict[Node, Part] = field(default_factory=dict)
     stamps: dict[Node, str] = field(default_factory=dict)
     """Equal for two nodes only if they give the same rows, as their sources are now."""
+
+    splits: dict[str, list[Split]] = field(default_factory=dict)
 
     def step(self, node: Node, inputs: Sequence[Part]) -> Part:
         if isinstance(node, Debug | Write) or any(given.error for given in inputs):

@@ -52,10 +52,11 @@ def _of_join(
     makes_pairs = node.how not in ("semi", "anti")
     if makes_pairs and (seen >= _MULTIPLIES or likely):
         side = LEFT if counts[LEFT].max() >= counts[RIGHT].max() else RIGHT
+        factor = max(seen, growth)
         keys, worst = join_keys(node, side), int(counts[side].argmax())
         yield (
-            f"multiplies rows by about {max(seen, growth):,.1f}, since {named(keys)} repeats on "
-            f"both sides: {counts[side][worst]:,} {_SIDES[1 - side]} rows have "
+            f"multiplies rows by about {factor:,.{int(factor < 10)}f}, since {named(keys)} repeats "
+            f"on both sides: {counts[side][worst]:,} {_SIDES[1 - side]} rows have "
             f"{key_at(frames[side], keys, worst)}."
         )
     for side, sample in enumerate(samples):

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from scaldbook.errors import ScaldbookError
-from scaldbook.plan.nodes import Join, Limit, Node, Sort
+from scaldbook.plan.nodes import Join, Node, Sort
 from scaldbook.runners.kinds import Kind, weakest
 from scaldbook.runners.preview.part import Part, Reads, all_reads
 from scaldbook.runners.preview.session import Session
@@ -80,12 +80,11 @@ def _shown(own: Part, used: Sequence[Part], mixes: bool) -> list[Part]:
 
 
 def _why_shown(asker: Node, rows: int, among_others: bool) -> str:
-    step = f"`{asker.origin.label}`"
-    deed = (
-        "looked up" if isinstance(asker, Join) else "takes" if isinstance(asker, Limit) else "found"
+    deed = "looked up" if isinstance(asker, Join) else "found"
+    which = f"The first {rows:,} rows are" if rows > 1 else "The first row is"
+    return (
+        f"{which if among_others else 'This is'} what `{asker.origin.label}` {deed} in the input."
     )
-    which = f"The first {rows:,} rows" if among_others else "These rows"
-    return f"{which} are those that {step} {deed} in the input, beyond the sample."
 
 
 def _sampled(node: Node, own: Part, shown: Sequence[Part], notes: Notes) -> Sampled:

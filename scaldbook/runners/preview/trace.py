@@ -47,6 +47,11 @@ class Sifted:
     late: bool = False
     failed: bool = False  # Then it is all of the chunk, on which the plan will fail again.
 
+    def head(self, rows: int) -> "Sifted":
+        if self.frame.height <= rows:
+            return self
+        return replace(self, frame=compacted(self.frame.head(rows)), whole=False)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _Given(Node):
