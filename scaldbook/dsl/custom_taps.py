@@ -111,6 +111,9 @@ class CustomTap(Tap):
         return CustomSink(self, field_names(self.fields), self._paths())
 
     def _require(self, use: str, *methods: str) -> None:
+        for name in self.__getstate__():
+            if name.startswith("_") and hasattr(CustomTap, name):
+                raise PlanError(f"Every pipe has a `{name}`. Rename that attribute of {self!r}.")
         for name in methods:
             if getattr(type(self), name) is getattr(CustomTap, name):
                 raise PlanError(f"{self!r} cannot be {use}, since it has no `{name}` method.")

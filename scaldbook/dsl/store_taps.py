@@ -53,22 +53,22 @@ class Database(Tap):
         names = table if isinstance(table, tuple) and len(table) == 2 else [table or query]
         if not all(isinstance(name, str) and name.strip() for name in names):
             raise PlanError(f"`table` is a name and `query` is SQL, not {table or query!r}.")
-        self._table, self._query, self._key, self._mode = table, query, key, _mode(mode)
-        self._place_of_data, shown = _located(_revealed(url))
-        if isinstance(table, tuple) and isinstance(self._place_of_data, Path):
+        self._name, self._query, self._key, self._mode = table, query, key, _mode(mode)
+        self._store, shown = _located(_revealed(url))
+        if isinstance(table, tuple) and isinstance(self._store, Path):
             raise PlanError("An SQLite table has no schema. Give just its name.")
         what = f'query="{_brief(query)}"' if query else f'"{".".join(map(str, names))}"'
         self._label = f'Database("{shown}", {what})'
 
     def _source(self) -> Source:
-        where, table = self._place_of_data, self._table
+        where, table = self._store, self._name
         if isinstance(where, Address):
             what = _postgres_table(table) if table else str(self._query)
             return PostgresSource(self._label, where, what, self._key)
         return SqliteSource(self._label, where, table and str(table), self._query, self._key)
 
     def _sink(self) -> Sink:
-        where, table = self._place_of_data, self._table
+        where, table = self._store, self._name
         if table is None:
             raise PlanError("A query cannot be written. Give the sink a `table`.")
         if isinstance(where, Address):

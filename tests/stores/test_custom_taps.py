@@ -135,3 +135,10 @@ def test_a_sink_that_loses_rows_or_errors_does_not_commit():
         Careless().collect()
     with pytest.raises(PlanError, match="no `stage` method"):
         Rows([1], "n").write(Given())
+
+
+def test_an_attribute_that_would_break_the_pipe_is_refused():
+    tap = Given()
+    tap._table = "orders"
+    with pytest.raises(PlanError, match="`_table`"):
+        tap.collect()

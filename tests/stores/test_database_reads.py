@@ -28,7 +28,7 @@ def test_a_table_with_no_key_splits_and_keeps_its_order(db):
     assert len(splits) >= 5
     assert max(len(rows_of([split])) for split in splits) < 1000
     assert rows_of(splits) == expected == db.tap("t").collect()
-    assert db.tap("t").count() == 3000
+    assert db.tap("t").count() == db.tap("t").to_polars().height == 3000
     assert read(db.tap("t"), fields=["s"]) == [row[2:] for row in expected]
 
 
@@ -180,7 +180,8 @@ def test_postgres_types(postgres):
 @pytest.mark.parametrize("declared", ["", "INTEGER", "NUMERIC", "BLOB"])
 def test_sqlite_keeps_each_value_in_its_own_class(sqlite, declared):
     sqlite.run(
-        f"CREATE TABLE t (v {declared}); INSERT INTO t SELECT NULL FROM {sqlite.numbers.format(1100)};"
+        f"CREATE TABLE t (v {declared});"
+        f"INSERT INTO t SELECT NULL FROM {sqlite.numbers.format(1100)};"
         "INSERT INTO t VALUES (9007199254740993), (0.1), ('a'), (x'ff'), ('')"
     )
     expected = [(None,)] * 1100 + [(2**53 + 1,), (0.1,), ("a",), (b"\xff",), ("",)]

@@ -213,7 +213,7 @@ run = Session.run
 Session.run = lambda self, sql: die() if sql == "COMMIT" and emptied else (
     emptied.extend(["yes"] * sql.startswith(("DELETE", "TRUNCATE"))) or run(self, sql))
 emptied = []
-sb.Rows(range(300_000), "n").write(sb.Database(sys.argv[1], "t", mode="replace")).run()
+sb.Rows(range(200_000), "n").write(sb.Database(sys.argv[1], "t", mode="replace")).run()
 """
     run_until_killed(script, db.url)
     assert db.tap("t").collect() == [(1,)]

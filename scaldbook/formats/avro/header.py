@@ -57,7 +57,7 @@ class _Decoder:
     def __init__(self, text: bytes) -> None:
         from fastavro.schema import SchemaParseException, parse_schema
 
-        schema = json.loads(text, object_hook=_without_uuid)
+        schema: Any = json.loads(text, object_hook=_without_uuid)
         if not (isinstance(schema, dict) and schema.get("type") == "record"):
             fields = [{"name": "value", "type": schema}]
             schema = {"type": "record", "name": "scaldbook.Row", "fields": fields}
@@ -66,7 +66,7 @@ class _Decoder:
             self._parsed: Any = parse_schema(schema, named)
         except SchemaParseException as error:
             raise ValueError(str(error)) from None
-        self.fields = tuple(field["name"] for field in schema["fields"])
+        self.fields = tuple(field["name"] for field in self._parsed["fields"])
         if len(set(self.fields)) < len(self.fields) or len(self.fields) > MOST_FIELDS:
             raise ValueError(f"it has a field twice, or over {MOST_FIELDS:,} fields")
         self.written = written_schema(schema)
@@ -93,7 +93,10 @@ class _Decoder:
     ) -> dict[int, pl.Series]:
         schema, sync = record("row", [field.schema for field in self._simpler]), bytes(16)
         start = blocks.header(schema, "null") + sync + blocks.long(rows) + blocks.long(size)
-        frame = pl.read_avro(io.BytesIO(b"".join([start, *data, sync])), columns=wanted)
+        try:
+            frame = pl.read_avro(io.BytesIO(b"".join([start, *data, sync])), columns=wanted)
+        except OSError:
+            raise ValueError("a block ends before its last record does") from None
         return {at: self._simpler[at].convert(frame[f"c{at}"]) for at in wanted}
 
     def _by_fastavro(

@@ -33,7 +33,7 @@ def connect(address: Address, name: str) -> Iterator["Collection[Document]"]:
             raise StoreError(str(error)) from None
         with client:
             yield client.get_default_database(codec_options=OPTIONS)[name]
-    except (pymongo.errors.PyMongoError, BSONError) as error:
+    except (pymongo.errors.PyMongoError, BSONError, UnicodeEncodeError) as error:
         raise StoreError(_message(error)) from None
 
 
@@ -43,6 +43,13 @@ def _message(error: Exception) -> str:
     reply = details if isinstance(details, dict) else {}
     first = next(iter(reply.get("writeErrors") or [reply]))
     return str(first.get("errmsg") or str(error).partition(" (configured timeouts")[0])
+
+
+def decoded(batch: Any, collection: "Collection[Document]") -> list[Document]:
+    """The documents in a raw batch."""
+    import bson
+
+    return bson.decode_all(batch, collection.codec_options)
 
 
 def description(collection: "Collection[Document]") -> Document | None:

@@ -21,7 +21,14 @@ from scaldbook.formats.database.reporting import StoreError, writing
 from scaldbook.formats.database.sink import effect_of, refuse_existing
 from scaldbook.formats.files import digest
 from scaldbook.formats.frames import select
-from scaldbook.formats.mongo.server import DRIVER, Document, connect, description, identities
+from scaldbook.formats.mongo.server import (
+    DRIVER,
+    Document,
+    connect,
+    decoded,
+    description,
+    identities,
+)
 from scaldbook.formats.mongo.source import MongoSource
 from scaldbook.values.frames import sliced
 
@@ -103,17 +110,19 @@ def _clear_dead_runs(target: "Collection[Document]", prefix: str) -> None:
 
 def _clear(stage: "Collection[Document]", target: "Collection[Document]") -> None:
     """Drops a stage, after undoing its append if that stopped part of the way."""
-    from bson import decode_all
-
     if appending := (stage.find_one(_RUN) or {}).get("appending"):
-        own = [{"$currentOp": {"localOps": True}}, {"$match": {"command.comment": stage.name}}]
+        own: list[Any] = [
+            {"$currentOp": {"localOps": True}},
+            {"$match": {"command.comment": stage.name}},
+        ]
         if list(stage.database.client.admin.aggregate(own)):  # The server goes on with no client.
             return
         present = _present(appending["attempts"], target)
         if _count(stage, present) < appending["rows"]:
-            ours = [{"$match": {"$expr": {"$eq": ["$row", "$same"]}}}, {"$project": {"row._id": 1}}]
-            for batch in stage.aggregate_raw_batches([*present, *ours], batchSize=_BATCH_ROWS):
-                added = [each["row"]["_id"] for each in decode_all(batch)]
+            unchanged = {"$match": {"$expr": {"$eq": ["$row", "$same"]}}}
+            ids = [*present, unchanged, {"$project": {"row._id": True}}]
+            for batch in stage.aggregate_raw_batches(ids, batchSize=_BATCH_ROWS):
+                added = [each["row"]["_id"] for each in decoded(batch, target)]
                 target.delete_many({"_id": {"$in": added}})
     stage.drop()
 

@@ -4,7 +4,7 @@ import copy
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise, repeat
+from itertools import chain, islice, pairwise, repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
@@ -15,7 +15,14 @@ from scaldbook.formats.database.reporting import StoreError, reading
 from scaldbook.formats.files import MOST_FIELDS, digest
 from scaldbook.formats.frames import filled
 from scaldbook.formats.mongo import filters
-from scaldbook.formats.mongo.server import DRIVER, Document, connect, description, identities
+from scaldbook.formats.mongo.server import (
+    DRIVER,
+    Document,
+    connect,
+    decoded,
+    description,
+    identities,
+)
 from scaldbook.values.codec import to_column
 
 if TYPE_CHECKING:
@@ -24,7 +31,9 @@ if TYPE_CHECKING:
 _SEARCHED_BYTES = 2**23
 _SAMPLE_SPANS = 16
 _FRESH_SECONDS = 5
+_BATCH_BYTES = 2**24  # No document is larger.
 _BATCH_ROWS = 2**14
+_FEW_ROWS = 2**10  # For a view, whose documents may be of any size.
 _UNKNOWN = "scaldbook unknown keys"
 _KEYS = {"$map": {"input": {"$objectToArray": "$$ROOT"}, "in": "$$this.k"}}
 
@@ -77,7 +86,8 @@ class MongoSource(Source):
                 cuts.append(cut)
         ranges = [_in_order(*ends) for ends in pairwise([None, *cuts, None])]
         size = shape.size // len(ranges)
-        return [_Range(self, request, r if shape.is_indexed else {}, size) for r in ranges]
+        rows = min(_BATCH_ROWS, _BATCH_BYTES * shape.documents // max(1, shape.size)) or _FEW_ROWS
+        return [_Range(self, request, r if shape.is_indexed else {}, size, rows) for r in ranges]
 
     def sample(self, budget_bytes: int) -> Sample:
         with reading(self.label), connect(self.address, self.name) as collection:
@@ -94,7 +104,11 @@ class MongoSource(Source):
 
     def widened(self, collection: "Collection[Document]") -> RereadError:
         """The server lists every key, so that the run starts again only once."""
-        keys = [{"$project": {"key": _KEYS}}, {"$unwind": "$key"}, {"$group": {"_id": "$key"}}]
+        keys: list[Any] = [
+            {"$project": {"key": _KEYS}},
+            {"$unwind": "$key"},
+            {"$group": {"_id": "$key"}},
+        ]
         found = collection.aggregate([*keys, {"$sort": {"_id": 1}}, {"$limit": MOST_FIELDS + 1}])
         wider = copy.copy(self)
         wider.fields = _keys([self.fields, [key["_id"] for key in found]])
@@ -118,20 +132,20 @@ class _Range(Split):
     request: Request
     order: dict[str, Any]
     size: int
+    batch_rows: int
 
     def read(self) -> Iterator[pl.DataFrame]:
         source, fields, conditions = self.source, self.request.fields, self.request.conditions
         with reading(source.label), connect(source.address, source.name) as collection:
-            options = self.order | {"batch_size": _BATCH_ROWS}
-            found = collection.find_raw_batches(
-                filters.kept(conditions), source.projection(fields), **options
-            )
-            with found:
-                batches: Iterator[Any] = iter(found)
-                for batch in chain([next(batches, b"")], batches):
-                    if source.lacks_a_key(documents := _decoded(batch, collection)):
+            query = filters.kept(conditions), source.projection(fields)
+            with collection.find(*query, batch_size=_BATCH_ROWS, **self.order) as found:
+                documents = list(islice(found, self.batch_rows))
+                while True:
+                    if source.lacks_a_key(documents):
                         raise source.widened(collection)
                     yield _as_frame(documents, fields)
+                    if not (documents := list(islice(found, self.batch_rows))):
+                        return
 
 
 def _as_frame(documents: Sequence[Document], fields: Sequence[str]) -> pl.DataFrame:
@@ -177,17 +191,11 @@ def _sampled(collection: "Collection[Document]", budget: int) -> tuple[list[Docu
         order = _in_order(low, high) if shape.is_indexed else {}
         with collection.find_raw_batches(batch_size=max(2, rows + 1), **order) as found:
             for batch in found:
-                documents += _decoded(batch, collection)
+                documents += decoded(batch, collection)
                 if (read := read + len(batch)) > share and found.alive:
                     complete = False
                     break
     return documents, read, complete
-
-
-def _decoded(batch: Any, collection: "Collection[Document]") -> list[Document]:
-    import bson
-
-    return bson.decode_all(batch, collection.codec_options)
 
 
 def _spread_ids(collection: "Collection[Document]") -> list[Document]:

@@ -1,7 +1,8 @@
 """Connecting to PostgreSQL, and naming its tables."""
 
 import contextlib
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from scaldbook.formats.database.address import Address
@@ -13,11 +14,15 @@ DRIVER = "adbc_driver_postgresql"
 _LONGEST_NAME = 63
 _CONNECT_SECONDS = 10
 # Text must mean the same whatever the server's defaults are. Waiting for tasks is not idling.
-_SETTINGS = """SELECT set_config(name, value, false) FROM (VALUES
-    ('client_encoding', 'UTF8'), ('IntervalStyle', 'iso_8601'), ('DateStyle', 'ISO'),
-    ('extra_float_digits', '3'), ('client_min_messages', 'error'),
-    ('idle_in_transaction_session_timeout', '0'), ('idle_session_timeout', '0')
-) AS settings (name, value)"""
+_SETTINGS = {
+    "client_encoding": "UTF8",
+    "IntervalStyle": "iso_8601",
+    "DateStyle": "ISO",
+    "extra_float_digits": "3",
+    "client_min_messages": "error",
+    "idle_in_transaction_session_timeout": "0",
+    "idle_session_timeout": "0",
+}
 
 FAMILY = """WITH RECURSIVE family (id) AS (
     SELECT to_regclass($1)::oid
@@ -48,8 +53,13 @@ def connect(address: Address) -> Iterator[Session]:
     base, _, options = address.reveal().partition("?")
     defaults = f"connect_timeout={_CONNECT_SECONDS}&fallback_application_name=scaldbook"
     with connected(DRIVER, f"{base}?{'&'.join(filter(None, [defaults, options]))}") as session:
-        session.rows(_SETTINGS)
+        configure(session, _SETTINGS)
         yield session
+
+
+def configure(session: Session, settings: Mapping[str, str]) -> None:
+    each = "SELECT set_config(key, value, false) FROM json_each_text($1::json)"
+    session.rows(each, json.dumps(settings, ensure_ascii=False))
 
 
 def identities(session: Session, tables: list[tuple[str, str]]) -> frozenset[str]:

@@ -17,7 +17,14 @@ from scaldbook.formats.base import Sample, Source
 from scaldbook.formats.database.address import Address
 from scaldbook.formats.database.columns import Column, reference
 from scaldbook.formats.database.postgres import types
-from scaldbook.formats.database.postgres.server import DRIVER, FAMILY, Table, connect, identities
+from scaldbook.formats.database.postgres.server import (
+    DRIVER,
+    FAMILY,
+    Table,
+    configure,
+    connect,
+    identities,
+)
 from scaldbook.formats.database.reporting import StoreError, reading
 from scaldbook.formats.database.session import Session, quoted, subquery
 from scaldbook.formats.database.source import Key, Layout, Select, SqlSource, as_frame
@@ -26,10 +33,14 @@ from scaldbook.settings import current
 _PAGE = Key("t.ctid", "(SELECT format('(%s,0)', {})::tid)", is_indexed_int=True, needs_sort=False)
 """A row's place on disk: every plain table has one, and its ranges are read in sequence."""
 
-_IN_PAGE_ORDER = """SELECT set_config(name, value, true) FROM (VALUES
-    ('enable_seqscan', 'off'), ('enable_indexscan', 'off'), ('enable_indexonlyscan', 'off'),
-    ('synchronize_seqscans', 'off'), ('max_parallel_workers_per_gather', '0'), ('jit', 'off')
-) AS settings (name, value)"""
+_IN_PAGE_ORDER = {
+    "enable_seqscan": "off",
+    "enable_indexscan": "off",
+    "enable_indexonlyscan": "off",
+    "synchronize_seqscans": "off",
+    "max_parallel_workers_per_gather": "0",
+    "jit": "off",  # A plan that had to use a disabled scan would look costly enough for it.
+}
 _CONSTANTS = {bool: "bool", int: "int8", float: "float8", str: "text", date: "date"}
 _FRESH_SECONDS = 30
 _MOST_RANGES = 1000
@@ -120,8 +131,8 @@ class PostgresSource(SqlSource):
     def _own_key(self, session: Session, columns: dict[str, Column]) -> Key | None:
         ((is_plain, primary),) = session.rows(
             """SELECT relkind IN ('r', 'm') AND NOT relhassubclass, (
-                SELECT attname::text FROM pg_index JOIN pg_attribute
-                ON (attrelid, attnum) = (indrelid, indkey[0])
+                SELECT attname::text FROM pg_index
+                JOIN pg_attribute ON (attrelid, attnum) = (indrelid, indkey[0])
                 WHERE indrelid = c.oid AND indisprimary
             ) FROM pg_class AS c WHERE oid = to_regclass($1)""",
             self._from,
@@ -152,9 +163,10 @@ class PostgresSource(SqlSource):
             _, pages = self._extent(session, key)
             count = min(count, pages)
             return [pages * number // count for number in range(1, count)]
+        fractions = "ARRAY(SELECT n / $1::float8 FROM generate_series(1, $1 - 1) AS n)"
         cuts = session.value(
-            "SELECT (percentile_disc(ARRAY(SELECT n / $1::float8 FROM generate_series(1, $1 - 1) n))"
-            f" WITHIN GROUP (ORDER BY {key.sql}))::text[] FROM {self._from} AS t",
+            f"SELECT (percentile_disc({fractions}) WITHIN GROUP (ORDER BY {key.sql}))::text[] "
+            f"FROM {self._from} AS t",
             min(count, _MOST_RANGES),
         )
         return cuts or []
@@ -162,24 +174,23 @@ class PostgresSource(SqlSource):
     def _batches(self, session: Session, select: Select) -> Iterator[pl.DataFrame]:
         import pyarrow as pa
 
-        constants: list[object] = []
+        settings: dict[str, str] = {}
 
         def bind(value: object) -> str:
             """Only COPY streams its rows, and it takes no parameters. It can read a setting."""
-            constants.append(value)
-            name = f"scaldbook.value_{len(constants)}"
-            text = value.isoformat() if isinstance(value, date) else str(value)
-            session.rows("SELECT set_config($1, $2, true)", name, text)
+            name = f"scaldbook.value_{len(settings)}"
+            settings[name] = value.isoformat() if isinstance(value, date) else str(value)
             zoned = "timestamptz" if isinstance(value, datetime) and value.tzinfo else "timestamp"
             return f"(SELECT current_setting('{name}')::{_CONSTANTS.get(type(value), zoned)})"
 
         if select.layout.key == _PAGE:
-            session.rows(_IN_PAGE_ORDER)
+            settings |= _IN_PAGE_ORDER
             select = replace(select, low=select.low or 0)
         parts = [column.parts for column in select.columns]
         selected = ", ".join(part.sql for own in parts for part in own) or "true"
         limit = "" if select.limit is None else f" LIMIT {bind(select.limit)}"
         sql = f"SELECT {selected} FROM {self._from} AS t{select.clauses(bind)}{limit}"
+        configure(session, settings)
         for batch in session.stream(sql):
             yield as_frame(select.fields, parts, pa.table(batch))
 
@@ -187,7 +198,7 @@ class PostgresSource(SqlSource):
     def _sampling_session(self) -> Iterator[Session]:
         with self._session() as session:
             millis = int(1000 * _SAMPLE_PATIENCE * current().preview_seconds) + 1
-            session.rows("SELECT set_config('statement_timeout', $1, true)", str(millis))
+            configure(session, {"statement_timeout": str(millis)})
             yield session
 
     def sample(self, budget_bytes: int) -> Sample:

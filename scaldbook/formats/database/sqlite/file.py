@@ -16,7 +16,7 @@ _BUSY_MILLISECONDS = 60_000
 @contextlib.contextmanager
 def connect(path: Path, create: bool = False) -> Iterator[Session]:
     """Even a reader asks to write, or it could not roll back what a killed writer left."""
-    if not create and not path.is_file():
+    if not create and not path.exists():
         raise StoreError(f"There is no file {path}.")
     with connected(DRIVER, f"{path.as_uri()}?mode={'rwc' if create else 'rw'}") as session:
         session.rows(f"PRAGMA busy_timeout = {_BUSY_MILLISECONDS}")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from scaldbook.formats.base import Request, RereadError, Split
-from scaldbook.formats.database.columns import Part, reference
+from scaldbook.formats.database.columns import Column, Part, reference
 from scaldbook.formats.database.reporting import StoreError, reading
 from scaldbook.formats.database.session import Session, quoted, subquery
 from scaldbook.formats.database.source import (
@@ -165,26 +165,34 @@ class SqliteSource(SqlSource):
     ) -> tuple[list[tuple[Part, ...]], list[str]]:
         """For each column, the parts that it needs, and a blank for each of them."""
         columns = select.columns
-        mixed = [True] * len(columns)
         is_stored = select.layout.key and not select.layout.key.has_nulls
-        if columns and (is_stored or len(types.BLANKS) * len(columns) > _MOST_COLUMNS):
-            # A look at the classes costs less than fetching them all.
-            tests = [
-                f"typeof({reference(c.name)}) NOT IN ('{types.classes(c.type)[0]}', 'null')"
-                for c in columns
-            ]
-            any_mixed = ", ".join(f"max({test})" for test in tests)
-            mixed = list(session.rows(f"SELECT {any_mixed} FROM {rows}", *constants)[0])
+        is_wide = len(types.BLANKS) * len(columns) > _MOST_COLUMNS
+        # A look at the classes costs less than fetching them all, but would run a query twice.
+        pure = _of_one_class(session, columns, rows, constants) if is_stored or is_wide else set()
         parts, blanks = [], []
-        for column, is_mixed in zip(columns, mixed, strict=True):
-            own = (
-                column.parts
-                if is_mixed
-                else (column.parts[0]._replace(sql=reference(column.name)),)
-            )
-            parts.append(own)
-            blanks += [types.BLANKS[name] for name in types.classes(column.type)[: len(own)]]
+        for at, column in enumerate(columns):
+            whole = column.parts[0]._replace(sql=reference(column.name))
+            parts.append((whole,) if at in pure else column.parts)
+            blanks += [types.BLANKS[name] for name in types.classes(column.type)[: len(parts[-1])]]
         return parts, blanks
+
+
+def _of_one_class(
+    session: Session, columns: Sequence[Column], rows: str, constants: Sequence[object]
+) -> set[int]:
+    """The places of the columns that hold only the class that their type says."""
+    tests = {
+        at: f"WHEN typeof({reference(column.name)}) <> '{types.classes(column.type)[0]}' "
+        f"AND {reference(column.name)} IS NOT NULL THEN {at}"
+        for at, column in enumerate(columns)
+    }
+    while tests:
+        mixed = f"CASE {' '.join(tests.values())} END"
+        found = session.value(f"SELECT {mixed} FROM {rows} WHERE {mixed} >= 0 LIMIT 1", *constants)
+        if found is None:
+            break
+        del tests[found]
+    return set(tests)
 
 
 def _gathered(batches: Iterator["pa.RecordBatch"]) -> Iterator["pa.Table"]:
