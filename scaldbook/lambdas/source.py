@@ -15,6 +15,8 @@ from dataclasses import dataclass
 from types import CodeType
 from typing import Any
 
+from scaldbook.credentials import redacted
+
 Definition = ast.Lambda | ast.FunctionDef
 
 _QUIET = threading.Lock()  # Warning filters are shared by all threads.
@@ -50,6 +52,15 @@ class Source:
         lines = known + ["\n"] * (end - len(known))
         lines[start:end] = self.lines
         linecache.cache[filename] = (0, None if self.in_cell else 0.0, lines, filename)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A line may hold a password beside the function, whose columns must keep their places."""
+        start, end = self.tree.col_offset, self.tree.end_col_offset
+        lines = [line.encode() for line in self.lines]
+        lines[-1] = lines[-1][:end] + redacted(lines[-1][end:].decode()).encode()
+        before = redacted(lines[0][:start].decode()).encode()[:start]
+        lines[0] = before.decode(errors="ignore").encode().ljust(start) + lines[0][start:]
+        return Source, (self.tree, tuple(line.decode() for line in lines), self.in_cell)
 
 
 def find_source(code: CodeType) -> Source | None:
