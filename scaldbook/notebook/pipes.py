@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Protocol, TypeVar
 
 from scaldbook.display.error import ErrorReport
-from scaldbook.display.markup import SideBySide, View
+from scaldbook.display.markup import Markup, SideBySide, View
 from scaldbook.display.plan import Plan
 from scaldbook.display.preview import Preview
 from scaldbook.errors import Place, ScaldbookError
@@ -33,8 +33,9 @@ class CellPipes:
         self._built: dict[tuple[str, Place], Node] = {}
         self._latest: dict[Node, Sampled] = {}
         self._debugs: dict[Debug, Output] = {}
-        self._result: tuple[Output, Preview] | None = None
+        self._result: tuple[Output, View] | None = None
         self._doubts: set[str] = set()
+        self._noted: set[str] = set()  # A note goes with the first table that it concerns.
         self._is_out_of_time = False
         self.last: Node | None = None
         self._plan: Plan[PlanStep] | None = None
@@ -72,7 +73,6 @@ class CellPipes:
     def show_result(self) -> Plan[PlanStep]:
         preview, self._plan = self._result_and_plan()
         self._result = self._show(SideBySide(preview, self._plan)), preview
-        self._latest = {}  # A panel keeps this object, and must not keep the samples.
         return self._plan
 
     def show_counts(self, progress: Progress) -> None:
@@ -82,7 +82,7 @@ class CellPipes:
         output, preview = self._result
         output.update(SideBySide(preview, self._plan.after(progress)))
 
-    def look_further(self) -> Preview:
+    def look_further(self) -> View:
         """Redraws the tables and the plan from a longer look, or raises the error that it finds."""
         assert self._result
         assert self._plan
@@ -90,11 +90,12 @@ class CellPipes:
         self._seconds, self._is_out_of_time = self.further, False
         if error:
             raise error
+        self._noted.clear()
         for debug, output in self._debugs.items():
             output.update(self._table(debug, _title(debug), _FEW_ROWS))
         preview, plan = self._result_and_plan()
         self._plan = replace(self._plan, steps=plan.steps)  # The panel's progress still finds it.
-        self._result, self._latest = (self._result[0], preview), {}
+        self._result = self._result[0], preview
         self._result[0].update(SideBySide(preview, self._plan))
         return preview
 
@@ -127,7 +128,10 @@ class CellPipes:
     def _table(self, node: Node, title: str, unfolded: int = 2 * _FEW_ROWS) -> Preview:
         sampled = self._latest[node]
         self._is_out_of_time |= sampled.out_of_time
-        return Preview(sampled, title, unfolded, newest_fields(node))
+        preview = Preview(sampled, title, unfolded, newest_fields(node))
+        preview.notes = [note for note in preview.notes if note not in self._noted]
+        self._noted.update(preview.notes)
+        return preview
 
     def _take_in(self, built: Sequence[Node]) -> None:
         nodes = _by_identity(built)
@@ -156,11 +160,25 @@ class CellPipes:
         tables = [self._table(before, "Before the error", _FEW_ROWS)] if before else []
         self._show(SideBySide(*tables, self._draw(roots)))
 
-    def _result_and_plan(self) -> tuple[Preview, Plan[PlanStep]]:
+    def _result_and_plan(self) -> tuple[View, Plan[PlanStep]]:
         assert self.last
         shown = _last_with_rows(self.last, self._latest) or self.last
         title = "Result" if shown is self.last else "Before the error"
-        return self._table(shown, title), self._draw(self._roots)
+        table, self._latest = _Drawn(self._table(shown, title)), {}
+        return table, self._draw(self._roots)
+
+
+class _Drawn(View):
+    """A view without its data. A panel keeps the cell's table, and must not keep its samples."""
+
+    def __init__(self, view: View) -> None:
+        self._markup, self._lines = view.markup(), view.lines()
+
+    def markup(self) -> Markup:
+        return self._markup
+
+    def lines(self) -> list[str]:
+        return self._lines
 
 
 def _title(debug: Debug) -> str:

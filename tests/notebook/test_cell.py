@@ -100,6 +100,11 @@ def test_only_this_cells_debugs_show(cell):
     assert ran.titles == ["new", "last", "Result"]
 
 
+def test_a_note_shows_once(cell):
+    ran = cell("%%scald\nRows([1], 'n').filter(lambda n: n > 1).debug().limit(1)")
+    assert ["leaves no rows" in text for text in ran.texts] == [True, False, False]
+
+
 def test_debugs_in_loops_and_functions_show(cell):
     ran = cell("%%scald\ndef peek(n): Rows([n], 'n').debug(f'of {n}')\nfor n in range(3): peek(n)")
     assert ran.titles == ["of 0", "of 1", "of 2", "Result"]

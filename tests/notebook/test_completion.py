@@ -85,6 +85,8 @@ def test_names_and_verbs(tab, text, offered):
         (f"%pwd\nbroken = = 1\ntry:\n    u = {USERS}\n    for _ in u.project('c|", ["country"]),
         ("folder = 'sample_data'\nkept = ['plan']\n"
          "Csv(f'{folder}/users' + '.csv').project(*kept).unique('|", ["plan"]),
+        (f"a = {USERS}\nb: Pipe = a.project('plan')\na = b.insert(n=1)\na.unique('|",
+         ["plan", "n"]),
         (f"{USERS}.debug('|", []),
         (f"{USERS}.insert(source='|", []),
         (f"{USERS}.filter(lambda plan: plan == '|", []),
@@ -107,8 +109,8 @@ def test_the_middle_of_an_unfinished_chain(tab):
 
 
 def test_a_long_chain(tab):
-    steps = "".join(f"\n.map(f{n}=lambda user: user)" for n in range(300))
-    assert tab(f"({USERS}{steps}.project('f29|")[-1] == "f299"
+    steps = "".join(f"\n.map_to(f{n}=lambda a: a)" for n in range(300))
+    assert tab(f"({USERS}{steps}.project('|") == ["f299"]
 
 
 def test_an_ordinary_cell_completes_fields_but_lends_no_name(tab, cell):

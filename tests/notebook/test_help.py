@@ -45,6 +45,7 @@ def test_a_class_does_not_lean_on_its_bases_example():
         ("Count = len\nCount?", "number of items in a container"),
         ("map?", "Make an iterator"),
         ("%run?", "Run the named file"),
+        ("debug?", "Activate the interactive debugger"),
         ("nothing?", "not found"),
     ],
 )

@@ -2,7 +2,8 @@
 
 hooks        puts the rest into a shell
 unfinished   closes what is open at the cursor, and parses it
-shapes       follows a chain of verbs to its type and fields
+scope        follows names and chains of verbs to their shapes
+shapes       a pipe's type and fields
 completion   what Tab offers
 inspection   what `?` and Shift-Tab find
 """

@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args, get_origin
 import scaldbook as sb
 from scaldbook.display.text import printable
 from scaldbook.dsl.aggregators import Aggregation
-from scaldbook.notebook.editing.shapes import Scope
+from scaldbook.notebook.editing.scope import Scope
 from scaldbook.notebook.editing.unfinished import Unfinished, parse
 from scaldbook.notebook.names import dsl_names, is_scald
 from scaldbook.notebook.options import FLAGS

@@ -7,6 +7,7 @@ from typing import Any
 
 from IPython.core.completer import CompletionContext, SimpleCompletion, context_matcher
 
+import scaldbook
 from scaldbook.notebook.editing.completion import offer
 from scaldbook.notebook.editing.inspection import documented, verb_at
 
@@ -25,9 +26,11 @@ def install(shell: Any, undo: ExitStack) -> None:
 
     def find(original: Callable[..., Any], name: str, namespaces: Any = None) -> Any:
         found = original(name, namespaces)
+        # IPython takes `run` for the magic %run, though a cell's `run(...)` is ours.
+        if found.found and not (found.ismagic and name in scaldbook.__all__):
+            return found
         ours = original(name, [("Scaldbook", documented())])
-        # IPython also finds the magic %run for `run`, though a cell's `run(...)` is ours.
-        return ours if not found.found or found.ismagic else found
+        return ours if ours.found else found
 
     def inspect(original: Callable[..., Any], code: str, cursor: int, *more: Any, **kw: Any) -> Any:
         verb = verb_at(code, cursor, shell.user_ns)

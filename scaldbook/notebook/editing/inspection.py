@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 
 import scaldbook as sb
-from scaldbook.notebook.editing.shapes import Scope
+from scaldbook.notebook.editing.scope import Scope
 from scaldbook.notebook.editing.unfinished import parse
 from scaldbook.notebook.names import dsl_names
 

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 CURSOR = "scaldbook_cursor"
 """Stands for the word, or the string, that is being typed."""
 
+Assignment = tuple[str, ast.expr]
+
 _PIECE = re.compile(
     r"""(?P<comment>\#[^\n]*)
       | (?P<triple>\"{3}|'{3}) (?:\\.|(?!(?P=triple))[^\\])* (?:(?P=triple))?
@@ -25,8 +27,8 @@ _ENDINGS = [(near, far) for far in ("", ": pass") for near in ("", ": 0", "=0", 
 
 @dataclass(frozen=True)
 class Unfinished:
-    earlier: list[ast.stmt]
-    """The statements before the cursor's, as far as each parses by itself."""
+    earlier: list[Assignment]
+    """Those above that the cursor's statement depends on, in order."""
 
     path: list[ast.AST]
     """The nodes from the cursor out to its statement. It is empty if that does not parse."""
@@ -61,7 +63,7 @@ def parse(code: str) -> Unfinished | None:
     closed = (_statements(marked + near + closing + far) for near, far in _ENDINGS)
     *beside, own = next(filter(None, closed), [ast.Pass()])
     statements = [statement for line in earlier for statement in _statements(line)]
-    return Unfinished([*statements, *beside], _path_to_cursor(own), typed, quote)
+    return Unfinished(_needed_by(own, [*statements, *beside]), _path_to_cursor(own), typed, quote)
 
 
 def _statements(line: str) -> list[ast.stmt]:
@@ -70,6 +72,21 @@ def _statements(line: str) -> list[ast.stmt]:
             return ast.parse(line.lstrip()).body
     except (SyntaxError, ValueError, RecursionError):
         return []
+
+
+def _needed_by(own: ast.stmt, earlier: list[ast.stmt]) -> list[Assignment]:
+    needed, wanted = [], _names_in(own)
+    for statement in reversed(earlier):
+        match statement:
+            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
+                if value and name in wanted:
+                    needed.append((name, value))
+                    wanted |= _names_in(value)
+    return needed[::-1]
+
+
+def _names_in(tree: ast.AST) -> set[str]:
+    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
 
 
 def _path_to_cursor(statement: ast.stmt) -> list[ast.AST]:
