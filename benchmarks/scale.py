@@ -18,6 +18,7 @@ from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -31,6 +32,7 @@ from scaldbook.dsl.running import writing
 from scaldbook.engine.blocks import size_of
 from scaldbook.runners.backend import Finished, Task
 from scaldbook.runners.local import LocalBackend
+from scaldbook.runners.ray.cluster import Cluster
 from scaldbook.runners.scheduler import execute
 
 DATA = Path(__file__).parent / "data"
@@ -38,6 +40,7 @@ MB = 10**6
 ALLOWED = {"local": 500 * MB, "ray": 2000 * MB}  # Ray's own processes take half of its share.
 OBJECT_STORE = 250 * MB
 FILE_ROWS, TEXT_BYTES = 250_000, 240
+SAMPLES_A_SECOND = 8
 PRIME = 2_654_435_761
 
 Table = Iterator[list[object]]
@@ -52,24 +55,32 @@ class Measured(NamedTuple):
 def measured(
     on: str, function: Callable[..., Any], *arguments: object, **variables: str
 ) -> Measured:
-    with tempfile.TemporaryDirectory(dir=DATA) as home:
-        before = dict(os.environ)
-        os.environ.update(variables, SCALDBOOK_HOME=home)
-        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            future = pool.submit(_then_shut_down, function, on, *arguments)
-            os.environ.clear()
-            os.environ.update(before)
-            peak = worker = 0
-            while wait([future], 0.1).not_done:
-                total = 0
-                for process in psutil.Process().children(recursive=True):
-                    with suppress(psutil.Error):
-                        memory = process.memory_full_info()
-                        total += memory.pss
-                        if process.name().startswith("ray::"):
-                            worker = max(worker, memory.rss - memory.shared)
-                peak = max(peak, total)
-            return Measured(future.result(), peak, worker)
+    with (
+        tempfile.TemporaryDirectory(dir=DATA) as home,
+        patch.dict(os.environ, variables, SCALDBOOK_HOME=home),
+        ProcessPoolExecutor(1, get_context("spawn")) as pool,
+    ):
+        future = pool.submit(_then_shut_down, function, on, *arguments)
+        peak = worker = 0
+        while not future.done():
+            cluster = Cluster.current()
+            processes = {*psutil.Process().children(), *(cluster.processes() if cluster else ())}
+            for _ in range(SAMPLES_A_SECOND):
+                total, largest = _sample(processes)
+                peak, worker = max(peak, total), max(worker, largest)
+                wait([future], 1 / SAMPLES_A_SECOND)
+        return Measured(future.result(), peak, worker)
+
+
+def _sample(processes: set[psutil.Process]) -> tuple[int, int]:
+    total = worker = 0
+    for process in processes:
+        with suppress(psutil.Error):
+            memory = process.memory_full_info()
+            total += memory.pss
+            if "".join(process.cmdline()).startswith("ray::"):
+                worker = max(worker, memory.rss - memory.shared)
+    return total, worker
 
 
 def _then_shut_down(function: Callable[..., Any], *arguments: object) -> Any:
@@ -254,7 +265,7 @@ class Counting(LocalBackend):
 def _many_partitions(on: str, job: str, most: int) -> list[tuple[float, int, int]]:
     """The seconds, the tasks of the first wave and the frames of all, at a tenth and in full."""
     warm(on)
-    found, rows = [], 10_000
+    found, rows = [], 2000
     for count in (most // 10, most):
         with tempfile.TemporaryDirectory(dir=DATA) as folder:
             keys = np.random.default_rng(0).permutation(count * rows)

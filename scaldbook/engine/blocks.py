@@ -20,14 +20,14 @@ def size_of(frame: pl.DataFrame) -> int:
     """In bytes. It is 0 just when there are no rows."""
     if not frame.height:
         return 0
-    views = sum(_views(column) for column in frame if _has_text(column.dtype))
+    views = sum(_views(frame.to_series(at)) for at, t in enumerate(frame.dtypes) if _has_text(t))
     return int(frame.estimated_size()) + frame.height + _VIEW_BYTES * views
 
 
 def _has_text(dtype: pl.DataType) -> bool:
-    return isinstance(dtype, pl.String | pl.Binary) or any(
-        map(_has_text, dtypes.inner_types(dtype))
-    )
+    if dtype.is_nested():
+        return any(map(_has_text, dtypes.inner_types(dtype)))
+    return type(dtype) in (pl.String, pl.Binary)
 
 
 def _views(column: pl.Series) -> int:
@@ -69,11 +69,13 @@ def lean(frame: pl.DataFrame) -> pl.DataFrame:
 
     Rows that were filtered or sliced still hold all the text of those that they came from.
     """
+    if not any(map(_has_text, frame.dtypes)):
+        return frame
     if survives_pyarrow(pl.Struct(frame.schema)):
         kept = frame.clone().to_arrow(compat_level=NEWEST).get_total_buffer_size()
         if kept <= 1.5 * size_of(frame) + _SLACK_BYTES:
             return frame
-    return from_ipc(to_ipc(frame)) if frame.width else frame
+    return from_ipc(to_ipc(frame))
 
 
 def to_ipc(frame: pl.DataFrame) -> bytes:

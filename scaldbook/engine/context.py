@@ -1,5 +1,6 @@
 """What the operations of one task share."""
 
+import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
@@ -93,6 +94,18 @@ class Context:
 
 
 task_context: ContextVar[Context] = ContextVar("task_context")
+
+stop_signal: ContextVar[threading.Event | None] = ContextVar("stop_signal", default=None)
+"""A runner whose threads cannot be interrupted sets this to end their tasks."""
+
+
+class Stopped(BaseException):
+    """No trap takes it, and no error is made of it."""
+
+
+def check_stop() -> None:
+    if (signal := stop_signal.get()) and signal.is_set():
+        raise Stopped
 
 
 def whole(batches: Iterable[pl.DataFrame]) -> pl.DataFrame:

@@ -61,8 +61,10 @@ def scatter(
 
     def pieces(block: pl.DataFrame, fills: bool) -> Iterator[tuple[int, pl.DataFrame]]:
         for number, slices in enumerate(_slices(block, router, count)):
-            if slices or fills:
-                yield number, pl.concat(slices or [block.clear()], rechunk=count > 1)
+            if slices:
+                yield number, pl.concat(slices, rechunk=True) if slices[1:] else slices[0]
+            elif fills:
+                yield number, block.clear()
 
     filling = chain([fills], repeat(False))
     yield from chain.from_iterable(map(pieces, blocks(batches, context.block_bytes), filling))

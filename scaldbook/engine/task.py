@@ -1,17 +1,15 @@
 """One task: read a partition, pass it through operations, and hand the rows to an ending."""
 
-import threading
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice, starmap
+from itertools import islice, starmap
 from typing import Any, TypeVar
 
 import polars as pl
 
 from scaldbook.engine.blocks import size_of
-from scaldbook.engine.context import Batches, Context, Operation, Tally, task_context
+from scaldbook.engine.context import Batches, Context, Operation, Tally, check_stop, task_context
 from scaldbook.engine.endings import Ending
 from scaldbook.engine.traps import NO_REJECTS
 from scaldbook.errors import StepError
@@ -20,9 +18,6 @@ from scaldbook.lambdas.counters import task_counts
 from scaldbook.values.merge import concat_frames
 
 T = TypeVar("T")
-
-stop_signal: ContextVar[threading.Event | None] = ContextVar("stop_signal", default=None)
-"""A runner whose threads cannot be interrupted sets this to end their tasks between batches."""
 
 
 @dataclass(frozen=True)
@@ -53,9 +48,8 @@ class Work:
         own, *sides = (list(islice(remaining, count)) for count in self.frame_counts)
         context = Context(self.compile, list(map(concat_frames, sides)), self.block_bytes)
         context.rejects = [] if self.keeps_rejects else None
-        batches: Batches = chain.from_iterable(split.read() for split in self.splits)
-        if own:
-            batches = iter([concat_frames(own)])
+        read = (batch for split in self.splits for batch in split.read())
+        batches: Batches = iter([concat_frames(own)]) if own else read
         heights: list[int] = []
         outputs: tuple[list[int], list[int], list[int]] = [], [], []
 
@@ -65,7 +59,7 @@ class Work:
             return frame
 
         results: list[Any] = []
-        with _working_in(context):
+        with _working_in(context), closing(read):  # A traceback must not keep a source open.
             for operation in self.operations:
                 batches = operation(_until_stopped(batches), context)
             pieces = self.ending(_measured(_until_stopped(batches), heights), context)
@@ -101,10 +95,8 @@ def counted(number: int, batches: Batches, context: Context) -> Batches:
 
 
 def _until_stopped(batches: Batches) -> Batches:
-    signal = stop_signal.get()
     for batch in batches:
-        if signal and signal.is_set():
-            raise InterruptedError
+        check_stop()
         yield batch
 
 

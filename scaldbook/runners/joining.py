@@ -87,7 +87,8 @@ class Joining:
                     (even if fits or stalled else large).append(pair)
             pending = self._split(large, depth) if large else []
         lanes = self._spread(lopsided, share)
-        for run in waves.packed(even, list(map(_both, even))) if even else ():
+        pieces = list(map(_both, even))
+        for run in waves.packed(even, pieces, waves.table_count(sum(map(total_size, pieces)))):
             sides = {side: held([x for pair in run for x in pair[side]]) for side in OTHER}
             lanes.append(self._joined(sides[OTHER[first]], first, sides[first]))
         return lanes

@@ -8,13 +8,15 @@ from typing import Any
 
 import polars as pl
 
-from scaldbook.engine.task import returning, stop_signal
+from scaldbook.engine.context import stop_signal
+from scaldbook.engine.task import returning
 from scaldbook.runners import memory
 from scaldbook.runners.backend import Finished, Ref, Task
 from scaldbook.runners.store import Store
 
-_STORED_SHARE = 0.2
-_WORKING_SHARE = 0.5  # The rest is for Python, the libraries and what the allocator keeps.
+_LIBRARY_BYTES = 200 * 10**6
+_STORED_SHARE = 0.25
+_WORKING_SHARE = 0.5  # The rest is for what the allocator keeps.
 _LEAST_TASK_BYTES = 128 * 2**20
 
 
@@ -23,13 +25,14 @@ class LocalBackend:
 
     def __init__(self, slots: int | None = None) -> None:
         self.node_bytes = memory.allowed()
-        working = int(_WORKING_SHARE * self.node_bytes)
+        spare = max(self.node_bytes // 2, self.node_bytes - _LIBRARY_BYTES)
+        working = int(_WORKING_SHARE * spare)
         affordable = max(1, working // _LEAST_TASK_BYTES)
         self.slots = slots or min(pl.thread_pool_size(), affordable)
         # A thread often waits for Polars' own pool, so twice as many keep the cores busy.
         self._threads = 1 if self.slots == 1 else min(2 * self.slots, affordable)
         self.task_bytes = working // self._threads
-        self._store = Store(int(_STORED_SHARE * self.node_bytes))
+        self._store = Store(int(_STORED_SHARE * spare))
 
     def share(self, objects: Sequence[object]) -> None:
         """Threads see them already."""

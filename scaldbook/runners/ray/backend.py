@@ -140,8 +140,8 @@ class RayBackend:
 
     def _finished(self, place: int, stream: ray.ObjectRefGenerator, name: str) -> Finished | None:
         """None if a worker died part of the way, and left frames of its own among the retry's."""
-        self._get([stream.completed()], name)
-        _, *middle, last = stream
+        *earlier, last = stream  # If Ray gave the task up, getting the last raises why.
+        middle = earlier[1:]
         ended, *attempts = self._get([last, *middle[:1]], name)
         if not isinstance(ended, worker.Ended) or attempts not in ([], [ended.attempt]):
             return None
