@@ -1,6 +1,5 @@
 """A run's progress, on standard error if that is a terminal, and its report."""
 
-import math
 import time
 import warnings
 from dataclasses import replace
@@ -15,6 +14,7 @@ from scaldbook.runners.outcome import Outcome, Progress
 from scaldbook.runners.ray import Job
 
 _POLL_SECONDS = 0.2
+_OUTAGE_SECONDS = 120
 _LAYOUT = "{percentage:3.0f}% |{bar:20}| {elapsed} {desc}"  # tqdm cuts it to the terminal's width.
 
 
@@ -39,14 +39,19 @@ class Bar:
 
 
 def follow(job: Job, timeout: float | None = None) -> Outcome:
-    """Waits as `job.wait` does."""
-    deadline = time.monotonic() + (timeout or math.inf)
+    """Waits as `job.wait` does, but sits out a short loss of contact with the cluster."""
+    began = heard = time.monotonic()
     with Bar() as bar:
-        while (status := job.status) in ("pending", "running"):
-            if time.monotonic() > deadline:
-                raise TimeoutError(f"Job {job.id} is still {status} after {timeout:g} seconds.")
-            waiting = "waiting for the cluster to start" if job.waiting_for_cluster else status
-            bar.show(job.progress, waiting)
+        while (status := job.status) in ("pending", "running") or not job.record.has_ended():
+            now = time.monotonic()
+            if status != "failed":
+                heard = now
+                starting = "waiting for the cluster to start" if job.waiting_for_cluster else status
+                bar.show(job.progress, starting)
+            elif now - heard > _OUTAGE_SECONDS:
+                break
+            if timeout and now - began > timeout:
+                raise TimeoutError(f"Job {job.id} has not ended after {timeout:g} seconds.")
             time.sleep(_POLL_SECONDS)
     with warnings.catch_warnings(action="ignore"):  # The report has the notes.
         return job.wait().outcome

@@ -18,7 +18,7 @@ from scaldbook.display.report import Report
 from scaldbook.dsl import running, unrun
 from scaldbook.dsl.args import Args, ArgumentError
 from scaldbook.dsl.job import Job, Runner, drive, parameters
-from scaldbook.errors import ScaldbookError, is_ours
+from scaldbook.errors import ClusterError, ScaldbookError, is_ours
 from scaldbook.plan.nodes import Node
 from scaldbook.runners import ray
 from scaldbook.runners.outcome import Outcome
@@ -115,12 +115,19 @@ def _on_ray(nodes: list[Node]) -> Report:
             job = running.submit_nodes(nodes)
         _say(f"Job {job.id} runs on {ray.destination()}.")
         return _reported(follow(job))
-    except _Stop:
-        if job:
-            _say(f"Cancelling job {job.id}.")
-            job.cancel()
-            _say(f"Job {job.id}: {job.status}.")
-        raise
+    finally:
+        if job and not job.record.has_ended():
+            _cancel(job)
+
+
+def _cancel(job: ray.Job) -> None:
+    """A command that exits without success must not leave its job to commit later."""
+    _say(f"Cancelling job {job.id}.")
+    try:
+        job.cancel()
+        _say(f"Job {job.id}: {job.status}.")
+    except ClusterError as error:
+        _say(f"Job {job.id} could not be cancelled, and may still be running. {error}")
 
 
 @contextmanager

@@ -10,6 +10,9 @@ from typing import Any, Self
 
 import polars as pl
 
+from scaldbook.credentials import Secret
+from scaldbook.dsl.binary_taps import SequenceFile
+from scaldbook.dsl.custom_taps import CustomTap
 from scaldbook.dsl.swaps import Role
 from scaldbook.dsl.tap import Tap
 from scaldbook.dsl.taps import Fields, Null, Rows, TextLine
@@ -25,14 +28,14 @@ from scaldbook.values.codec import to_rows
 Row = tuple[Any, ...]
 
 _PLACES = ("table", "query")  # The optional arguments that say where a tap points.
-_OWN_FIELDS = {"TextLine": ("offset", "line"), "SequenceFile": ("key", "value")}
+_OWN_FIELDS = {TextLine: ("offset", "line"), SequenceFile: ("key", "value")}
 
 
 @dataclass
 class _Contents:
     """What one file or table holds, as arguments for `Rows`."""
 
-    place: object
+    place: object = field(repr=False)  # It may hold a password.
     label: str
     rows: Any = None
     fields: Fields | None = None
@@ -48,7 +51,7 @@ class _Contents:
             named = _arguments(tap).get("fields")
             if named and fields and self.is_written and not set(named) <= set(fields):
                 fields = None  # The reader names the columns of a file with no header.
-            fields = fields or named or _OWN_FIELDS.get(type(tap).__name__)
+            fields = fields or named or _own_fields(tap)
         return Rows(rows, fields)
 
     def _lines(self) -> list[str] | None:
@@ -132,12 +135,24 @@ def _arguments(tap: Tap) -> dict[str, Any]:
     return dict(list(bound.arguments.items())[1:])
 
 
+def _own_fields(tap: Tap) -> Fields | None:
+    """A custom tap's are an attribute. A property may open the data, so it is not asked."""
+    declared = inspect.getattr_static(tap, "fields")
+    return _OWN_FIELDS.get(type(tap)) if inspect.isdatadescriptor(declared) else declared or None
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Secret):
+        return value.reveal()
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
 def _place(tap: Tap) -> object:
     """Where a tap points. Of a custom tap's arguments, any may say that."""
     parameters = inspect.signature(type(tap).__init__).parameters
     is_custom = not type(tap).__init__.__module__.startswith("scaldbook.")
     return type(tap), [
-        os.fspath(value) if isinstance(value, os.PathLike) else value
+        _plain(value)
         for name, value in _arguments(tap).items()
         if is_custom or name in _PLACES or parameters[name].default is inspect.Parameter.empty
     ]
@@ -157,7 +172,8 @@ class _MemorySink(base.Sink):
         self.real, self.contents, self.partition_by = real, contents, partition_by
         self.label, self.token = contents.label, f"test:{id(contents)}"
         self.mode = arguments.get("mode", "replace")
-        self.fields = field_names(arguments["fields"]) if arguments.get("fields") else None
+        named = arguments.get("fields") or (isinstance(real, CustomTap) and _own_fields(real))
+        self.fields = field_names(named) if named else None
 
     def partitioned(self, keys: tuple[str, ...]) -> base.Sink:
         return _MemorySink(self.real, self.contents, keys)

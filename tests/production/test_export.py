@@ -132,6 +132,10 @@ def test_what_cannot_be_exported(export, folder, cells, message):
     assert not (folder / "job.py").exists()
 
 
+def test_a_notebook_with_no_sink_gets_a_note(export):
+    assert "No cell has a sink" in export('%%scald\nRows([1], "n")').err
+
+
 def test_a_files_name_stays_text(export, command):
     assert export(writing("1"), name='1 """ + 1 \\ x"').code == 0
     assert command("run", "job.py").code == 0

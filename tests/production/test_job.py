@@ -81,6 +81,17 @@ class TestInMemory:
         test.source(sb.Database(url, "b"), [{"n": 1}])
         assert test.run().sink(sb.Database(url, "b")) == [(1,), (2,)]
 
+    def test_a_custom_tap_matches_on_all_its_arguments(self):
+        class Feed(sb.CustomTap):
+            fields = ("id", "text")
+
+            def __init__(self, key, topic="news"):
+                self.key, self.topic = key, topic
+
+        job = job_of(lambda: Feed(sb.Secret("a-long-key")).write(Feed("a-long-key", "copy")))
+        result = JobTest(job).source(Feed("a-long-key", topic="news"), [(1, "hi")]).run()
+        assert result.sink(Feed("a-long-key", "copy")) == [(1, "hi")]
+
     def test_dated_paths(self):
         class Daily(sb.Job):
             def build(self, args):
