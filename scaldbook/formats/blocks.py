@@ -184,7 +184,7 @@ class Body(Generic[Block]):
         """
         size = self.text.file.size
         if not exact and size > BLOCK_BYTES and len(offsets) * _PEEK_BYTES < size:
-            return sorted(map(self._guess_cut, offsets))
+            return sorted(self.text.file.each(self._guess_cut, offsets))
         wanted, cuts = np.array(offsets), list[int]()
         for block in self.blocks(0, None):
             starts = block.starts() + block.offset

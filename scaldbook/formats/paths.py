@@ -16,6 +16,7 @@ from scaldbook.errors import ReadError
 from scaldbook.formats.urls import Download, Store, at_once
 from scaldbook.formats.urls import is_url as is_url
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _WILDCARD = re.compile(r"[*?[]")
@@ -78,6 +79,10 @@ class File(NamedTuple):
         except OSError as error:
             raise ReadError(self.path, f"{error.strerror or error}.") from None
 
+    def each(self, read: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """`map` of small reads. In a store they wait side by side."""
+        return at_once(read, items) if self.store and len(items) > 1 else list(map(read, items))
+
     def _check_unchanged(self) -> None:
         now = (
             File.stored(self.store, self.store.info(self.path))
@@ -96,7 +101,7 @@ def _handle(file: File) -> Any:
 
 
 def each_file(work: Callable[[File], Result], files: Sequence[File]) -> list[Result]:
-    return at_once(work, files) if len(files) > 1 and files[0].store else list(map(work, files))
+    return files[0].each(work, files) if files else []
 
 
 def is_hidden(name: str) -> bool:

@@ -31,14 +31,17 @@ def windows(body: Body[Block], spans: Sequence[Span]) -> tuple[list[Window[Block
     if offsets[0] == 0:
         offsets[1:] = [max(offset, body.start + 1) for offset in offsets[1:]]
     cuts = body.cuts([min(offset, size) for offset in offsets])
-    found, covered = [], 0
-    for start, stop in zip(cuts[::2], cuts[1::2], strict=True):
-        try:
-            found.append(Window(start, list(body.blocks(start, stop))))
-        except MisplacedCutError:
-            continue
-        covered += stop - start
-    return found, covered >= size - body.start
+    pairs = list(zip(cuts[::2], cuts[1::2], strict=True))
+    found = list(filter(None, body.text.file.each(lambda pair: _between(body, *pair), pairs)))
+    covered = sum(stop - start for start, stop in pairs)
+    return found, len(found) == len(pairs) and covered >= size - body.start
+
+
+def _between(body: Body[Block], start: int, stop: int) -> Window[Block] | None:
+    try:
+        return Window(start, list(body.blocks(start, stop)))
+    except MisplacedCutError:
+        return None
 
 
 def in_one_block(found: Sequence[Window[Block]]) -> list[Block]:

@@ -52,7 +52,7 @@ def _over(node: Node, inputs: Sequence[Node]) -> Node:
                 _check_named(step.origin.verb, _listed(step), old)
             old, new = step.after(old), wider.after(new)
         return replace(node, inputs=tuple(inputs), steps=tuple(steps))
-    if isinstance(node, Aggregate):
+    if isinstance(node, Aggregate) and not node.measures:
         _check_named(node.origin.verb, node.reads, old)
     return node.over(*inputs)
 

@@ -52,6 +52,13 @@ def test_a_step_that_cannot_take_a_late_key_says_so(hiding, steps):
         steps(hiding('{"c":3}\n')).collect()
 
 
+def test_a_trap_and_a_debug_take_a_late_key(hiding, tmp_path):
+    pipe = hiding('{"a":0,"c":3}\n{\n').debug().trap(JsonLine(tmp_path / "bad"))
+    pipe.write(JsonLine(tmp_path / "out.jsonl")).run()
+    assert JsonLine(tmp_path / "out.jsonl").collect()[100] == (0, None, 3)
+    assert JsonLine(tmp_path / "bad").count() == 1
+
+
 def test_many_late_keys_cost_few_restarts(hiding):
     tap = hiding(*(f'{{"k{n}":1}}\n' for n in range(9)))
     assert tap.to_polars().width == 11

@@ -106,6 +106,17 @@ def test_parquet_fetches_only_the_groups_and_columns_that_it_needs(s3, here, mon
     assert sum(lengths) < len(data.getvalue()) / 4
 
 
+def test_a_sample_fetches_little_of_a_large_file(s3, here, monkeypatch):
+    s3.put(f"{here}/a.csv", data := "n\n" + "".join(f"{n:<99}\n" for n in range(300_000)))
+    lengths, read_at = [], Store.read_at
+    monkeypatch.setattr(
+        Store, "read_at", lambda *given: lengths.append(given[3]) or read_at(*given)
+    )
+    found = Csv(s3.url(here))._source().sample(2**18).frame["n"].to_list()
+    assert (found[0], found[-1], found == sorted(found)) == (0, 299_999, True)
+    assert sum(lengths) < len(data) / 3
+
+
 def test_a_file_that_is_replaced_is_neither_mixed_nor_stale(s3, here):
     s3.put(f"{here}/a.csv", "n\n1\n")
     source = Csv(s3.url(here))._source()

@@ -167,6 +167,17 @@ def test_appends_at_the_same_time_all_land(tmp_path, name):
     assert (names_in(tmp_path), sorted(read(tap))) == ([name], numbers(*range(8)))
 
 
+@pytest.mark.parametrize("name", ["a.csv", "csv"])
+def test_a_sink_tells_what_it_would_do(save, tmp_path, name):
+    def effects(path):
+        return [Csv(path, mode=mode)._sink().effect() for mode in ("replace", "append", "error")]
+
+    assert effects(tmp_path / name) == ["create"] * 3
+    write(Csv(tmp_path / name), FIELDS, numbers(1))
+    assert effects(tmp_path / name) == ["replace", "append", "refuse"]
+    assert effects(save("", "theirs/a.csv").parent) == ["refuse"] * 3
+
+
 def test_null_runs_its_input():
     batches = iter([frame(numbers(1), FIELDS)])
     output = Null()._sink().begin(FIELDS)

@@ -209,9 +209,10 @@ class CsvSource(TextSource[Records]):
                 hopeless = _hopeless(self._kinds[name], column)
                 raise_first(_unfit(block, name, column, kind, hopeless))
                 raise_first(_unfit(block, name, column, kind, kind.misfits(column)))
-            cause = (
-                f"{found}, so the field is {wider[name][0].name}, not {kind.name} as in its sample."
-            )
+            change = f"is {wider[name][0].name}, not {kind.name} as"
+            if wider[name][0].name == kind.name:
+                change = "is not spelled as"
+            cause = f"{found}, so the field {change} in its sample."
             causes.append((offset, cause))
         offset, cause = min(causes)
         if len(wider) > 1:
