@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -28,11 +29,17 @@ class CustomTap(Tap):
     The tap is copied to the workers with its attributes, so keep a password in a `Secret`.
     """
 
-    fields: tuple[str, ...] = ()
-    """The names of what `read` gives. A sink with none gets those of its pipe."""
-
     path: str | os.PathLike[str] | None = None
     """The local file or folder that holds its data, if any, so that no job writes over it."""
+
+    @cached_property  # Unlike a pipe's property, this lets a tap set its own.
+    def fields(self) -> tuple[str, ...]:
+        """Set it to the names of what `read` gives. A sink with none gets those of its pipe.
+
+        >>> CustomTap().fields
+        ()
+        """
+        return ()
 
     def splits(self) -> Iterable[Any]:
         """A small value for each part that a task can read by itself, in order.

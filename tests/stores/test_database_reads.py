@@ -1,6 +1,7 @@
 import math
 import random
 import sys
+import warnings
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 
@@ -78,6 +79,23 @@ def test_tasks_share_one_snapshot(postgres):
         postgres.run("TRUNCATE t")
         with pytest.raises(ReadError, match="replaced or rewritten"):
             rows_of(others)
+
+
+def test_a_run_is_consistent_while_another_client_writes(db, monkeypatch):
+    before = fill(db, 2000)
+    source = type(db.tap("t")._source())
+    splits = source.splits
+
+    def plan_and_then_write(*arguments):
+        planned = splits(*arguments)
+        db.run("UPDATE t SET s = 'new' WHERE n IN (1, 2000)")
+        return planned
+
+    monkeypatch.setattr(source, "splits", plan_and_then_write)
+    with sb.configure(partition_bytes=10_000), warnings.catch_warnings(action="ignore"):
+        rows = db.tap("t").collect()
+    after = [(n, k, "new" if n in (1, 2000) else s) for n, k, s in before]
+    assert rows == (after if db.url.startswith("sqlite") else before)
 
 
 def test_a_run_holds_no_connection_afterwards(postgres):

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import repeat
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import polars as pl
 
@@ -63,7 +63,7 @@ class _Decoder:
             schema = {"type": "record", "name": "scaldbook.Row", "fields": fields}
         named: dict[str, Any] = {}
         try:
-            self._parsed: Any = parse_schema(schema, named)
+            self._parsed = cast(dict[str, Any], parse_schema(schema, named))
         except SchemaParseException as error:
             raise ValueError(str(error)) from None
         self.fields = tuple(field["name"] for field in self._parsed["fields"])
