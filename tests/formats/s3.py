@@ -6,6 +6,7 @@ import socket
 import subprocess
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 import pyarrow.fs
 
@@ -74,6 +75,9 @@ def running(weed, folder):
     finally:
         process.kill()
         process.wait()
+        for port in ports.values():
+            for leftover in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
+                leftover.unlink()
 
 
 def _wait_for(server, process, log):
