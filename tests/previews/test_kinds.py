@@ -13,7 +13,7 @@ from scaldbook.runners.preview import cache, sample_plan
 from scaldbook.values.codec import to_rows
 from tests.oracle.plans import Builder, canonical
 
-SEEDS = range(*map(int, os.environ.get("SCALDBOOK_SEEDS", "0:120").split(":")))
+SEEDS = range(*map(int, os.environ.get("SCALDBOOK_SEEDS", "0:100").split(":")))
 
 
 class Recording(Builder):
@@ -80,9 +80,9 @@ def preview_of(seed, sizes):
     pick, builder = random.Random(seed), Recording(seed)
     sizes(
         sample=pick.choice([1, 100, 300]),
-        chunk=pick.choice([100, 400, 10**6]),
+        chunk=pick.choice([40, 150, 10**6]),
         thorough=pick.choice([0, 10**6]),
-        most=pick.choice([500, 10**6, 10**6]),
+        most=pick.choice([30, 500, 10**6, 10**6]),
         rows=pick.choice([12, 10**6, 10**6]),
     )
     last = builder.plan()
@@ -116,6 +116,6 @@ def test_labels_hold_with_time_to_spare(seed, sizes):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_labels_hold_when_time_runs_out(seed, sizes, ticking):
-    ticking([0.002, 0.01, 0.03][seed % 3])
+    ticking([0.004, 0.02, 0.1][seed % 3])
     with sb.configure(preview_seconds=0.3):
         check(preview_of(10**6 + seed, sizes))

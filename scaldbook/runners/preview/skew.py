@@ -46,7 +46,7 @@ def _of_join(
     """A sparse sample hides the repeats of its own side, but the estimate's `growth` shows them."""
     frames = [given.frame for given in inputs]
     counts = [matches(node, frames, side) for side in (LEFT, RIGHT)]
-    pairs, met = int(counts[LEFT].sum()), list(map(np.count_nonzero, counts))
+    pairs, met = int(counts[LEFT].sum()), [int(np.count_nonzero(each)) for each in counts]
     seen = pairs / max(1, *met)
     likely = growth >= _SURELY and pairs >= max(_FEWEST_ROWS, _MULTIPLIES * min(met))
     makes_pairs = node.how not in ("semi", "anti")
@@ -64,7 +64,7 @@ def _of_join(
             yield f"has {hot}."
             return
     telling = makes_pairs and (samples[LEFT].kind == "exact" or met[LEFT] >= _FEWEST_ROWS)
-    if hot := telling and _hot_key(frames[LEFT], node.left_on, weights=counts[LEFT]):
+    if telling and (hot := _hot_key(frames[LEFT], node.left_on, weights=counts[LEFT])):
         yield f"has {hot}."
 
 
