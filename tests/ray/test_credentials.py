@@ -5,7 +5,8 @@ import pytest
 import scaldbook as sb
 from scaldbook import credentials
 from scaldbook.credentials import Secret, redacted
-from tests.ray.support import output_of, start_script
+from scaldbook.runners.ray.record import Record
+from tests.ray.support import holders_of, output_of, start_script
 
 
 @pytest.fixture(autouse=True)
@@ -70,6 +71,18 @@ def test_a_pickle_names_a_secret_that_only_this_process_can_reveal():
             print(error)
     """
     assert "another process" in output_of(start_script(code))
+
+
+def test_a_saved_error_loses_only_the_parts_that_quote_a_secret(tmp_path):
+    rows = sb.Rows([("ada", Secret("hunter2").reveal())], ["user", "key"])
+    with pytest.raises(sb.StepError) as raised:
+        rows.map(n=lambda user, key: {}[key]).collect()
+    record = Record(tmp_path)
+    record.end("failed", raised.value)
+    saved = record.load("error")
+    assert (saved.row, saved.place) == ({"user": "ada", "key": "***"}, raised.value.place)
+    assert "KeyError('***')" in str(saved.__cause__)
+    assert holders_of("hunter2", tmp_path) == []
 
 
 def test_a_function_reveals_a_secret_in_a_preview_and_in_a_run():

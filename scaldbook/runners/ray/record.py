@@ -24,7 +24,7 @@ from typing import Any, Literal, Self
 import polars as pl
 
 from scaldbook import credentials
-from scaldbook.errors import ClusterError, ScaldbookError
+from scaldbook.errors import ClusterError, Place, ScaldbookError
 from scaldbook.formats.base import Write
 from scaldbook.runners import sketch
 from scaldbook.runners.outcome import Debugged, Outcome, Progress, Written
@@ -204,8 +204,8 @@ def _without_secrets(error: ScaldbookError) -> bytes:
 
 
 def _masked(value: Any) -> Any:
-    if not credentials.is_exposed_in(pickling.dumps(value)):
-        return value
+    if isinstance(value, Place) or not credentials.is_exposed_in(pickling.dumps(value)):
+        return value  # A place's text is masked already.
     if isinstance(value, dict):
         return {_masked(key): _masked(each) for key, each in value.items()}
     if type(value) in (list, tuple):

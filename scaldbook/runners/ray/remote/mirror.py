@@ -65,7 +65,10 @@ class RemoteJob(Followed):
         return super().error() if self.has_ended() else self._lost
 
     def progress(self) -> Progress:
-        self.status()
+        with contextlib.suppress(
+            ClusterError
+        ):  # A pipe's plan shows its last job's, come what may.
+            self.status()
         return super().progress()
 
     def outcome(self) -> Outcome:
