@@ -64,7 +64,7 @@ function initialize({ model }) {
 }
 
 function render({ model, el, host }) {
-  el.classList.add("sb-panel", "mathjax_ignore", "tex2jax_ignore");
+  el.classList.add("mathjax_ignore", "tex2jax_ignore");
   el.role = "group";
   el.ariaLabel = "Run panel";
   el.innerHTML = SKELETON;
@@ -143,6 +143,13 @@ function render({ model, el, host }) {
     if (model.get("result")) await (await host.getWidget(model.get("result"))).render({ el: slot, signal });
   }
 
+  /** Without its kernel the panel gives way to the ordinary output above it. */
+  function drawLiveness() {
+    el.hidden = el.classList.contains("jupyter-widgets-disconnected");
+    el.classList.toggle("sb-panel", !el.hidden);
+    write(part("hider"), el.hidden ? "" : `#${model.get("stand_in_id")} { display: none; }`);
+  }
+
   function ask(what, number) {
     asked[what] = number;
     model.send({ ask: what, number });
@@ -184,13 +191,8 @@ function render({ model, el, host }) {
   model.on("change:further", drawFurther);
   model.on("change:run change:job", drawRun);
   model.on("change:result", drawResult);
-  model.on("comm_live_update", () => {
-    // The kernel has gone, so the ordinary output above takes over.
-    el.classList.remove("sb-panel");
-    el.hidden = true;
-    write(part("hider"), "");
-  });
-  write(part("hider"), `#${model.get("stand_in_id")} { display: none; }`);
+  model.on("comm_live_update", drawLiveness);
+  drawLiveness();
   drawIntent();
   drawFurther();
   drawRun();

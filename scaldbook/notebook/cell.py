@@ -60,16 +60,16 @@ class Cell:
             if node:
                 pipes.end_with(node)
         if pipes.last:
-            self._offer(Launch(CellJob(pipes.sinks, pipes.last), is_awaited=bool(self._run_on)))
+            plan = pipes.show_result()  # The rows are of use even if a sink is refused.
+            launch = Launch(CellJob(pipes.sinks, pipes.last), is_awaited=bool(self._run_on))
+            self._front.present(launch, plan, pipes)
+            if self._run_on:
+                self._run_in_full(launch)
         elif self._run_on:
             raise UsageError("%%scald has nothing to run in full: the cell makes no pipe.")
         return None if self._body.is_silenced or isinstance(value, BasePipe) else value
 
-    def _offer(self, launch: Launch) -> None:
-        pipes = self._pipes
-        self._front.present(launch, pipes.show_result(), pipes)
-        if not self._run_on:
-            return
+    def _run_in_full(self, launch: Launch) -> None:
         if self._run_on == "local":
             launch.run_here()
         else:
@@ -83,7 +83,7 @@ class Cell:
             raise _interrupted(interrupt, said) from None
         except StepError as error:
             # One from the cluster has no frames for %debug, but its row is now in the preview.
-            again = pipes.look_again() if self._run_on == "ray" else None
+            again = self._pipes.look_again() if self._run_on == "ray" else None
             if isinstance(again, StepError) and again.step == error.step:
                 raise again from again.__cause__
             raise

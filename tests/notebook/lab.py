@@ -30,6 +30,7 @@ LAB_OPTIONS = [
 SETTINGS = {
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false"},
     "@jupyterlab/notebook-extension/tracker": {"windowingMode": "none"},  # Draw every cell.
+    "@jupyterlab/completer-extension/manager": {"providerTimeout": PATIENCE * 1000},
     "@jupyterlab/apputils-extension/themes": {"adaptive-theme": True},
 }
 IS_READY = """() => {

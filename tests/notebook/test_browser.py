@@ -122,13 +122,18 @@ def test_the_keyboard_a_busy_kernel_and_a_reload_in_notebook_7(page, server):
 
 
 def test_tab_and_looking_further(page, server):
-    slow = "Rows(range(20), 'number').filter(lambda number: time.sleep(0.01) or number == 19)"
+    slow = "Rows(range(80), 'number').filter(lambda number: time.sleep(0.01) or number == 79)"
+    slow += ".insert(null=None)"
     cells = ["%load_ext scaldbook\nimport time", f"%%scald --seconds 0.1\n{slow}.project('nu"]
     notebook = Notebook.of(page, server, "slow", *cells)
     notebook.run(0)
     editor = notebook.cell(1).locator(".cm-content")
-    editor.press("Control+End")
-    editor.press("Tab")
+    editor.click()
+    page.keyboard.press("Control+End")
+    page.keyboard.press("Tab")
+    fields = page.locator(".jp-Completer-item:visible", has_text="field")
+    expect(fields).to_contain_text(["null", "number"])
+    fields.last.click()
     expect(editor).to_contain_text("project('number")
     page.keyboard.type("')")
     cell = notebook.run(1)
@@ -136,4 +141,4 @@ def test_tab_and_looking_further(page, server):
 
     notebook.save_and_reload()
     cell.get_by_role("button", name="Look further").click()
-    expect(cell.locator(".sb-panel-found").get_by_text("Result")).to_be_visible()
+    expect(cell.locator(".sb-panel-found").get_by_text("Result", exact=True)).to_be_visible()

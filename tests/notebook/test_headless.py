@@ -1,6 +1,7 @@
 """Where nobody can click: nbconvert, papermill and a terminal."""
 
 import re
+import socket
 import subprocess
 import sys
 
@@ -18,38 +19,44 @@ def text_of(cell):
     return "\n".join(output.get("data", {}).get("text/plain", "") for output in cell.outputs)
 
 
+@pytest.fixture
+def refusing_port():
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
+
+
 @pytest.mark.usefixtures("cluster")
 @pytest.mark.filterwarnings("ignore::DeprecationWarning:papermill")
-def test_papermill_submits_keeps_the_report_and_stops_at_an_error(folder, monkeypatch):
-    monkeypatch.setenv("PASSWORD", "hunter2-secret")
+def test_papermill_submits_keeps_the_report_and_stops_at_an_error(
+    folder, monkeypatch, refusing_port
+):
+    monkeypatch.setenv("URL", f"postgresql://me:hunter2@127.0.0.1:{refusing_port}/db")
     cells = [
         "path = None",
         "%load_ext scaldbook",
         WORD_COUNT.replace("%%scald", "%%scald --submit").replace('"out/counts.tsv"', "path"),
         "%scald_jobs",
-        "%%scald\nimport os\n"
-        "url = f\"postgresql://me:{os.environ['PASSWORD']}@127.0.0.1:1/db\"\n"
-        "counts.write(Database(url, 'counts'))",
-        "%%scald --local\nRows([0], 'n').map(x=lambda n: 1 / n)",
+        "%%scald --local\nimport os\ncounts.write(Database(os.environ['URL'], 'counts'))",
     ]
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
     notebook.metadata.kernelspec = {"name": "python3", "display_name": "P", "language": "python"}
     notebook.cells[0].metadata.tags = ["parameters"]
     nbformat.write(notebook, "in.ipynb")
-    with pytest.raises(papermill.PapermillExecutionError, match="ZeroDivisionError"):
+    with pytest.raises(papermill.PapermillExecutionError, match="WriteError"):
         papermill.execute_notebook(
             "in.ipynb", "out.ipynb", {"path": "out/counts.tsv"}, progress_bar=False
         )
     assert_counts_were_written(folder)
     saved = nbformat.read("out.ipynb", as_version=4)
-    *_, submitted, listed, declared, _ = (c for c in saved.cells if c.cell_type == "code")
+    *_, submitted, listed, _ = (c for c in saved.cells if c.cell_type == "code")
     assert [set(output.data) for output in submitted.outputs] == [{"text/html", "text/plain"}] * 3
     assert "Wrote out/counts.tsv: 4,940 rows" in text_of(submitted)
     job = sb.jobs()[-1]
     assert job.id in text_of(listed)
-    assert "A full run writes Database(" in text_of(declared)
     text = (folder / "out.ipynb").read_text()
     assert job.dashboard_token_file.read_text().strip() not in text
+    assert "postgresql://me:***@" in text
     assert "hunter2" not in text
 
     assert "widgets" not in saved.metadata  # They would load scripts from the web.

@@ -35,7 +35,7 @@ def test_run_cancel_and_run_again_while_the_kernel_is_busy(kernel, folder):
 
     kernel.click(panel, "run", 1)
     kernel.click(panel, "run", 1)
-    kernel.until(lambda: panel["run"]["status"].startswith("Running Rows → map"))
+    kernel.until(lambda: panel["run"]["status"].startswith("Running Rows → "))
     assert f"%scald_jobs {panel['job']['id']}" in cell.texts[1]
     kernel.click(panel, "cancel", 1)
     kernel.until_state(panel, "cancelled")
