@@ -8,12 +8,13 @@ import polars as pl
 from scaldbook.engine.context import Tally
 from scaldbook.errors import described
 from scaldbook.formats.base import Split
-from scaldbook.plan.nodes import Debug, Node, Sort, Write
+from scaldbook.plan.nodes import Aggregate, Debug, Node, Sort, Write
 from scaldbook.runners.kinds import kind_of, weakest
 from scaldbook.runners.preview.budget import Budget
 from scaldbook.runners.preview.estimates import share_of
 from scaldbook.runners.preview.pacing import Output, Pacer
 from scaldbook.runners.preview.part import Caught, Part, all_reads
+from scaldbook.values.equality import polars_can_compare
 
 _DOUBT = "This step took values computed from a sample, so the full run may not fail."
 
@@ -54,6 +55,8 @@ class Session:
                 error.uncertain = True
                 error.add_note(_DOUBT)
             return Part.failed(node.fields, error).but(inputs=links)
+        if kind == "real" and isinstance(node, Aggregate) and _mixes_types(output.frame):
+            kind = "sampled"  # Of equal keys, such as 1 and 1.0, the full run keeps the first.
         remarks = []
         if output.late:
             remarks.append(f"ran out of time after {output.taken:,} of {given:,} sampled rows.")
@@ -86,6 +89,10 @@ class Session:
     def _links(self, node: Node, inputs: Sequence[Part]) -> tuple[Part | None, ...]:
         pairs = zip(node.inputs, inputs, strict=True)
         return tuple(None if given is self.own.get(source) else given for source, given in pairs)
+
+
+def _mixes_types(frame: pl.DataFrame) -> bool:
+    return not all(map(polars_can_compare, frame.dtypes))
 
 
 def _caught(tally: Tally) -> Caught | None:
