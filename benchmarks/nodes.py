@@ -5,9 +5,10 @@ import os
 import signal
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import psutil
 
@@ -67,22 +68,24 @@ class Nodes:
 @contextmanager
 def nodes(workers: int = 2, **settings: object) -> Iterator[Nodes]:
     """It changes this process's environment, and must come before Ray is imported."""
-    with tempfile.TemporaryDirectory(prefix="nodes-", dir="/tmp") as folder:
+    with tempfile.TemporaryDirectory(prefix="nodes-", dir="/tmp") as folder, ExitStack() as stack:
         environment.prepare(Path(folder))
         os.environ.pop("RAY_ADDRESS", None)
         os.environ |= environment.variables(Path(folder), os.environ) | {"RAY_TMPDIR": folder}
         import ray
         from ray.cluster_utils import Cluster
 
+        # As in Ray without its extras. The full agent is most of the cost of starting a node.
+        lacking = "ray._private.utils.get_dashboard_dependency_error"
+        stack.enter_context(patch(lacking, return_value=ImportError()))
         head = {"num_cpus": 0, "resources": {"TPU": 0}, "include_dashboard": False}
         head |= {"include_log_monitor": False, "no_monitor": True}
         cluster = Cluster(True, head_node_args=head | {"_system_config": _SETTINGS | settings})
-        try:
+        stack.callback(cluster.shutdown)
+        stack.enter_context(
             ray.init(cluster.address, log_to_driver=False, logging_level=logging.CRITICAL)
-            started = Nodes(cluster)
-            for _ in range(workers):
-                started.add()
-            yield started
-        finally:
-            ray.shutdown()
-            cluster.shutdown()
+        )
+        started = Nodes(cluster)
+        for _ in range(workers):
+            started.add()
+        yield started

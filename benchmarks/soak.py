@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -113,7 +114,8 @@ def main() -> int:
     options, passed = parser.parse_args(), 0
     print("| seed | job | killed | during | restarts | seconds | result |")
     print("| --- | --- | --- | --- | --- | --- | --- |")
-    with nodes() as cluster:
+    table = sys.stdout
+    with redirect_stdout(sys.stderr), nodes() as cluster:  # Ray prints what it makes of each fault.
         for seed in range(options.first, options.first + options.runs):
             started = time.perf_counter()
             t = trial(cluster, seed)
@@ -121,7 +123,7 @@ def main() -> int:
             verdict = "WRONG" if not t.exact else "exact" if t.killed else "NOTHING WAS KILLED"
             seconds = f"{time.perf_counter() - started:.1f}"
             cells = seed, t.job, t.fault, t.phase, t.restarts, seconds, verdict
-            print("|", " | ".join(map(str, cells)), "|", flush=True)
+            print("|", " | ".join(map(str, cells)), "|", file=table, flush=True)
     print(f"\n{passed} of {options.runs} runs met a fault and gave the exact result.")
     return int(passed < options.runs)
 

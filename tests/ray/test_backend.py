@@ -191,7 +191,7 @@ def test_a_task_that_dies_between_two_frames_gives_only_one_attempts(in_driver, 
         yield pl.DataFrame({"pid": [os.getpid()]})
         sign_in(tmp_path)
         if len(signed_in(tmp_path)) == 1:
-            until(lambda: (tmp_path.parent / "yielded").exists())
+            until(lambda: (tmp_path.with_suffix(".yielded")).exists())
             os.kill(os.getpid(), 9)
         yield pl.DataFrame({"pid": [os.getpid()]})
         return os.getpid()
@@ -201,8 +201,8 @@ def test_a_task_that_dies_between_two_frames_gives_only_one_attempts(in_driver, 
         backend._submit = lambda task: streams.append(submit(task)) or streams[-1]
 
         def tell_once_the_frame_is_here():
-            if streams and ray.wait(streams[0]._get_next_ref_n(3)[2:], timeout=0)[0]:
-                (tmp_path.parent / "yielded").touch()
+            if streams and ray.wait(streams[0]._get_next_ref_n(2)[1:], timeout=0)[0]:
+                (tmp_path.with_suffix(".yielded")).touch()
 
         import ray
 

@@ -139,17 +139,17 @@ class RayBackend:
         )
 
     def _finished(self, place: int, stream: ray.ObjectRefGenerator, name: str) -> Finished | None:
-        """None if a worker died part of the way, and left frames of its own among the retry's."""
-        *earlier, last = stream  # If Ray gave the task up, getting the last raises why.
-        middle = earlier[1:]
-        ended, *attempts = self._get([last, *middle[:1]], name)
-        if not isinstance(ended, worker.Ended) or attempts not in ([], [ended.attempt]):
+        """None if a worker died part of the way, and may have left frames among the retry's."""
+        refs = list(stream)  # If Ray gave the task up, getting the last raises why.
+        outputs = refs[1:-1]
+        ended, attempt = self._get([refs[-1], refs[0]], name)
+        if not isinstance(ended, worker.Ended) or (outputs and attempt != ended.attempt):
             return None
         self._relay(ended.printed)
         if ended.seals is None:
             raise pickle.loads(ended.pickled)
-        outputs = list(zip(middle[1:], ended.seals, strict=True))
-        return Finished(place, outputs, pickle.loads(ended.pickled))
+        sealed = list(zip(outputs, ended.seals, strict=True))
+        return Finished(place, sealed, pickle.loads(ended.pickled))
 
     def _get(self, refs: list[Ref], name: str) -> list[Any]:
         try:

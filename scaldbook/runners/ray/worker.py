@@ -46,19 +46,17 @@ class Ended(NamedTuple):
 def run_task(
     shared: Shared, work: bytes, by_content: bool, expected: Sequence[Seal], *inputs: object
 ) -> Iterator[object]:
-    """Yields None as it starts, the attempt's number before any frame, the frames, then `Ended`.
+    """Yields the attempt's number as it starts, then each frame, and then `Ended`.
 
     Ray keeps what an attempt yielded before it died, so the numbers tell if attempts were mixed.
     """
-    yield None
-    attempt, seals, reports = secrets.randbits(63), list[Seal](), list[object]()
+    yield (attempt := secrets.randbits(63))
+    seals, reports = list[Seal](), list[object]()
     sys.stdout, sys.stderr = _out.text, _err.text
     try:
         function = pickling.loads(work, _load(shared))
         for frame in returning(function(list(map(opened, inputs, expected))), reports):
             output = sealed(frame, attempt, by_content)
-            if not seals:
-                yield attempt
             seals.append(output.seal)
             yield output
             del frame, output  # Or they would stay while the next is made.
