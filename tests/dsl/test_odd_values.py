@@ -133,3 +133,9 @@ def test_rows_share_one_copy_of_a_large_value(table):
         for pipe in (beside, inserted.typed("seen")):
             copies, lengths = map(set, zip(*pipe, strict=True))
             assert (len(copies) <= 4, lengths) == (True, {2000})
+
+
+@pytest.mark.parametrize("values", [[b"1"], [b""], [b"1", b"12"], [b"", b"1", b"2"]])
+def test_bytes_are_never_taken_for_a_sequence_of_values(values):
+    for fn in (lambda a: bool(a), lambda a: a == b"1", lambda a: a != b"12", lambda a: a or b"x"):
+        assert TypedPipe.of(values).map(fn).collect() == list(map(fn, values))

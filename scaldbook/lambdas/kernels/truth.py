@@ -64,8 +64,10 @@ def _nonzero(values: pl.Series, kind: type) -> pl.Series:
         return values
     if kind in (int, float, Decimal, timedelta):
         return values.to_physical() != 0
-    if kind in (str, bytes):
-        return values != kind()
+    if kind is str:
+        return values != ""
+    if kind is bytes:  # Polars would take b"" for a sequence.
+        return values.bin.size() > 0
     if kind is list:
         return values.list.len() > 0
     return values.is_not_null() & (kind is not dict or bool(values.struct.fields))
