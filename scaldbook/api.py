@@ -1,6 +1,18 @@
 """Where each public name comes from."""
 
 # ruff: noqa: F401
+from scaldbook.algebra.sketches.base import Sketch
+from scaldbook.algebra.sketches.kinds import (
+    BloomFilter,
+    CountMin,
+    Decayed,
+    FrequentItems,
+    HyperLogLog,
+    MinHash,
+    Moments,
+    Quantiles,
+    TopK,
+)
 from scaldbook.credentials import Secret
 from scaldbook.display.plan import Plan
 from scaldbook.display.plot import Plot
@@ -35,14 +47,17 @@ from scaldbook.dsl.custom_taps import CustomTap
 from scaldbook.dsl.groups import Group
 from scaldbook.dsl.handle import JobHandle, attach, jobs
 from scaldbook.dsl.job import Job
+from scaldbook.dsl.matrix import Matrix
 from scaldbook.dsl.pipe import Pipe
 from scaldbook.dsl.running import run, submit
+from scaldbook.dsl.sketches import ApproxDistinct, ApproxQuantile, HeavyHitters, Histogram, ToSketch
 from scaldbook.dsl.store_taps import Database, Mongo
 from scaldbook.dsl.tap import Tap
 from scaldbook.dsl.taps import Csv, JsonLine, Null, Parquet, Rows, TextLine, Tsv
 from scaldbook.dsl.testing import JobTest
 from scaldbook.dsl.typed import TypedPipe
 from scaldbook.dsl.typed_groups import Grouped
+from scaldbook.dsl.vector import Vector
 from scaldbook.errors import (
     ClusterError,
     LimitError,
