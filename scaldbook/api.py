@@ -47,6 +47,7 @@ from scaldbook.dsl.custom_taps import CustomTap
 from scaldbook.dsl.groups import Group
 from scaldbook.dsl.handle import JobHandle, attach, jobs
 from scaldbook.dsl.job import Job
+from scaldbook.dsl.laws import LawError, check_laws
 from scaldbook.dsl.matrix import Matrix
 from scaldbook.dsl.pipe import Pipe
 from scaldbook.dsl.running import run, submit

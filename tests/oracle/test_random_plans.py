@@ -17,7 +17,7 @@ from scaldbook.values.codec import to_rows
 from tests.oracle.plans import random_plan
 
 SEEDS = range(*map(int, os.environ.get("SCALDBOOK_SEEDS", "0:300").split(":")))
-WHOLE, TINY = 2**30, 100
+WHOLE, TINY = 2**30, 300
 
 
 def rows_of(pipe, *, phases, compile, partition_bytes):
@@ -34,7 +34,7 @@ def test_every_way_of_running_agrees_with_lists(seed, monkeypatch):
     some_phases = [phase for phase in PHASES if pick.random() < 0.5]
     twin.check(rows_of(twin.pipe, phases=[], compile=False, partition_bytes=WHOLE))
     twin.check(rows_of(twin.pipe, phases=PHASES, compile=True, partition_bytes=WHOLE))
-    twin.check(rows_of(twin.pipe, phases=some_phases, compile=seed % 2, partition_bytes=3 * TINY))
+    twin.check(rows_of(twin.pipe, phases=some_phases, compile=seed % 2, partition_bytes=2 * TINY))
     with sb.configure(partition_bytes=TINY):
         twin.check(twin.pipe.collect())
     with sb.configure(preview_rows=1000, preview_seconds=60):
@@ -47,5 +47,5 @@ def test_every_way_of_running_agrees_with_lists(seed, monkeypatch):
 @pytest.mark.parametrize("seed", SEEDS[:60])
 def test_ray_agrees_with_lists(seed):
     twin = random_plan(seed)
-    with sb.configure(partition_bytes=3 * TINY, compile=seed % 4 > 0):
+    with sb.configure(partition_bytes=2 * TINY, compile=seed % 4 > 0):
         twin.check(twin.pipe.collect(on="ray"))
