@@ -34,6 +34,8 @@ class Preview(View):
     ''    None
     """
 
+    _NOUN = "row"
+
     def __init__(
         self,
         sampled: Sampled,
@@ -42,7 +44,7 @@ class Preview(View):
         added: Collection[str] = (),
     ) -> None:
         self._frame, self._head = sampled.frame, sampled.frame.head(current().preview_rows)
-        self._meaning = meaning(sampled, counted(sampled.rows, "row"))
+        self._meaning = meaning(sampled, counted(sampled.rows, self._NOUN))
         self._total, self._out_of_time = sampled.rows, sampled.out_of_time
         self._title, self._unfolded, self._added = printable(title), unfolded, added
         self.kind, self.notes = sampled.kind, list(sampled.notes)
@@ -78,6 +80,6 @@ class Preview(View):
     def _notes(self) -> list[str]:
         return [*self.notes, *[_LOOK_FURTHER] * self._out_of_time]
 
-    def _table(self) -> Table:
+    def _table(self) -> View:
         whole = as_table(self._frame)
         return Table(whole.head(len(self._head)), self._total, self._unfolded, self._added, whole)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from scaldbook.algebra.numeric import COUNT_ROWS
+from scaldbook.display.matrix import preview_of
 from scaldbook.display.plan import Plan
 from scaldbook.display.preview import Preview
 from scaldbook.display.report import Report
@@ -57,7 +58,7 @@ class BasePipe:
             sampled = sample_plan([self.node])[self.node]
         if sampled.error:
             raise sampled.error.with_traceback(None) from sampled.error.__cause__
-        return Preview(sampled, added=newest_fields(self.node))
+        return preview_of(self.node, sampled, added=newest_fields(self.node))
 
     def plan(self) -> Plan[PlanStep]:
         """The steps as a graph: which are compiled, and why the others run as Python.

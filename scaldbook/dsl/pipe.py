@@ -23,8 +23,10 @@ if TYPE_CHECKING:
     from scaldbook.display.plot import Plot
     from scaldbook.dsl.aggregators import Aggregation
     from scaldbook.dsl.groups import Group
+    from scaldbook.dsl.matrix import Matrix
     from scaldbook.dsl.tap import Tap
     from scaldbook.dsl.typed import TypedPipe
+    from scaldbook.dsl.vector import Vector
 
 T = TypeVar("T")
 
@@ -385,6 +387,28 @@ class Pipe(BasePipe):
         from scaldbook.dsl.typed import TypedPipe
 
         return TypedPipe(with_steps(self.node, *lowering.typed(self.fields, fields)))
+
+    def to_matrix(self, row: str, col: str, value: str | None = None) -> "Matrix":
+        """A sparse matrix with these labels. Repeated cells add. With no `value`, rows count as 1.
+
+        >>> Rows([("a", 1, 2), ("a", 1, 3)], ["x", "y", "n"]).to_matrix("x", "y", "n").collect()
+        [('a', 1, 5)]
+        """
+        from scaldbook.dsl.matrix import Matrix
+        from scaldbook.dsl.matrix_base import cells_from
+
+        return Matrix(cells_from("to_matrix", self, value, row=row, col=col))
+
+    def to_vector(self, index: str, value: str | None = None) -> "Vector":
+        """A sparse vector with these labels. Repeated cells add. With no `value`, rows count as 1.
+
+        >>> Rows([("a", 2), ("a", 3)], ["key", "n"]).to_vector("key", "n").collect()
+        [('a', 5)]
+        """
+        from scaldbook.dsl.matrix_base import cells_from
+        from scaldbook.dsl.vector import Vector
+
+        return Vector(cells_from("to_vector", self, value, index=index))
 
     def collect(self, on: Where | None = None) -> list[tuple[Any, ...]]:
         """All the rows, as tuples. It writes nothing. `on` is "local" or "ray".
