@@ -32,10 +32,12 @@ class Kind:
 
     def read(self, text: pl.Series) -> pl.Series | None:
         """The values, if all of the text fits. Blank text is None, unless the kind is text."""
+        if self == ADDRESS:
+            return text if self.matches(_trimmed(text)).all() else None
         if self.type is str:
             return None if self == BLANK and _trimmed(text).count() else text
-        if self == DATE and len(text) > _MANY and (dates := _iso_dates(text)) is not None:
-            return dates
+        if self in _ISO[:2] and len(text) > _MANY and (iso := _iso(text, self.type)) is not None:
+            return iso
         if not self.matches(text).all():
             text = _trimmed(text)
             if not self.matches(text).all():
@@ -80,10 +82,12 @@ BLANK = Kind("empty", str, "", _same)
 QUOTED = Kind("text", str, "(?s:.+)", _same)
 """Text because every value is in quotes. Only the reader of a block can tell that."""
 TEXT = Kind("text", str, "(?s:.*)", _same)
+ADDRESS = Kind("text", str, r"[0-9]{1,3}(?:\.[12][0-9]{2}){3}", _same)
+"""IP addresses that would pass for numbers with points between their thousands."""
 
 # Numbers
 
-_NOT_FINITE = "(?i:nan|inf|infinity)"
+_NOT_FINITE = "(?:nan|NaN|NAN|inf|Inf|INF|infinity|Infinity)"  # "Nan" is a name.
 _SPACES = "\u00a0\u202f"  # A plain space would make a number of "555 123 456".
 _GROUP_MARKS = {".": "," + _SPACES, ",": "." + _SPACES}
 
@@ -136,13 +140,14 @@ def _grouped(whole: str, decimal: str) -> str:
     return f"{whole}|[+-]?[1-9][0-9]{{0,2}}(?:[{_GROUP_MARKS[decimal]}][0-9]{{3}})+"
 
 
-def _fractional(whole: str, decimal: str) -> str:
-    digits = f"(?:{whole})(?:[{decimal}][0-9]*)?|[+-]?[{decimal}][0-9]+"
+def _fractional(whole: str, decimal: str | None) -> str:
+    digits = f"(?:{whole})(?:[{decimal}][0-9]*)?|[+-]?[{decimal}][0-9]+" if decimal else whole
     return f"(?:{digits})(?:[eE][+-]?[0-9]+)?|[+-]?{_NOT_FINITE}"
 
 
 INT = Kind("int", int, _WHOLE, _ints)
 FLOAT = Kind("float", float, _fractional(_WHOLE, "."), _floats, ".")
+_UNMARKED_FLOAT = Kind("float", float, _fractional(_WHOLE, None), _floats)
 
 
 def _local_numbers(decimal: str) -> tuple[Kind, Kind]:
@@ -187,15 +192,18 @@ def _dates(text: pl.Series, day: str) -> pl.Series:
     return _formatted(text if dashed else text.str.replace_all("[/. ]", "-"), day, pl.Date)
 
 
-def _iso_dates(text: pl.Series) -> pl.Series | None:
-    """Arrow takes nothing but `YYYY-MM-DD`, so it checks and converts in one pass."""
+def _iso(text: pl.Series, wanted: type) -> pl.Series | None:
+    """Arrow takes nothing but ISO 8601, so it checks and converts in one pass."""
     import pyarrow as pa
 
+    lengths = text.str.len_bytes()  # It would take a time with no minutes, or with a bare point.
+    if wanted is datetime and ((lengths < len("2024-01-31T10:30")) | (lengths == 20)).any():
+        return None
     try:
-        dates = pl.Series(text.to_arrow().cast(pa.date32()))
+        values = pl.Series(text.to_arrow().cast("date32" if wanted is date else "timestamp[us]"))
     except pa.ArrowInvalid:
         return None
-    return None if (dates < date.min).any() else dates
+    return None if (values.cast(pl.Date) < date.min).any() else values
 
 
 def _times(text: pl.Series, day: str, zone: str) -> pl.Series:
@@ -239,7 +247,8 @@ def inferable(decimals: str) -> tuple[Kind, ...]:
     plain = (FLOAT,) if decimals != "," else ()
     local = [kind for mark in decimals or "." for kind in _local_numbers(mark)]
     doubtful = () if decimals else (COMMA_FLOAT,)
-    return (BLANK, QUOTED, INT, *plain, *local, *doubtful, BOOL, *_CALENDARS, TEXT)
+    unmarked = (ADDRESS, _UNMARKED_FLOAT) if len(decimals) > 1 else ()
+    return (BLANK, QUOTED, INT, *unmarked, *plain, *local, *doubtful, BOOL, *_CALENDARS, TEXT)
 
 
 def spelled_values(decimals: str) -> str:
@@ -270,5 +279,6 @@ def _any_numbers(decimal: str) -> Iterator[Kind]:
         (float, fractional, partial(_any_floats, decimal=decimal)),
         (Decimal, fractional, partial(_exact, decimal=decimal, number=Decimal)),
     ):
-        yield Kind(number.__name__, number, digits, convert)
+        unmarked = digits if number is int else _fractional(digits, None)
+        yield Kind(number.__name__, number, unmarked, convert)
         yield Kind(number.__name__, number, pattern, convert, decimal)

@@ -1,5 +1,6 @@
 """`key=value` folders: the fields that they give, and the names for a field's values."""
 
+import contextlib
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -64,11 +65,13 @@ class Keys:
         }
 
     def _column(self, key: str, texts: list[str | None]) -> list[Any]:
-        try:
+        with contextlib.suppress(KeyError, ValueError):
             convert = _TYPES[self.types.get(key) or ""]
-            return [None if text is None else convert(text) for text in texts]
-        except (KeyError, ValueError):  # Not all of these folders are ours.
-            text = pl.Series([text or None for text in texts], dtype=pl.String)
+            values = [None if text is None else convert(text) for text in texts]
+            if texts == [None if value is None else _text_of(value) for value in values]:
+                return values
+        # Not all of these folders are ours, or not all of one write.
+        text = pl.Series([text or None for text in texts], dtype=pl.String)
         kind = kinds.fitting([kinds.INT, kinds.DATE, kinds.TEXT], text)[0]
         return kind.convert(text if kind == kinds.TEXT else text.str.strip_chars()).to_list()
 
@@ -76,6 +79,12 @@ class Keys:
 def _texts(folders: Sequence[str]) -> dict[str, str | None]:
     pairs = (folder.split("=", 1) for folder in folders)
     return {unquote(key): None if value == _NONE else unquote(value) for key, value in pairs}
+
+
+def fields_written(file: File) -> tuple[str, ...]:
+    """The fields that a part of ours holds, as its manifest lists them."""
+    found = Manifest.of(file.path.rpartition("/")[0], file.store) or _manifest_above(file)
+    return tuple(f for f in found.fields if f not in found.partition_by) if found else ()
 
 
 def _manifest_above(file: File) -> Manifest | None:
@@ -97,9 +106,11 @@ def folder_for(keys: Sequence[str], values: Sequence[object]) -> str:
 
 
 def _spelled(value: object) -> str:
-    if value is None:
-        return _NONE
-    return str(value).lower() if isinstance(value, bool) else _escaped(str(value))
+    return _NONE if value is None else _escaped(_text_of(value))
+
+
+def _text_of(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _escaped(text: str) -> str:

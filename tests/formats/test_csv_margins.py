@@ -3,7 +3,7 @@
 import pytest
 
 from scaldbook import Csv, Tsv
-from scaldbook.errors import ReadError
+from scaldbook.errors import ReadError, WriteError
 from tests.formats.support import assert_same, read, read_every_way, write
 
 HEADER, BODY = "item,qty,price\n", "tea,1,1.5\njam,2,2.5\nham,3,4.0\n"
@@ -102,3 +102,77 @@ def test_a_value_after_the_last_name_is_not_lost(save):
     with pytest.raises(ReadError, match=r"line 42: .*after the last named column"):
         read(Csv(path), fields=["a"])
     assert read(Csv(path, ["a", "b", "c"], header=True))[-1] == (1, 2, 3)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "firm,year,spills\n" + "Shell,2020,0\n" * 5 + "Total,2020,0\n",
+        "firm,id\nShell,u1\nBP,u2\nTotal,u3\n",
+        "firm,listed,sales\nShell,1,50\nBP,0,70\nTotal,1,30\n",
+        "firm,rank,land,sales\nShell,1,NL,50\nBP,2,GB,70\nTotal,3,FR,30\n",
+        "name,note,age\nann,,NA\n" + "bob,x,3\n" * 5,
+        "name,note,age\nann,,pending\n" + "bob,x,3\n" * 5,
+        "name,zip,flat\nann,SW1A,A12\n" + "bob,12345,3\n" * 5,
+        "name,profit\nann,(500)\n" + "bob,12\n" * 5,
+        ",0,1\n0,1.5,2\n1,2.5,3\n",
+        ",a\nx,y\n1,2\n",
+        "country,2024-01-01,2024-02-01\nNZ,1,2\n",
+        "name,1,2\nann,yes,no\n",
+    ],
+)
+def test_a_clean_file_keeps_its_header_and_every_row(save, text):
+    header, *rows = (tuple(line.split(",")) for line in text.splitlines())
+    tap = Csv(save(text))
+    assert tap.fields == header
+    assert [str(row[0]) for row in read(tap)] == [row[0] for row in rows]
+
+
+def test_a_field_that_is_declared_text_has_no_units(save):
+    path = save("name,size\nann,(none)\n" + "bob,3\n" * 5)
+    assert read(Csv(path, types={"size": str}))[0] == ("ann", "(none)")
+
+
+def test_a_title_is_not_dropped_in_silence(save):
+    assert "'Prices' was taken for a title" in notes_on(Csv(save("Prices\n" + HEADER + BODY)))
+    assert not notes_on(Csv(save("Prices\n" + HEADER + BODY), skip_lines=1))
+
+
+def test_one_long_row_does_not_make_the_header_a_title(save):
+    with pytest.raises(ReadError, match="line 2: Expected 2 fields"):
+        read(Csv(save("a,b\n1,2,3\n4,5\n")))
+
+
+@pytest.mark.parametrize(
+    ("texts", "types", "values"),
+    [
+        (["192.168.100.200", "10.100.200.100"], None, ["192.168.100.200", "10.100.200.100"]),
+        (["1.200.100.100", "1.999.000"], None, [1_200_100_100, 1_999_000]),
+        (["1e+300", "2", "inf"], None, [1e300, 2.0, float("inf")]),
+        (["1e5", "02"], {"v": float}, [1e5, 2.0]),
+        (["Nan"], None, ["Nan"]),
+    ],
+)
+def test_values_between_semicolons(save, texts, types, values):
+    tap = Csv(save("v;w\n" + "".join(f"{text};x\n" for text in texts)), types=types)
+    assert_same([value for value, _ in read_every_way(tap)], values)
+
+
+@pytest.mark.parametrize(
+    "texts", [("a;b\n1;2,5\n", "a,b\n1,1.234\n"), ("a,b\n1,2.5\n", "a;b\n1;1,234\n")]
+)
+def test_one_files_decimal_mark_is_not_used_for_another(tmp_path, texts):
+    for number, text in enumerate(texts):
+        (tmp_path / f"{number}.csv").write_text(text)
+    with pytest.raises(ReadError, match=r"1\.csv, line 2: .*differ in separator"):
+        read(Csv(tmp_path / "*.csv"))
+
+
+@pytest.mark.parametrize(
+    ("text", "fields"), [("a,b\n1,2,\n", None), ("1,2,3\n", ["a", "b"]), ('a,b\n1,"2', None)]
+)
+def test_appending_never_leaves_a_ragged_file(tmp_path, text, fields):
+    (path := tmp_path / "a.csv").write_text(text)
+    with pytest.raises(WriteError, match="Cannot append"):
+        write(Csv(path, fields, mode="append"), ["a", "b"], [(5, 6)])
+    assert path.read_text() == text

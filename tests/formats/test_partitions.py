@@ -141,3 +141,15 @@ def test_dated_paths(save, tmp_path):
 def test_bad_dates(build):
     with pytest.raises(PlanError):
         build()
+
+
+def test_one_folders_key_type_does_not_change_anothers_values(tmp_path):
+    write(Csv(tmp_path / "a"), ["k", "v"], [(1, 1)], partition_by=["k"])
+    write(Csv(tmp_path / "b"), ["k", "v"], [("007", 2)], partition_by=["k"])
+    assert read(Csv([tmp_path / "a", tmp_path / "b"])) == [("1", 1), ("007", 2)]
+
+
+@pytest.mark.parametrize("keys", [[], ["k"]])
+def test_an_empty_json_folder_keeps_its_fields(tmp_path, keys):
+    write(JsonLine(tmp_path / "out"), ["k", "v"], [], partition_by=keys)
+    assert (JsonLine(tmp_path / "out").fields, read(JsonLine(tmp_path / "out"))) == (("k", "v"), [])

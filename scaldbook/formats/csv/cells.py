@@ -11,6 +11,8 @@ from scaldbook.formats.csv.records import Layout
 from scaldbook.formats.files import MOST_FIELDS
 from scaldbook.formats.lines import RecordError
 
+_YEAR_AND_MARK = re.compile(r"[0-9]{4}[-/]|[-/. ]\w+[-/. ][0-9]{4}")
+
 
 class Cell(NamedTuple):
     text: str
@@ -24,6 +26,12 @@ class Cell(NamedTuple):
     def is_value(self) -> bool:
         """Whether it looks like a number, a date or a bool."""
         return bool(_values().fullmatch(self.text))
+
+    @property
+    def look(self) -> str:
+        if not self.is_value:
+            return "word"
+        return "date" if _YEAR_AND_MARK.search(self.text) else "number"
 
 
 @cache
@@ -69,6 +77,15 @@ def columns_below(row: Row, below: Sequence[Row]) -> Iterator[tuple[Cell, list[C
     columns = zip(*(each.cells for each in below if len(each.cells) == len(row.cells)), strict=True)
     for top, column in zip(row.cells, columns, strict=False):
         yield top, [cell for cell in column if not cell.is_empty]
+
+
+def stands_out(header: Row, below: Sequence[Row]) -> bool:
+    """Whether a cell is unlike all of those under it, as a date over numbers is."""
+    for name, cells in columns_below(header, below):
+        looks = {cell.look for cell in cells}
+        if len(looks) == 1 and not name.is_empty and name.look not in looks:
+            return True
+    return False
 
 
 def names_values(header: Row, below: Sequence[Row]) -> bool:

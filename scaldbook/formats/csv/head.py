@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import count, islice
 
 from scaldbook.formats.blocks import LONGEST_RECORD, TextFile
-from scaldbook.formats.csv.cells import Row, names_values, scan, usual_width
+from scaldbook.formats.csv.cells import Row, names_values, scan, stands_out, usual_width
 from scaldbook.formats.csv.margins import TOTAL, check_units
 from scaldbook.formats.csv.options import SEPARATORS, Options
 from scaldbook.formats.csv.records import Layout
@@ -86,10 +86,15 @@ class _Head:
                 above = [other for other in rows[:at] if other.filled]
                 if not above or any(cell.is_value for cell in row.cells):
                     return None
-                notes = all(
-                    other.filled == 1 or len(other.cells) == width or other.cells[0].text[:1] == "#"
-                    for other in above
-                )
+                notes = (
+                    all(
+                        other.filled == 1
+                        or len(other.cells) == width
+                        or other.cells[0].text[:1] == "#"
+                        for other in above
+                    )
+                    and not above[0].cells[0].is_empty
+                )  # That is how pandas heads its index.
                 set_apart = not rows[at - 1].filled
                 return at if set_apart or (notes and names_values(row, rows[at + 1 :])) else None
         return None
@@ -121,11 +126,13 @@ class _Head:
         if spare is None or (named + spare == len(header.cells) and not options.fields):
             named, spare = len(header.cells), 0
         self._check_header(header, below, named, spare)
-        if options.skip_first is None:
-            check_units(below, layout, options.null_values)
         names = [c.text if c.quoted and marks_text else c.text.strip() for c in header.cells]
         names = list(options.fields or _distinct(names[:named]))
-        return replace(layout, names=tuple(names), spare=spare), header.stop
+        title = next(cell.text for cell in filled[0].cells if not cell.is_empty) if titled else ""
+        layout = replace(layout, names=tuple(names), spare=spare, title=title)
+        if options.skip_first is None:
+            check_units(below, layout, options)
+        return layout, header.stop
 
     def _check_header(self, header: Row, below: Sequence[Row], named: int, spare: int) -> None:
         width, fields = len(header.cells), self.options.fields
@@ -134,7 +141,7 @@ class _Head:
             cause = f"The header has {min(named, width)} names, but `fields` has {len(fields)}."
             raise RecordError(header.start, cause)
         if below and self.options.skip_lines is None:
-            usual = usual_width(below)[0]
+            usual = usual_width([header, *below])[0]
             if width < usual - spare and not names_all:
                 raise RecordError(
                     below[0].start if len(below[0].cells) != width else header.start,
@@ -150,7 +157,9 @@ class _Head:
                 )
         data = [cell.text for cell in header.cells if cell.is_value and not cell.quoted]
         is_odd = any(not re.fullmatch(r" *(19|20)\d\d *", text) for text in data)
-        if is_odd and self.options.header is None and not names_values(header, below):
+        numbers_columns = [cell.text for cell in header.cells] == ["", *map(str, range(width - 1))]
+        is_known = self.options.header or numbers_columns
+        if is_odd and not is_known and not stands_out(header, below):
             raise RecordError(
                 header.start,
                 "This looks like a row of data, not a header. Name the columns with fields=[...], "

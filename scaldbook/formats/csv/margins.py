@@ -9,6 +9,7 @@ from itertools import islice
 
 from scaldbook.formats.blocks import Body, TextFile
 from scaldbook.formats.csv.cells import Cell, Row, columns_below, scan
+from scaldbook.formats.csv.options import Options
 from scaldbook.formats.csv.records import Layout, Records
 from scaldbook.formats.lines import Fault, RecordError
 
@@ -18,22 +19,26 @@ TOTAL = r"(?i:(?:grand |sub-?)?totals?|totale|sum|summe|gesamt):?"
 _TAIL_BYTES = 2**16
 _LAST_ROW_BYTES = 2**10
 _MISSING = re.compile(r"(?i) *(#?n/?a|null|none|nil|missing|unknown|\\N|[-?.]+) *")
+_BRACKETED = re.compile(r"[(\[][^0-9]+[23]?[)\]]")  # Not "(500)", which is a loss.
 _TOTAL_ROW = re.compile(rb"[\r\n][^\w\r\n]*%b[^\w\r\n][^\r\n]*\W*\Z" % TOTAL.encode())
 
 
-def check_units(rows: Sequence[Row], layout: Layout, null_values: Sequence[str]) -> None:
-    """Refuses a first row that has no value, but labels over columns of values."""
+def check_units(rows: Sequence[Row], layout: Layout, options: Options) -> None:
+    """Refuses a first row that has labels over columns of values, and nothing that is data."""
     if len(rows) < 4 or any(cell.is_value for cell in rows[0].cells):
         return
-    labels, lacks_text = [], False
-    for top, cells in columns_below(rows[0], rows[1:]):
-        if cells and all(c.is_value and not (c.quoted and layout.quotes_mark_text) for c in cells):
-            labels += [top.text] * (not top.is_empty and top.text not in null_values)
-        elif len(cells) == len(rows) - 1:
-            lacks_text |= top.is_empty
+    as_text = {name for name, wanted in options.types if wanted is str}
+    labels, has_text, lacks_text = list[str](), False, False
+    for name, (top, cells) in zip(layout.names, columns_below(rows[0], rows[1:]), strict=False):
+        values = (c.is_value and not (c.quoted and layout.quotes_mark_text) for c in cells)
+        if not cells or name in as_text or not all(values):
+            has_text |= not top.is_empty
+            lacks_text |= top.is_empty and len(cells) == len(rows) - 1
+        elif not top.is_empty and top.text not in options.null_values:
+            labels.append(top.text.strip())
     words = {label for label in labels if not _MISSING.fullmatch(label)}
-    bracketed = any(word.strip()[:1] in ("(", "[") for word in words)
-    if (labels and lacks_text) or len(words) > 1 or bracketed:
+    only_labels = not has_text and ((labels and lacks_text) or len(words) > 1)
+    if only_labels or any(map(_BRACKETED.fullmatch, words)):
         raise RecordError(
             rows[0].start,
             "This looks like a row of units, not data. Pass over it with skip_first=1, "
@@ -71,7 +76,9 @@ def totals_in(block: Records, text: TextFile, start: int) -> Iterator[Fault]:
     is_text = label.quoted and block.layout.quotes_mark_text
     if is_text or not re.fullmatch(TOTAL, label.text.strip()) or last.start not in block.offsets():
         return
-    if any(_adds_up(total, cells, whole) for total, cells in columns_below(last, above)):
+    others = [pair for pair in columns_below(last, above) if pair[0] is not label]
+    sums = [_adds_up(total, cells, whole) for total, cells in others if not total.is_empty]
+    if any(sums) and 2 * sum(sums) >= len(sums):
         cause = (
             "This looks like a row of totals, not data. Pass over it with skip_last=1, "
             "or keep it with skip_last=0."
@@ -85,13 +92,14 @@ def _adds_up(total: Cell, cells: Sequence[Cell], whole: bool) -> bool:
             stated, *parts = (_number(cell.text, decimal) for cell in (total, *cells))
             found = sum(parts)
             fits = math.isclose(stated, found, rel_tol=1e-3) if whole else abs(stated) >= abs(found)
-            if len(parts) > 1 and fits:
+            if fits and sum(map(bool, parts)) > 1:
                 return True
     return False
 
 
 def _number(text: str, decimal: str) -> float:
-    return float(re.sub(f"[^-0-9{decimal}]", "", text).replace(",", "."))
+    """Without its currency sign and its marks between thousands. An id such as `u1` is none."""
+    return float(re.sub(rf"[^-\w{decimal}]", "", text).replace(",", "."))
 
 
 def after_rows(text: TextFile, layout: Layout, start: int, count: int) -> int:

@@ -30,6 +30,7 @@ class Layout:
     quotes_mark_text: bool = False
     spare: int = 0  # How many empty columns follow the named ones.
     skips_empty: bool = False  # Whether a row of bare separators is no row.
+    title: str = ""  # How the lines that were passed over above the header begin.
 
     @property
     def width(self) -> int:
@@ -180,9 +181,12 @@ class Records(Lines):
     @cached_property
     def _blank_rows(self) -> np.ndarray:
         """Which records hold nothing. Any other record of the wrong width is a fault."""
+        self.check_widths()
         blank: np.ndarray = self._widths[1] != self.layout.width
-        raise_first(self._ragged(np.flatnonzero(blank).tolist()))
         return blank | self.bare_rows() if self.layout.skips_empty else blank
+
+    def check_widths(self) -> None:
+        raise_first(self._ragged(np.flatnonzero(self._widths[1] != self.layout.width).tolist()))
 
     def _ragged(self, rows: list[int]) -> Iterator[Fault]:
         ends, widths = self._widths

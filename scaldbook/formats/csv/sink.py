@@ -6,16 +6,19 @@ it would otherwise read back as a number, a date or a bool.
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import islice
 from typing import BinaryIO
 
 import polars as pl
 
+from scaldbook.errors import WriteError
 from scaldbook.formats import kinds
 from scaldbook.formats.base import Source
-from scaldbook.formats.blocks import TextFile
+from scaldbook.formats.blocks import Body, TextFile
 from scaldbook.formats.csv.head import read_head
 from scaldbook.formats.csv.margins import TOTAL
 from scaldbook.formats.csv.options import SEPARATORS, Options
+from scaldbook.formats.csv.records import Records
 from scaldbook.formats.csv.source import CsvSource
 from scaldbook.formats.files import Input
 from scaldbook.formats.output import check_same_fields
@@ -24,6 +27,8 @@ from scaldbook.formats.spelling import as_text, each_field, is_native
 from scaldbook.formats.text_sink import TextFormat
 from scaldbook.values import dtypes
 from scaldbook.values.codec import to_values
+
+_CHECKED_BYTES = 2**14
 
 
 @dataclass(frozen=True)
@@ -51,8 +56,13 @@ class CsvFormat(TextFormat):
     def check_append(self, file: File, fields: tuple[str, ...]) -> None:
         text = TextFile(file, self.encoding)
         with text.reporting():
-            layout, _ = read_head(text, replace(self.options, separator=self._separator))
-        check_same_fields(file.path, layout.names, fields)
+            layout, start = read_head(text, replace(self.options, separator=self._separator))
+            check_same_fields(file.path, layout.names, fields)
+            if layout.spare:
+                raise WriteError(f"Cannot append to {file.path}, whose rows end with a separator.")
+            body = Body(text, start, partial(Records, layout=layout))
+            for block in islice(body.blocks(0, None, _CHECKED_BYTES), 1):
+                block.check_widths()
 
     def write_batch(self, batch: pl.DataFrame, stream: BinaryIO) -> None:
         columns = each_field(batch, lambda column: column)

@@ -39,6 +39,7 @@ _HINT = 'If it means None, pass it in null_values=[...]; for a decimal comma, pa
 _UNNAMED = "The row has a value after the last named column. Name all the columns in `fields`."
 _SECOND_LOOK_BYTES = 2**24  # How much is searched for a value that settles a doubt.
 _THOUSANDS = 'Commas in numbers are read as marks between thousands. Pass decimal="." or ",".'
+_DIALECTS = "separator, and so may in decimal mark. Read them with two taps, or pass `decimal`."
 _BARE_ROWS = 'Rows of bare separators are read as rows of None. Pass empty_rows="skip" or "keep".'
 
 
@@ -51,6 +52,7 @@ class CsvSource(TextSource[Records]):
         self._first_path: str | None = None
         self._kinds: Guesses = {}
         self._remarks: dict[str | None, str] = {}  # By field.
+        self._title = ""
         self._guessed_from: str | None = ""
         super().__init__(input, options.encoding, options)
         if self.own_fields and (unknown := dict(options.types).keys() - {*self.own_fields}):
@@ -66,6 +68,7 @@ class CsvSource(TextSource[Records]):
             if layout.names:
                 self._decimals = self._options.decimals(layout.separator.decode())
                 self._first_path, self._separator = text.file.path, layout.separator
+                self._title = layout.title
                 return layout.names
         if files and not self._input.missing_ok:
             raise ReadError(files[0].path, "The file is empty, so it has no header.")
@@ -138,7 +141,12 @@ class CsvSource(TextSource[Records]):
         self._kinds, self._remarks = guesses, remarks
 
     def notes(self, fields: Sequence[str]) -> tuple[str, ...]:
-        remarks = (self._remarks.get(field) for field in (None, *fields))
+        remarks = [self._remarks.get(field) for field in (None, *fields)]
+        if self._title:
+            remarks.append(
+                f"{self.label}: {reprlib.repr(self._title)} was taken for a title, and the header "
+                "found below it. `skip_lines` says how many lines come before the header."
+            )
         return (*super().notes(fields), *dict.fromkeys(filter(None, remarks)))
 
     def guessed(self, fields: Sequence[str]) -> tuple[str, ...]:
@@ -158,6 +166,8 @@ class CsvSource(TextSource[Records]):
 
     def _parse(self, block: Records, fields: Sequence[str]) -> pl.DataFrame:
         columns, height = self._columns(block, fields, as_numbers=True)
+        if self._options.decimals(block.layout.separator.decode()) != self._decimals:
+            self._check_marks(block, columns)
         misfits = {}
         for name, column in columns.items():
             if column.dtype == pl.String:
@@ -170,6 +180,16 @@ class CsvSource(TextSource[Records]):
         if misfits:
             raise self._widened(block, misfits)
         return filled(columns, fields, height)
+
+    def _check_marks(self, block: Records, columns: dict[str, pl.Series]) -> None:
+        """In a file with another separator, `1.234` does not follow the other files' numbers."""
+        for name, text in columns.items():
+            thousands = {".": ",", ",": "."}.get(self._kinds[name][0].convention or "")
+            if thousands and text.dtype == pl.String:
+                doubtful = text.str.contains(rf"^\s*[+-]?[0-9]+[{thousands}][0-9]{{3}}\s*$")
+                for row in doubtful.arg_true().head(1):
+                    cause = f"`{name}` is {text[row]!r}, but the files differ in {_DIALECTS}"
+                    raise RecordError(block.start_of(row), cause)
 
     def _columns(
         self, block: Records, fields: Sequence[str], as_numbers: bool = False

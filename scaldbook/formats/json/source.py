@@ -19,6 +19,7 @@ from scaldbook.formats.json.array import elements_of
 from scaldbook.formats.json.objects import Row, parse_lines
 from scaldbook.formats.json.shape import Shape, shape_of_lines
 from scaldbook.formats.lines import Lines, RecordError
+from scaldbook.formats.partitions import fields_written
 from scaldbook.formats.paths import File
 from scaldbook.formats.salvage import salvaged
 from scaldbook.formats.text import lines_of
@@ -64,6 +65,7 @@ class JsonSource(TextSource[Lines]):
             with text.reporting():
                 for block in islice(self._body(text).blocks(0, None), 1):
                     self._sort_lines(block)
+            return fields_written(files[0])
         return keys
 
     def _all_blocks(self, files: Sequence[File]) -> Iterator[tuple[Body[Lines], Lines]]:
