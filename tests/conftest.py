@@ -1,9 +1,8 @@
 import os
-import shutil
-from pathlib import Path
 
 import pytest
 
+from benchmarks.servers import find_program
 from scaldbook.dsl import unrun
 
 
@@ -42,9 +41,7 @@ def program():
     """`program(name)` is its path. Without it the test skips or, in CI, fails."""
 
     def find(name):
-        folders = [os.environ["PATH"], str(Path(__file__).parent.parent / ".tools/servers/bin")]
-        folders += map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))
-        if not (found := shutil.which(name, path=os.pathsep.join(folders))):
+        if not (found := find_program(name)):
             stop = pytest.fail if os.environ.get("CI") else pytest.skip
             stop(f"This test needs the program `{name}`, which .ci/run installs.")
         return found
