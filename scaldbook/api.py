@@ -2,17 +2,11 @@
 
 # ruff: noqa: F401
 from scaldbook.algebra.sketches.base import Sketch
-from scaldbook.algebra.sketches.kinds import (
-    BloomFilter,
-    CountMin,
-    Decayed,
-    FrequentItems,
-    HyperLogLog,
-    MinHash,
-    Moments,
-    Quantiles,
-    TopK,
-)
+from scaldbook.algebra.sketches.distinct import HyperLogLog, MinHash
+from scaldbook.algebra.sketches.lookups import BloomFilter, CountMin
+from scaldbook.algebra.sketches.quantiles import Quantiles
+from scaldbook.algebra.sketches.ranked import FrequentItems, TopK
+from scaldbook.algebra.sketches.statistics import Decayed, Moments
 from scaldbook.credentials import Secret
 from scaldbook.display.plan import Plan
 from scaldbook.display.plot import Plot

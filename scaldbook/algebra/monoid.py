@@ -27,6 +27,10 @@ class Reducer(ABC):
         """The aggregation of `values`, or None if Polars would not be exact on this column."""
         return None
 
+    def of_lists(self, lists: pl.Series) -> pl.Series | None:
+        """With no `expression`: every group's result from its list, or None to ask `reduce`."""
+        return None
+
     @abstractmethod
     def reduce(self, values: Iterator[Any]) -> Any:
         """The same in Python. It is given no None unless it `keeps_none`."""

@@ -13,6 +13,7 @@ from typing import Any
 import polars as pl
 
 from scaldbook.algebra.monoid import Combiner, Monoid, Presenter, Reducer
+from scaldbook.algebra.sketches import base as sketches
 from scaldbook.values import dtypes
 from scaldbook.values.dtypes import Shape
 
@@ -96,6 +97,9 @@ class Total(Reducer):
         )
         return pl.when(values.count() > 0).then(number)
 
+    def of_lists(self, lists: pl.Series) -> pl.Series | None:
+        return sketches.summed(lists)
+
     def reduce(self, values: Iterator[Any]) -> Any:
         return total(values)
 
@@ -116,6 +120,10 @@ def total(values: Iterable[Any]) -> Any:
     first = next(present, None)
     if first is None:
         return None
+    if isinstance(first, sketches.Sketch):
+        return first.plus(present)
+    if isinstance(first, str) and sketches.looks_stored(first):
+        raise TypeError("this is a stored sketch. Read it first, as in map(f, f, Sketch.load)")
     if isinstance(first, str | bytes):
         raise TypeError(
             "text is not a number. One word makes a whole CSV field text: pass types= to find it, "

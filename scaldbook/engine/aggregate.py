@@ -124,7 +124,7 @@ def _reduce(node: Aggregate, frame: pl.DataFrame, jobs: Mapping[str, _Job]) -> p
     originals = columns_of(frame, node.keys)
     with node.origin.comparing():
         keys = numbered("k", map(equality_key, originals))
-    table, aggregations, names, in_python = dict(keys), [], {}, []
+    table, aggregations, names, as_lists = dict(keys), [], {}, []
     for (key, stand_in), original in zip(keys.items(), originals, strict=True):
         names[original.name] = key
         if stand_in is not original:
@@ -136,7 +136,7 @@ def _reduce(node: Aggregate, frame: pl.DataFrame, jobs: Mapping[str, _Job]) -> p
         table[slot] = job.column
         expression = job.reducer.expression(pl.col(slot), job.column)
         if expression is None:
-            in_python.append(name)
+            as_lists.append(name)
             values = pl.col(slot) if job.reducer.keeps_none else pl.col(slot).drop_nulls()
             expression = values.implode()
         aggregations.append(expression.alias(slot))
@@ -149,13 +149,15 @@ def _reduce(node: Aggregate, frame: pl.DataFrame, jobs: Mapping[str, _Job]) -> p
         query = rows.select(aggregations)
     groups = query.collect(engine="streaming")
     result = {name: groups.get_column(slot) for name, slot in names.items()}
-    for name in in_python:
+    for name in as_lists:
         group_keys = Batch.of(frame_of({key: result[key] for key in node.keys}, groups.height))
-        result[name] = _reduce_in_python(node, jobs[name], result[name], group_keys)
+        result[name] = _reduce_lists(node, jobs[name], result[name], group_keys)
     return frame_of(result, groups.height)
 
 
-def _reduce_in_python(node: Aggregate, job: _Job, lists: pl.Series, keys: Batch) -> pl.Series:
+def _reduce_lists(node: Aggregate, job: _Job, lists: pl.Series, keys: Batch) -> pl.Series:
+    if (at_once := job.reducer.of_lists(lists)) is not None:
+        return at_once
     groups = to_values(lists)
     cursors = list(map(iter, groups))
 

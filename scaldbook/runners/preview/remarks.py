@@ -8,6 +8,7 @@ from scaldbook.errors import PlanError
 from scaldbook.plan.graph import has_open_order
 from scaldbook.plan.nodes import Debug, Join, Limit, Node, PerRow, Sample, Sort, Trap, Write
 from scaldbook.plan.traps import trapped_share
+from scaldbook.runners.preview.associativity import unlawful_merges
 from scaldbook.runners.preview.causes import likely_cause
 from scaldbook.runners.preview.matching import matches
 from scaldbook.runners.preview.part import Part
@@ -24,7 +25,8 @@ def remarked(session: Session, node: Node, part: Part) -> Part:
                 part.error.add_note(cause)
         return part
     remarks = _remarks(node, part, samples, inputs) if all(map(len, _frames(samples))) else ()
-    return part.but(*remarks, warnings=tuple(warnings_of(node, part, samples, inputs)))
+    warnings = (*warnings_of(node, part, samples, inputs), *unlawful_merges(node, _frames(inputs)))
+    return part.but(*remarks, warnings=warnings)
 
 
 def _remarks(
@@ -69,10 +71,15 @@ def _frames(parts: Sequence[Part]) -> list[pl.DataFrame]:
 
 
 def trap_warnings(session: Session, trap: Trap, covered: Sequence[Node]) -> Iterator[str]:
-    lost = {node: caught.rows for node in covered if (caught := session.own[node].trapped)}
-    if not lost or session.own[trap.input].error:
+    own = session.own
+    caught = {node: its for node in covered if (its := own[node].trapped)}
+    if not caught or own[trap.input].error:
         return
-    rows = {each: session.own[each].height for node in covered for each in (node, *node.inputs)}
+    rows = {each: own[each].height for node in covered for each in (node, *node.inputs)}
+    lost = {  # A step that ran out of time would lose the same share of the rest.
+        node: its.rows * rows[node.input] // max(1, its.among) if node.inputs else its.rows
+        for node, its in caught.items()
+    }
     share, limit = float(trapped_share(trap, covered, rows, lost)), trap.max_fraction
     if share == 1:
         yield "takes every row of the sample. A run in which it takes every row fails."

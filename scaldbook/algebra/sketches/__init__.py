@@ -1,0 +1,1 @@
+"""Small summaries of many values, which merge. `base` says what they have in common."""

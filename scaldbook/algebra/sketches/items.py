@@ -1,0 +1,60 @@
+"""The values that a sketch keeps, as JSON. Unlike a pickle, it is safe to read and it lasts."""
+
+import json
+from collections.abc import Callable
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+import numpy as np
+
+_Way = Callable[[Any], Any]
+
+# What JSON lacks is an object of one key, which names the type. A subclass goes as its base.
+_TAGGED: dict[type, tuple[_Way, _Way]] = {
+    tuple: (list, tuple),
+    datetime: (datetime.isoformat, datetime.fromisoformat),
+    date: (date.isoformat, date.fromisoformat),
+    time: (time.isoformat, time.fromisoformat),
+    timedelta: (lambda span: [span.days, span.seconds, span.microseconds], lambda x: timedelta(*x)),
+    bytes: (bytes.hex, bytes.fromhex),
+    Decimal: (str, Decimal),
+    UUID: (str, UUID),
+    dict: (lambda pairs: list(map(list, pairs.items())), dict),
+}
+_READERS = {cls.__name__: read for cls, (_, read) in _TAGGED.items()}
+
+
+def _plain(value: Any) -> Any:
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    if isinstance(value, np.number | np.bool_):
+        return _plain(value.item())
+    for cls, (write, _) in _TAGGED.items():
+        if isinstance(value, cls):
+            return {cls.__name__: _plain(write(value))}
+    raise TypeError(
+        f"a sketch cannot store a value of type {type(value).__name__}. "
+        "Give it text, a number, a date or a tuple of them"
+    )
+
+
+def _restored(tagged: dict[str, Any]) -> Any:
+    [(name, content)] = tagged.items()
+    return _READERS[name](content)
+
+
+_ENCODER = json.JSONEncoder(separators=(",", ":"))
+_DECODER = json.JSONDecoder(object_hook=_restored)
+
+
+def dumped(items: list[Any]) -> bytes:
+    return _ENCODER.encode(_plain(items)).encode() if items else b""
+
+
+def loaded(payload: bytes) -> list[Any]:
+    items: list[Any] = _DECODER.decode(payload.decode()) if payload else []
+    return items
