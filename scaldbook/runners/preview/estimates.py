@@ -33,7 +33,7 @@ def share_of(node: Node, inputs: Sequence[Part], taken: float, rows: int) -> flo
             return rows / _kept(inputs[0].frame, keys, share, n)
         case Limit(n=n) if rows and full:
             return rows / min(n, full)
-        case PerRow(steps=(Filter(),)) if inputs[0].kind == "sampled":
+        case PerRow(steps=(Filter(call=call),)) if inputs[0].kind == "sampled" and not call.ours:
             return None  # It tests values that will change.
     return share
 
