@@ -4,8 +4,6 @@ python -m benchmarks.stores [--rows N]
 """
 
 import argparse
-import os
-import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -21,7 +19,7 @@ import polars as pl
 import pymongo
 
 import scaldbook as sb
-from tests.stores import servers
+from benchmarks import servers
 
 REPEATS = 3
 SLOW_SHARE = 10  # Libraries that make a Python object of each row get this much less.
@@ -136,9 +134,7 @@ def report(case: Case) -> None:
 
 
 def program(name: str) -> str:
-    folders = [os.environ["PATH"], str(Path(__file__).parents[1] / ".tools/servers/bin")]
-    folders += map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))
-    if not (found := shutil.which(name, path=os.pathsep.join(folders))):
+    if not (found := servers.find_program(name)):
         raise SystemExit(f"This needs the program `{name}`, which .ci/run installs.")
     return found
 

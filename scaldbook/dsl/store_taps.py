@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from scaldbook.credentials import Secret, redacted
@@ -13,6 +14,7 @@ from scaldbook.formats.database.address import Address
 from scaldbook.formats.database.postgres.server import Table
 from scaldbook.formats.database.postgres.sink import PostgresSink
 from scaldbook.formats.database.postgres.source import PostgresSource
+from scaldbook.formats.database.query import Query
 from scaldbook.formats.database.sqlite.sink import SqliteSink
 from scaldbook.formats.database.sqlite.source import SqliteSource
 from scaldbook.formats.mongo.sink import MongoSink
@@ -35,6 +37,7 @@ class Database(Tap):
     url: `postgresql://user:password@host/database`; or `sqlite:///path`, or just the path.
     table: its exact name. In PostgreSQL, also "schema.table" or ("schema", "table").
     query: a SELECT, to read in place of a table.
+    params: the values of its `:name` parameters, which are never read as SQL.
     key: a column by whose ranges tasks read a query or a view in parallel. A table needs none.
     mode: what a sink does if the table exists.
     """
@@ -45,6 +48,7 @@ class Database(Tap):
         table: str | tuple[str, str] | None = None,
         query: str | None = None,
         *,
+        params: Mapping[str, object] | None = None,
         key: str | None = None,
         mode: Mode = "error",
     ) -> None:
@@ -53,17 +57,20 @@ class Database(Tap):
         names = table if isinstance(table, tuple) and len(table) == 2 else [table or query]
         if not all(isinstance(name, str) and name.strip() for name in names):
             raise PlanError(f"`table` is a name and `query` is SQL, not {table or query!r}.")
-        self._name, self._query, self._key, self._mode = table, query, key, _mode(mode)
+        if params and query is None:
+            raise PlanError("`params` are for a `query`.")
+        self._name, self._key, self._mode = table, key, _mode(mode)
+        self._query = Query.of(query, params) if query else None
         self._store, shown = _located(_revealed(url))
         if isinstance(table, tuple) and isinstance(self._store, Path):
             raise PlanError("An SQLite table has no schema. Give just its name.")
         what = f'query="{_brief(query)}"' if query else f'"{".".join(map(str, names))}"'
-        self._label = f'Database("{shown}", {what})'
+        self._label = redacted(f'Database("{shown}", {what})')
 
     def _source(self) -> Source:
         where, table = self._store, self._name
         if isinstance(where, Address):
-            what = _postgres_table(table) if table else str(self._query)
+            what = self._query or _postgres_table(table or "")
             return PostgresSource(self._label, where, what, self._key)
         return SqliteSource(self._label, where, table and str(table), self._query, self._key)
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pymongo
 import pytest
 
+from benchmarks import servers
 from scaldbook import Database
-from tests.stores import servers
 
 
 @pytest.fixture(scope="session")
@@ -20,7 +20,7 @@ def postgres_url(program):
 
 @pytest.fixture(scope="session")
 def mongo_url(program):
-    with servers.mongo(program("mongod")) as url:
+    with servers.mongo(program("mongod"), replica_set=True) as url:
         yield url
 
 

@@ -5,6 +5,7 @@ import warnings
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 
+import numpy as np
 import pytest
 
 import scaldbook as sb
@@ -53,6 +54,77 @@ def test_a_query_keeps_its_order_and_cannot_write(db):
         with pytest.raises(ReadError):
             db.tap(query=query).collect()
     assert db.lines("SELECT count(*) FROM t") == ["1500"]
+
+
+def test_a_query_with_parameters_previews_splits_and_writes(db):
+    expected = fill(db, 2000)
+    query = "SELECT * FROM t WHERE n > :low AND n <= 3 * :low AND s <> :s; /* :not */ -- it's"
+    tap = db.tap(query=query, params={"low": 500, "s": "row 501"}, key="n")
+    splits = splits_of(tap._source(), 40)
+    assert len(splits) > 1
+    assert rows_of(splits) == expected[501:1500]
+    assert tap.preview().rows[0] == expected[501]
+    other = db.tap(query=query, params={"low": 1, "s": "' OR ''='"}, key="n")
+    assert other.preview().rows == other.filter(lambda n: n > 0).collect() == expected[1:3]
+    db.tap(query="SELECT :n AS n", params={"n": 0}).write(db.tap("t", mode="append")).run()
+    assert db.lines("SELECT count(*) FROM t") == ["2001"]
+
+
+def test_a_parameter_equals_what_a_sink_stored(db):
+    values = [True, -(2**63), 0.1 + 0.2, "é'; -- :a \\", b"\0'", date(24, 2, 29), time(1, 2, 3, 4)]
+    values += [datetime(2024, 1, 1), datetime(2024, 1, 1, tzinfo=timezone(timedelta(hours=2)))]
+    values += [timedelta(-400, 0, 1), ['"\\', "NULL", None], [1, 2], {"a": "'"}]
+    values += [Decimal("1.10"), 2**70, [date.min], [b"\\"]] * db.url.startswith("postgres")
+    params = {f"p{at}": value for at, value in enumerate(values)}
+    sb.Rows([params]).write(db.tap("t")).run()
+    query = f"SELECT {', '.join(f'{name} = :{name} AS {name}' for name in params)} FROM t"
+    assert db.tap(query=query, params=params).collect() == [(True,) * len(values)]
+
+
+@pytest.mark.parametrize(
+    ("test", "value", "expected"),
+    [
+        ("n IN (:v)", (1, 3), [1, 3]),
+        ("n in :v", {2}, [2]),
+        ("n IN (:v)", np.array([2]), [2]),
+        ("n IN (:v)", 2, [2]),
+        ("n IN (:v, 3)", 2, [2, 3]),
+        ("n IN (:v)", [], []),
+        ("n NOT IN ( :v )", [], [1, 2, 3]),
+        ("s not in (:v)", ["row 1", "')"], [2, 3]),
+        (":v IS NULL OR n = :v", None, [1, 2, 3]),
+    ],
+)
+def test_lists_and_none_as_parameters(db, test, value, expected):
+    fill(db, 3)
+    tap = db.tap(query=f"SELECT n FROM t WHERE {test} ORDER BY n", params={"v": value})
+    assert tap.collect() == [(n,) for n in expected]
+
+
+def test_only_a_bare_colon_starts_a_parameter(postgres):
+    query = (
+        "SELECT ':a' AS \":b\", E'\\':c' AS c, $x$:d;$x$ AS d, (ARRAY[:n, 5])[1:n] AS e, "
+        ":day::date AS f FROM (SELECT 1::int AS n) AS one -- :g"
+    )
+    rows = postgres.tap(query=query, params={"n": 4, "day": "2024-01-02"}).collect()
+    assert rows == [(":a", "':c", ":d;", [4], date(2024, 1, 2))]
+
+
+@pytest.mark.parametrize(
+    ("params", "cause"),
+    [
+        (None, "`params` has no `a`"),
+        ({"a": 1, "b": 2}, "has no :b"),
+        ([1], "is a dict"),
+        ({"a": object()}, "No SQL type fits :a"),
+        ({"a": Decimal(1)}, "compare :a as text"),
+        ({"a": math.nan}, "NaN"),
+    ],
+)
+def test_bad_parameters(sqlite, params, cause):
+    fill(sqlite, 1)
+    with pytest.raises((PlanError, ReadError), match=cause):
+        sqlite.tap(query="SELECT :a AS a", params=params).collect()
 
 
 def test_tables_that_split_by_their_primary_key(sqlite, postgres):
@@ -144,9 +216,11 @@ def test_a_preview_sees_a_change(db):
     assert tap.preview().rows == [(1, 2, "row 1")]
 
 
-def test_a_preview_stops_waiting_for_a_slow_query(postgres):
-    source = postgres.tap(query="SELECT pg_sleep(200)::text")._source()
-    with sb.configure(preview_seconds=0.02), pytest.raises(ReadError) as error:
+def test_a_preview_stops_waiting_for_a_slow_query(db):
+    fill(db, 1000)
+    query = "SELECT sum(a.n * 1.0 + b.n + c.n + d.n) AS n FROM t a, t b, t c, t d WHERE a.n > :n"
+    source = db.tap(query=query, params={"n": 0})._source()
+    with sb.configure(preview_seconds=0.02), pytest.raises(ReadError, match="waiting") as error:
         source.sample(1000)
     assert error.value.uncertain
 

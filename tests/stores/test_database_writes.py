@@ -10,6 +10,7 @@ import pytest
 import scaldbook as sb
 from scaldbook import Database, PlanError, Rows, StepError, WriteError
 from scaldbook.formats.database import sink
+from scaldbook.formats.database.postgres import sink as postgres_sink
 from tests.formats.support import assert_same, frame, shipped, write
 from tests.stores.support import run_until_killed
 
@@ -220,6 +221,21 @@ sb.Rows(range(200_000), "n").write(sb.Database(sys.argv[1], "t", mode="replace")
     assert len(db.tables()) > 1
     saved(db, [2], mode="append")
     assert (db.lines("SELECT n FROM t"), db.tables()) == (["1", "2"], ["t"])
+
+
+def test_a_commit_of_many_parts_locks_few_tables(postgres, monkeypatch):
+    monkeypatch.setattr(postgres_sink, "_MOST_PIECES", 2)
+    rows = [(None,) * len(EXACT), *zip(*EXACT.values(), strict=True)] * 2
+    write(postgres.tap("t"), EXACT, rows, part_rows=1)
+    assert_same(postgres.tap("t").collect(), rows)
+    postgres.run(
+        "CREATE FUNCTION held() RETURNS bigint LANGUAGE sql AS $$SELECT count(DISTINCT relation) "
+        "FROM pg_locks WHERE pid = pg_backend_pid() AND relation::regclass::text ~ '^_sc'$$;"
+        "CREATE TABLE u (n real, held bigint DEFAULT held())"
+    )
+    write(postgres.tap("u", mode="append"), "n", [(1,), (None,), (0.5,)], part_rows=1)
+    assert postgres.lines("SELECT * FROM u") == ["1|1", "|1", "0.5|1"]
+    assert postgres.tables() == ["t", "u"]
 
 
 def test_rows_that_a_server_lost_are_noticed(postgres):

@@ -46,6 +46,12 @@ def test_a_key_that_the_sample_lacks_is_not_dropped(shop, tap, monkeypatch):
     assert tap("t", ["rare", "a.b"]).collect()[100] == ("x", None)
 
 
+def test_a_field_may_be_a_path(shop, tap):
+    inner = [{"b": {"c": 1}}, [{"b": {"c": 2}}, {}], 3]
+    shop.t.insert_many([*({"a": a} for a in inner), {"a.b.c": 4}])
+    assert tap("t", ["a.b.c"]).collect() == [(1,), ([2, None],), (None,), (4,)]
+
+
 def test_a_sample_is_small_spread_and_repeatable(shop, tap):
     shop.t.insert_many([{"_id": n} for n in range(20_000)])
     read = tap()._source()
@@ -106,15 +112,31 @@ def test_modes(shop, tap):
     assert "n_1" in shop.t.index_information()
 
 
-@pytest.mark.parametrize("mode", ["replace", "append"])
-def test_a_write_that_breaks_an_index_leaves_the_old_rows(shop, tap, mode):
+@pytest.mark.parametrize(("mode", "at_once"), [("replace", 0), ("append", 0), ("append", 1000)])
+def test_a_write_that_breaks_an_index_leaves_the_old_rows(shop, tap, monkeypatch, mode, at_once):
+    monkeypatch.setattr(sink, "_TRANSACTION_ROWS", at_once)
     shop.t.insert_one({"_id": 7, "n": -1})
     shop.t.create_index("n", unique=True)
     with pytest.raises(WriteError, match="duplicate key"):
         Rows([*range(500), 0], "n").write(tap(mode=mode)).run()
-    with pytest.raises(WriteError, match=r"`_id`|duplicate key"):
-        Rows([(6, 1), (7, 2), (7, 3)], ["_id", "n"]).write(tap(mode=mode)).run()
+    for repeated in (7, 8):
+        rows = Rows([(6, 1), (repeated, 2), (repeated, 3)], ["_id", "n"])
+        with pytest.raises(WriteError, match=r"`_id`|duplicate key"):
+            rows.write(tap(mode=mode)).run()
     assert numbers(shop) == [-1]
+    Rows([5], "n").write(tap(mode=mode)).run()
+    assert numbers(shop) == [-1] * (mode == "append") + [5]
+
+
+def test_a_reader_never_sees_part_of_a_small_append(shop, tap):
+    shop.t.create_index("n", unique=True)
+    with shop.t.watch() as changes:
+        with pytest.raises(WriteError, match="duplicate key"):
+            Rows([1, 2, 1], "n").write(tap(mode="append")).run()
+        Rows([3, 4], "n").write(tap(mode="append")).run()
+        first, second = next(changes), next(changes)
+    assert (first["fullDocument"]["n"], second["fullDocument"]["n"]) == (3, 4)
+    assert first["clusterTime"] == second["clusterTime"]
 
 
 def test_a_retried_task_adds_no_rows_and_another_run_leaves_it_alone(shop, tap):
@@ -131,7 +153,7 @@ def test_a_later_run_undoes_a_killed_append(shop, tap, mongo_url, monkeypatch):
     shop.t.create_index("n", unique=True)
     script = """
 from scaldbook.formats.mongo import sink
-sink._clear = die
+sink._clear, sink._TRANSACTION_ROWS = die, 0
 sb.Rows([1, 2, 1], "n").write(sb.Mongo(sys.argv[1], "t", mode="append")).run()
 """
     run_until_killed(script, mongo_url)

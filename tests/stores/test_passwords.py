@@ -7,8 +7,8 @@ import traceback
 import pytest
 
 import scaldbook as sb
+from benchmarks.servers import free_port
 from scaldbook import Database, Mongo, PlanError, ReadError, Rows, StepError, WriteError
-from tests.stores.servers import free_port
 
 WORD = "tr0ub" + "4dor"  # The start of the servers' password, however it is escaped.
 
@@ -56,13 +56,21 @@ def test_a_url_that_a_driver_would_misread_is_refused(password):
         assert "ss-word" not in str(error.value)
 
 
+def test_a_url_in_place_of_the_table():
+    assert "ss-word" not in repr(Database("users", "postgresql://ann:pass-word@db/shop"))
+
+
 @pytest.mark.usefixtures("cluster", "shop")
 def test_jobs_on_ray(postgres, mongo_url, scaldbook_home, tmp_path):
     """The script has the URLs in its own lines, which plans and errors quote."""
     postgres.run(f"CREATE TABLE a AS SELECT n FROM {postgres.numbers.format(2000)}")
+    Rows(range(2001), "n").write(Database(tmp_path / "known.db", "k")).run()
     script = tmp_path / "job.py"
     script.write_text(
         f"source = Database({postgres.url!r}, 'a').map(m=lambda n: 1 // n)\n"
+        f"for url, table in [({postgres.url!r}, 'a'), ({str(tmp_path / 'known.db')!r}, 'k')]:\n"
+        "    known = Database(url, query=f'SELECT n FROM {table} WHERE n > :n', params={'n': 0})\n"
+        "    source = source.join_with_tiny(known, on='n', how='semi')\n"
         f"good = source.write(Mongo({mongo_url!r}, 'b')).write(Database({postgres.url!r}, 'b'))\n"
         f"good = good.write(Database({str(tmp_path / 'c.db')!r}, 'c'))\n"
         f"bad = Mongo({mongo_url!r}, 'b', ['n']).map(m=lambda n: 1 // (n - 7))\n"
@@ -73,7 +81,7 @@ def test_jobs_on_ray(postgres, mongo_url, scaldbook_home, tmp_path):
     job.wait()
     expected = [(n, 1 // n) for n in range(1, 2001)]
     assert postgres.tap("b").collect() == Mongo(mongo_url, "b", ["n", "m"]).collect() == expected
-    assert Database(tmp_path / "c.db", "c").collect(on="ray") == expected
+    assert Database(tmp_path / "c.db", "c").collect() == expected
     with pytest.raises(StepError) as error:
         names["bad"].collect(on="ray")
     texts = [shown(error.value), job.logs(), repr(sb.jobs()), str(names["good"].plan().dot)]

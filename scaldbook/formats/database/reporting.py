@@ -11,6 +11,12 @@ class StoreError(Exception):
     """What a server, its driver or a check of ours objects to."""
 
 
+def too_slow(label: str) -> ReadError:
+    error = ReadError(label, "The preview stopped waiting for its first rows. A full run waits.")
+    error.uncertain = True
+    return error
+
+
 @contextlib.contextmanager
 def reading(label: str) -> Iterator[None]:
     try:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 # The driver wraps the server's words in its own, and repeats the statement.
-_BEFORE = re.compile(r"\A(?:[A-Z_]+: )?(?:\[\w+\] )?(?:.*?ERROR: +|Failed to [\w ]+: )?")
+_BEFORE = re.compile(r"\A(?:[A-Z_]+: )?(?:\[\w+\] )?(?:.*?ERROR: +|[Ff]ailed to [\w ]+: )?")
 _AFTER = re.compile(r"\n\s*(?:LINE \d|[Qq]uery(?: was)?:|CONTEXT:|\. SQLSTATE).*", re.DOTALL)
 
 _KEPT_OPEN: Any = SimpleNamespace(close=lambda: None)
@@ -26,11 +26,6 @@ def quoted(*names: str) -> str:
     if any("\0" in name for name in names):
         raise StoreError("A name cannot hold the character NUL.")
     return ".".join('"' + name.replace('"', '""') + '"' for name in names)
-
-
-def subquery(query: str) -> str:
-    """The line break ends any comment."""
-    return "(" + re.sub(r";\s*(--[^\n']*)?\Z", "", query.strip()) + "\n)"
 
 
 class Session:

@@ -74,6 +74,10 @@ class TableWrite(Write):
     def _insert(self, session: Session, piece: Piece, columns: Sequence[Declared]) -> None:
         """Add the piece to the table, or raise if a value would change."""
 
+    def _fewer(self, pieces: list[Piece], kinds: tuple[Kind, ...]) -> list[Piece]:
+        """The same rows, in as many pieces as one transaction can take."""
+        return pieces
+
     def write_part(self, index: int, batches: Iterable[pl.DataFrame]) -> list[Piece]:
         pieces = []
         with writing(self.sink.label):
@@ -105,6 +109,7 @@ class TableWrite(Write):
                     field: merged((piece.kind(at) for piece in pieces), field)
                     for at, field in enumerate(self.fields)
                 }
+                pieces = self._fewer(pieces, hinted(kinds.values(), pieces))
                 with self._transaction() as session:
                     table = self._prepared(session, kinds, pieces)
                     for piece in pieces:
@@ -127,12 +132,15 @@ class TableWrite(Write):
                 self._empty(session)
                 return table
             session.run(f"DROP TABLE {sink.relation(session)}")
-        table = {}
-        for at, (field, kind) in enumerate(kinds.items()):
-            hints = (piece.kinds[at] for piece in pieces)
-            table[field] = sink.declared(next((k for k in (kind, *hints) if k != "null"), "null"))
+        table = dict(zip(kinds, map(sink.declared, hinted(kinds.values(), pieces)), strict=True))
         session.run(create_table(sink.relation(session), table))
         return table
+
+
+def hinted(kinds: Iterable[Kind], pieces: Sequence[Piece]) -> tuple[Kind, ...]:
+    """A column with no value takes the kind that its pieces suggest."""
+    hints = zip(kinds, *(piece.kinds for piece in pieces), strict=True)
+    return tuple(next((kind for kind in each if kind != "null"), "null") for each in hints)
 
 
 def create_table(relation: str, table: Definition) -> str:

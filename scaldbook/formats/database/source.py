@@ -17,13 +17,15 @@ from scaldbook.formats.database.reporting import StoreError, reading
 from scaldbook.formats.database.session import Session
 from scaldbook.formats.files import digest
 from scaldbook.formats.frames import filled
+from scaldbook.settings import current
 from scaldbook.values.merge import concat_frames
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_FIRST_ROWS = 16
+FIRST_ROWS = 16
 _SAMPLE_SPANS = 16
+_SAMPLE_PATIENCE = 10  # Times `preview_seconds`.
 
 
 @dataclass(frozen=True)
@@ -110,11 +112,12 @@ class SqlSource(Source):
     @abstractmethod
     def _batches(self, session: Session, select: Select) -> Iterator[pl.DataFrame]: ...
 
+    @abstractmethod
+    def _limit_wait(self, session: Session, layout: Layout, seconds: float) -> None:
+        """See that a sample raises `too_slow` if its first rows take longer."""
+
     def _check_unchanged(self, session: Session) -> None:
         """Raise if this range of a read may not see the rows that its other ranges see."""
-
-    def _sampling_session(self) -> AbstractContextManager[Session]:
-        return self._session()
 
     def _changed(self, **attributes: Any) -> Self:
         other = copy.copy(self)
@@ -155,14 +158,15 @@ class SqlSource(Source):
         return splits
 
     def sample(self, budget_bytes: int) -> Sample:
-        with reading(self.label), self._sampling_session() as session:
+        with reading(self.label), self._session() as session:
             layout = self._checked_layout(session)
+            self._limit_wait(session, layout, _SAMPLE_PATIENCE * current().preview_seconds)
 
             def first(rows: int, low: int | None = None, high: int | None = None) -> pl.DataFrame:
                 select = Select(layout, self.fields, (), low, high, limit=rows)
                 return concat_frames(list(self._read(session, select)))
 
-            frame, rows = first(_FIRST_ROWS + 1), _FIRST_ROWS
+            frame, rows = first(FIRST_ROWS + 1), FIRST_ROWS
             if frame.height > rows:
                 rows = max(rows, budget_bytes // bytes_per_row(frame))
                 frame = first(rows + 1)

@@ -38,6 +38,8 @@ if TYPE_CHECKING:
 _BEAT_SECONDS = 10
 _DEAD_AFTER_SECONDS = 60
 _BATCH_ROWS = 2**14
+_TRANSACTION_ROWS = 100_000
+_TRANSACTION_BYTES = 2**25
 _RUN = {"_id": "run"}
 _ALIVE = {"$currentDate": {"alive": True}}
 
@@ -118,7 +120,7 @@ def _clear(stage: "Collection[Document]", target: "Collection[Document]") -> Non
         if list(stage.database.client.admin.aggregate(own)):  # The server goes on with no client.
             return
         present = _present(appending["attempts"], target)
-        if _count(stage, present) < appending["rows"]:
+        if _count(stage, [*present, {"$group": {"_id": "$same._id"}}]) < appending["rows"]:
             unchanged = {"$match": {"$expr": {"$eq": ["$row", "$same"]}}}
             ids = [*present, unchanged, {"$project": {"row._id": True}}]
             for batch in stage.aggregate_raw_batches(ids, batchSize=_BATCH_ROWS):
@@ -139,6 +141,25 @@ def _present(attempts: Sequence[int], target: "Collection[Document]") -> list[Do
 
 def _count(stage: "Collection[Document]", steps: list[Document]) -> int:
     return sum(found["rows"] for found in stage.aggregate([*steps, {"$count": "rows"}]))
+
+
+def _fits_a_transaction(stage: "Collection[Document]", rows: int) -> bool:
+    """A lone server has none. Others end one after a minute, and hold all of it in memory."""
+    if not 0 < rows <= _TRANSACTION_ROWS or "setName" not in stage.database.command("hello"):
+        return False
+    (size,) = stage.aggregate([{"$group": {"_id": 0, "bytes": {"$sum": {"$bsonSize": "$$ROOT"}}}}])
+    return bool(size["bytes"] <= _TRANSACTION_BYTES)
+
+
+def _insert_at_once(
+    stage: "Collection[Document]", rows: list[Document], target: "Collection[Document]"
+) -> None:
+    from bson import CodecOptions
+    from bson.raw_bson import RawBSONDocument
+
+    documents = list(stage.with_options(CodecOptions(RawBSONDocument)).aggregate(rows))
+    with target.database.client.start_session() as session:
+        session.with_transaction(lambda _: target.insert_many(documents, session=session))
 
 
 @dataclass
@@ -195,6 +216,9 @@ class _MongoWrite(Write):
                     return
                 if clashes := "_id" in self.fields and _count(stage, _present(attempts, target)):
                     raise StoreError(f"It already has the `_id` of {clashes:,} of the rows.")
+                if _fits_a_transaction(stage, total):
+                    _insert_at_once(stage, rows, target)
+                    return
                 appending = {"attempts": attempts, "rows": total}
                 stage.update_one(_RUN, {"$set": {"appending": appending}})
                 merge = {"$merge": {"into": target.name, "whenMatched": "fail"}}

@@ -149,8 +149,20 @@ class _Range(Split):
 
 
 def _as_frame(documents: Sequence[Document], fields: Sequence[str]) -> pl.DataFrame:
-    columns = {f: to_column(list(map(dict.get, documents, repeat(f)))) for f in fields}
-    return filled(columns, fields, len(documents))
+    def values(field: str) -> list[Any]:
+        return list(map(_at_path if "." in field else dict.get, documents, repeat(field)))
+
+    return filled({f: to_column(values(f)) for f in fields}, fields, len(documents))
+
+
+def _at_path(value: Any, path: str) -> Any:
+    """A key with dots in it, or else what they lead to, through lists too, as in MongoDB."""
+    if isinstance(value, list):
+        return [_at_path(item, path) for item in value]
+    if not isinstance(value, dict):
+        return None
+    key, dot, rest = path.partition(".")
+    return _at_path(value.get(key), rest) if dot and path not in value else value.get(path)
 
 
 def _in_order(low: Document | None, high: Document | None) -> dict[str, Any]:

@@ -49,11 +49,11 @@ def checked_name(name: str) -> str:
 
 
 @contextlib.contextmanager
-def connect(address: Address) -> Iterator[Session]:
+def connect(address: Address, settings: Mapping[str, str] | None = None) -> Iterator[Session]:
     base, _, options = address.reveal().partition("?")
     defaults = f"connect_timeout={_CONNECT_SECONDS}&fallback_application_name=scaldbook"
     with connected(DRIVER, f"{base}?{'&'.join(filter(None, [defaults, options]))}") as session:
-        configure(session, _SETTINGS)
+        configure(session, {**_SETTINGS, **(settings or {})})
         yield session
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import re
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -37,6 +37,11 @@ from scaldbook.formats.files import digest
 
 _PIECE = "^_scaldbook_([0-9]{1,19})_[0-9a-f]{16}$"
 """The name of a staged table holds the number of the lock that its run holds while it lives."""
+
+_IN_ORDER = {"synchronize_seqscans": "off"}  # A piece is read from its start.
+
+_MOST_PIECES = 200
+"""A transaction locks each table that it reads, and a server has only a few thousand locks."""
 
 _IS_BARE = """SELECT relkind = 'r' AND relacl IS NULL AND reloptions IS NULL AND reltablespace = 0
     AND relpersistence = 'p' AND NOT relrowsecurity AND pg_get_userbyid(relowner) = current_user
@@ -171,15 +176,31 @@ class _PostgresWrite(TableWrite):
         return vars(self) | {"alive": None}
 
     def _stage(self, kinds: tuple[Kind, ...], batches: Iterator[pl.DataFrame]) -> str:
-        name = f"_scaldbook_{self.run}_{secrets.token_hex(8)}"
-        columns = ", ".join(f"c{at} {_staged_type(kind)}" for at, kind in enumerate(kinds))
         with connect(self.address) as session:
             session.run("BEGIN")  # A task that dies leaves no table.
-            session.run(f"CREATE UNLOGGED TABLE {quoted(self.schema, name)} ({columns})")
+            name = self._create(session, map(_staged_type, kinds))
             for batch in batches:
                 session.copy_into(self.schema, name, self._as_arrow(batch))
             session.run("COMMIT")
         return name
+
+    def _create(self, session: Session, sql_types: Iterable[str]) -> str:
+        name = f"_scaldbook_{self.run}_{secrets.token_hex(8)}"
+        columns = ", ".join(f"c{at} {type}" for at, type in enumerate(sql_types))
+        session.run(f"CREATE UNLOGGED TABLE {quoted(self.schema, name)} ({columns})")
+        return name
+
+    def _fewer(self, pieces: list[Piece], kinds: tuple[Kind, ...]) -> list[Piece]:
+        if len(pieces) <= _MOST_PIECES:
+            return pieces
+        columns = list(map(self.sink.declared, kinds))
+        with connect(self.address, _IN_ORDER) as session:
+            name = self._create(session, (column.type for column in columns))
+            for piece in pieces:
+                self._copy(session, piece, columns, quoted(self.schema, name))
+                _drop(session, self.schema, [piece.name])
+        filled = tuple(map(any, zip(*(piece.filled for piece in pieces), strict=True)))
+        return [Piece(name, kinds, sum(piece.rows for piece in pieces), filled)]
 
     def _as_arrow(self, batch: pl.DataFrame) -> Any:
         import pyarrow as pa
@@ -196,8 +217,7 @@ class _PostgresWrite(TableWrite):
 
     @contextlib.contextmanager
     def _transaction(self) -> Iterator[Session]:
-        with connect(self.address) as session:
-            session.run("SET synchronize_seqscans = off")  # A piece is read in its order.
+        with connect(self.address, _IN_ORDER) as session:
             session.run("BEGIN")
             name = self.sink.relation(session)
             session.rows("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))::text", name)
@@ -208,6 +228,10 @@ class _PostgresWrite(TableWrite):
         session.run(f"TRUNCATE {self.sink.relation(session)}")
 
     def _insert(self, session: Session, piece: Piece, columns: Sequence[Declared]) -> None:
+        names = ", ".join(map(quoted, self.fields))
+        self._copy(session, piece, columns, f"{self.sink.relation(session)} ({names})")
+
+    def _copy(self, session: Session, piece: Piece, columns: Sequence[Declared], into: str) -> None:
         staged, values = quoted(self.schema, piece.name), []
         for at, (name, column) in enumerate(zip(self.fields, columns, strict=True)):
             kind = piece.kind(at)
@@ -215,10 +239,7 @@ class _PostgresWrite(TableWrite):
             if changed and session.value(f"SELECT true FROM {staged} WHERE {changed} LIMIT 1"):
                 raise misfit(name, kind, column)
             values.append(value)
-        added = session.run(
-            f"INSERT INTO {self.sink.relation(session)} ({', '.join(map(quoted, self.fields))}) "
-            f"SELECT {', '.join(values)} FROM {staged}"
-        )
+        added = session.run(f"INSERT INTO {into} SELECT {', '.join(values)} FROM {staged}")
         # A server that crashes empties its unlogged tables. A trigger may also divert rows.
         if added != piece.rows and session.value(f"SELECT count(*) FROM {staged}") != piece.rows:
             raise StoreError("The server lost staged rows, as it does when it restarts.")

@@ -25,10 +25,10 @@ from scaldbook.formats.database.postgres.server import (
     connect,
     identities,
 )
-from scaldbook.formats.database.reporting import StoreError, reading
-from scaldbook.formats.database.session import Session, quoted, subquery
+from scaldbook.formats.database.query import Param, Query
+from scaldbook.formats.database.reporting import StoreError, reading, too_slow
+from scaldbook.formats.database.session import Session, quoted
 from scaldbook.formats.database.source import Key, Layout, Select, SqlSource, as_frame
-from scaldbook.settings import current
 
 _PAGE = Key("t.ctid", "(SELECT format('(%s,0)', {})::tid)", is_indexed_int=True, needs_sort=False)
 """A row's place on disk: every plain table has one, and its ranges are read in sequence."""
@@ -44,23 +44,28 @@ _IN_PAGE_ORDER = {
 _CONSTANTS = {bool: "bool", int: "int8", float: "float8", str: "text", date: "date"}
 _FRESH_SECONDS = 30
 _MOST_RANGES = 1000
-_SAMPLE_PATIENCE = 10  # Times `preview_seconds`.
+_AMONG = "= ANY({})", "<> ALL({})"
+_PARAM = "scaldbook.param_{}"
 
 
 class PostgresSource(SqlSource):
     imports = (DRIVER,)
 
-    def __init__(self, label: str, address: Address, what: Table | str, key: str | None) -> None:
+    def __init__(self, label: str, address: Address, what: Table | Query, key: str | None) -> None:
         self._address, self._table = address, what if isinstance(what, Table) else None
         self._snapshot: str | None = None
         self._storage: str | None = None
+        params = what.params if isinstance(what, Query) else ()
+        self._params = {_PARAM.format(p.place): types.as_text(p.value) for p in params}
+        if any("\0" in text for text in self._params.values()):
+            raise ReadError(label, "A parameter holds NUL, which PostgreSQL's text cannot.")
         with reading(label):
-            self._from = what.sql if isinstance(what, Table) else subquery(what)
-        super().__init__(label, (address.token, what), key)
+            self._from = what.sql if isinstance(what, Table) else what.subquery(_fetched, *_AMONG)
+        super().__init__(label, (address.token, self._from, self._params), key)
 
     @contextlib.contextmanager
     def _session(self) -> Iterator[Session]:
-        with connect(self._address) as session:
+        with connect(self._address, self._params) as session:
             session.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
             if self._snapshot:
                 session.run(f"SET TRANSACTION SNAPSHOT '{self._snapshot}'")
@@ -179,7 +184,7 @@ class PostgresSource(SqlSource):
         def bind(value: object) -> str:
             """Only COPY streams its rows, and it takes no parameters. It can read a setting."""
             name = f"scaldbook.value_{len(settings)}"
-            settings[name] = value.isoformat() if isinstance(value, date) else str(value)
+            settings[name] = types.as_text(value)
             zoned = "timestamptz" if isinstance(value, datetime) and value.tzinfo else "timestamp"
             return f"(SELECT current_setting('{name}')::{_CONSTANTS.get(type(value), zoned)})"
 
@@ -194,21 +199,23 @@ class PostgresSource(SqlSource):
         for batch in session.stream(sql):
             yield as_frame(select.fields, parts, pa.table(batch))
 
-    @contextlib.contextmanager
-    def _sampling_session(self) -> Iterator[Session]:
-        with self._session() as session:
-            millis = int(1000 * _SAMPLE_PATIENCE * current().preview_seconds) + 1
-            configure(session, {"statement_timeout": str(millis)})
-            yield session
+    def _limit_wait(self, session: Session, layout: Layout, seconds: float) -> None:
+        configure(session, {"statement_timeout": str(int(min(1000 * seconds + 1, 2**31 - 1)))})
 
     def sample(self, budget_bytes: int) -> Sample:
         try:
             return super().sample(budget_bytes)
         except ReadError as error:
             if "statement timeout" in error.cause:
-                error.uncertain = True
-                error.add_note("The preview stopped waiting for the first rows. A full run waits.")
+                raise too_slow(self.label) from None
             raise
+
+
+def _fetched(param: Param) -> str:
+    """A parameter is a setting. One that is only Nones takes the type that its place asks for."""
+    if param.kind.startswith("null"):
+        return "NULL" if param.value is None else f"'{types.as_text(param.value)}'"
+    return f"(current_setting('{_PARAM.format(param.place)}')::{types.sql_type(param.kind)})"
 
 
 def _cast(column: Column) -> str:

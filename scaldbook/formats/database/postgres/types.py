@@ -1,6 +1,8 @@
 """PostgreSQL's types. Those that the driver would change or refuse travel as text."""
 
+import re
 from collections.abc import Callable
+from datetime import timedelta
 from functools import partial
 
 import polars as pl
@@ -61,6 +63,22 @@ def sql_type(kind: Kind) -> str:
 def kind_of(type: str) -> Kind:
     item = type.removesuffix("[]")
     return _KINDS.get(item, "text") + type[len(item) :]
+
+
+def as_text(value: object) -> str:
+    """What PostgreSQL reads as this value, given its type."""
+    match value:
+        case list():
+            return "{" + ",".join(map(_as_item, value)) + "}"
+        case bytes():
+            return f"\\x{value.hex()}"
+        case timedelta():
+            return f"{value // timedelta(microseconds=1)} microseconds"
+    return str(value)
+
+
+def _as_item(item: object) -> str:
+    return "NULL" if item is None else '"' + re.sub(r'["\\]', r"\\\g<0>", as_text(item)) + '"'
 
 
 def column(name: str, type: str, is_utf8: bool) -> Column:

@@ -2,7 +2,10 @@
 
 import contextlib
 import os
-from collections.abc import Iterable, Iterator
+import pickle
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from scaldbook.formats.database.reporting import StoreError
@@ -10,7 +13,20 @@ from scaldbook.formats.database.session import Session, connected
 
 DRIVER = "adbc_driver_sqlite"
 
+Statement = tuple[str, Sequence[object]]
+
 _BUSY_MILLISECONDS = 60_000
+_TRIAL = """import pickle, sqlite3, sys, time
+uri, statements, seconds = pickle.load(sys.stdin.buffer)
+connection, end = sqlite3.connect(uri, uri=True), time.monotonic() + seconds
+connection.set_progress_handler(lambda: time.monotonic() > end, 10_000)
+connection.text_factory = bytes
+try:
+    for statement in statements:
+        connection.execute(*statement).fetchall()
+except sqlite3.Error as error:
+    print(error.sqlite_errorname)
+"""
 
 
 @contextlib.contextmanager
@@ -21,6 +37,16 @@ def connect(path: Path, create: bool = False) -> Iterator[Session]:
     with connected(DRIVER, f"{path.as_uri()}?mode={'rwc' if create else 'rw'}") as session:
         session.rows(f"PRAGMA busy_timeout = {_BUSY_MILLISECONDS}")
         yield session
+
+
+def is_slow(path: Path, statements: Sequence[Statement], seconds: float) -> bool:
+    """The driver cannot stop a statement, and Python's `sqlite3` can.
+
+    It gets a process of its own, since two copies of SQLite in one would drop each other's locks.
+    """
+    work = pickle.dumps((f"{path.as_uri()}?mode=ro", statements, seconds))
+    done = subprocess.run([sys.executable, "-ISc", _TRIAL], input=work, capture_output=True)
+    return b"SQLITE_INTERRUPT" in done.stdout
 
 
 def stamp(path: Path) -> str:

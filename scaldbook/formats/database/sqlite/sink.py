@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from scaldbook.formats.base import Effect, Source, Write
-from scaldbook.formats.database.kinds import Kind, fits_json
+from scaldbook.formats.database.kinds import Kind
 from scaldbook.formats.database.reporting import StoreError, writing
 from scaldbook.formats.database.session import Session, quoted
 from scaldbook.formats.database.sink import (
@@ -72,8 +72,7 @@ class SqliteSink(SqlSink):
         return list(map(_words, related)) == [_words(create_table(quoted(self.table), table))]
 
     def declared(self, kind: Kind) -> Declared:
-        kind = "json" if kind.endswith("[]") else kind
-        return Declared(types.SQL_TYPES[kind], kind)
+        return types.declared_for(kind)
 
     def check_replaceable(self, session: Session) -> None:
         if other := session.value(
@@ -116,7 +115,7 @@ class _SqliteWrite(TableWrite):
             folder.mkdir()
         for number, batch in enumerate(batches):
             for field, kind, column in zip(self.fields, kinds, batch, strict=True):
-                _check_storable(field, kind, column)
+                types.check_storable(field, kind, column)
             with _on_disk(), (folder / f"{number:09}").open("wb") as stream:
                 batch.write_ipc(stream)
         return folder.name
@@ -147,10 +146,3 @@ class _SqliteWrite(TableWrite):
 
     def abort(self) -> None:
         self.stage.remove()
-
-
-def _check_storable(field: str, kind: Kind, column: pl.Series) -> None:
-    if kind == "float" and column.is_nan().any():
-        raise StoreError(f"`{field}` holds NaN, which SQLite would store as NULL.")
-    if kind.endswith("[]") and not fits_json(kind):
-        raise StoreError(f"`{field}` holds lists of {kind[:-2]} values, which JSON would not keep.")

@@ -10,9 +10,11 @@ import polars as pl
 
 from scaldbook.formats.base import Request, RereadError, Split
 from scaldbook.formats.database.columns import Column, Part, reference
-from scaldbook.formats.database.reporting import StoreError, reading
-from scaldbook.formats.database.session import Session, quoted, subquery
+from scaldbook.formats.database.query import Param, Query
+from scaldbook.formats.database.reporting import StoreError, reading, too_slow
+from scaldbook.formats.database.session import Session, quoted
 from scaldbook.formats.database.source import (
+    FIRST_ROWS,
     Key,
     Layout,
     Select,
@@ -21,7 +23,14 @@ from scaldbook.formats.database.source import (
     bytes_per_row,
 )
 from scaldbook.formats.database.sqlite import types
-from scaldbook.formats.database.sqlite.file import DRIVER, connect, identities, stamp
+from scaldbook.formats.database.sqlite.file import (
+    DRIVER,
+    Statement,
+    connect,
+    identities,
+    is_slow,
+    stamp,
+)
 from scaldbook.formats.files import digest
 from scaldbook.formats.frames import BATCH_ROWS
 
@@ -29,6 +38,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _VIEW = "scaldbook query"
+_PARAMS = 'temp."scaldbook params"'
 _BATCH_BYTES = 2**23
 _MOST_COLUMNS = 2000
 _LEAST_ROW_BYTES = 8
@@ -39,10 +49,12 @@ class SqliteSource(SqlSource):
     imports = (DRIVER,)
 
     def __init__(
-        self, label: str, path: Path, table: str | None, query: str | None, key: str | None
+        self, label: str, path: Path, table: str | None, query: Query | None, key: str | None
     ) -> None:
         self._path, self._query, self._name = path, query, table or _VIEW
         self.paths, self._stamp, self._is_busy = (str(path),), "", False
+        with reading(label):
+            self._setup = _defining(query) if query else []
         super().__init__(label, (path, table, query), key)
 
     @property
@@ -52,14 +64,10 @@ class SqliteSource(SqlSource):
     @contextlib.contextmanager
     def _session(self) -> Iterator[Session]:
         with connect(self._path) as session:
-            if self._query:  # A view has declared types, and cannot write.
-                session.run(
-                    f"CREATE TEMP VIEW {self._from} AS SELECT * FROM {subquery(self._query)}"
-                )
+            for sql, values in self._setup:
+                session.rows(sql, *values)
             session.run("BEGIN")
-            session.rows(
-                "SELECT count(*) FROM main.sqlite_schema"
-            )  # The first read takes the lock.
+            session.rows("SELECT count(*) FROM main.sqlite_schema")  # A read takes the lock.
             yield session
 
     def version(self) -> str:
@@ -70,12 +78,21 @@ class SqliteSource(SqlSource):
         with reading(self.label), self._session() as session:
             owners = dict(session.rows("SELECT rootpage, tbl_name FROM main.sqlite_schema"))
             program = session.rows(f"EXPLAIN SELECT * FROM {self._from}")
-        pages = [page for _, op, _, page, *_ in program if op in ("OpenRead", "ReopenIdx")]
+        opened = [step for step in program if step[1] in ("OpenRead", "ReopenIdx")]
+        pages = [page for _, _, _, page, is_temporary, *_ in opened if not is_temporary]
         return identities(self._path, [self._name, *filter(None, map(owners.get, pages))])
 
     def splits(self, request: Request, target_bytes: int) -> list[Split]:
         stamped = self._changed(_stamp=stamp(self._path))
         return SqlSource.splits(stamped, request, 2**62 if self._is_busy else target_bytes)
+
+    def _limit_wait(self, session: Session, layout: Layout, seconds: float) -> None:
+        if layout.key and not layout.key.has_nulls:  # A table, read in its own order.
+            return
+        clauses = Select(layout, self.fields).clauses(str)
+        first = f"SELECT * FROM {self._from} AS t{clauses} LIMIT ?", [FIRST_ROWS + 1]
+        if is_slow(self._path, [*self._setup, first], seconds):
+            raise too_slow(self.label)
 
     def _check_unchanged(self, session: Session) -> None:
         """Connections cannot share a snapshot, but one transaction is its own."""
@@ -85,9 +102,7 @@ class SqliteSource(SqlSource):
             raise RereadError(self.token, whole, note)
 
     def _layout(self, session: Session) -> Layout:
-        session.rows(
-            f"SELECT 1 FROM {self._from} LIMIT 0"
-        )  # It says why, if there is no such table.
+        session.rows(f"SELECT 1 FROM {self._from} LIMIT 0")  # If it is missing, this says so.
         is_utf8 = session.value("PRAGMA encoding") == "UTF-8"
         described = session.rows(
             "SELECT name, type, pk FROM pragma_table_xinfo(?) WHERE hidden <> 1", self._name
@@ -175,6 +190,21 @@ class SqliteSource(SqlSource):
             parts.append((whole,) if at in pure else column.parts)
             blanks += [types.BLANKS[name] for name in types.classes(column.type)[: len(parts[-1])]]
         return parts, blanks
+
+
+def _defining(query: Query) -> list[Statement]:
+    """A view has declared types, and cannot write. It takes no parameters, so it reads a table."""
+
+    def fetched(param: Param) -> str:
+        return f"(SELECT +value FROM {_PARAMS} WHERE rowid = {param.place})"  # + has no affinity.
+
+    store = f"INSERT INTO {_PARAMS} (rowid, value) VALUES (?, ?)"
+    statements: list[Statement] = [(f"CREATE TABLE {_PARAMS} (value)", ())] * bool(query.params)
+    statements += [(store, (param.place, types.bound(param))) for param in query.params]
+    among = "IN (SELECT +value FROM json_each({}))"
+    select = query.subquery(fetched, among, f"NOT {among}")
+    view = f"CREATE TEMP VIEW {quoted(_VIEW)} AS SELECT * FROM {select}"
+    return [*statements, (view, ())]
 
 
 def _of_one_class(

@@ -10,6 +10,8 @@ import polars as pl
 from scaldbook.formats.database import values
 from scaldbook.formats.database.columns import Column, Part, reference
 from scaldbook.formats.database.kinds import Kind, as_json, fits_json
+from scaldbook.formats.database.query import Param
+from scaldbook.formats.database.reporting import StoreError
 from scaldbook.formats.database.sink import Declared, misfit
 from scaldbook.values.codec import to_column, to_values
 
@@ -139,3 +141,24 @@ def _is_stored_as_it_is(staged: pl.Series, kind: Kind, target: Kind) -> bool:
     if (kind, target) == ("int", "float"):
         return staged.cast(pl.Float64).cast(pl.Int128).equals(staged.cast(pl.Int128))
     return kind in ("int", "float") and target in ("int", "number")
+
+
+def check_storable(field: str, kind: Kind, column: pl.Series) -> None:
+    if kind == "float" and column.is_nan().any():
+        raise StoreError(f"`{field}` holds NaN, which SQLite would store as NULL.")
+    if kind.endswith("[]") and not fits_json(kind):
+        raise StoreError(f"`{field}` holds lists of {kind[:-2]} values, which JSON would not keep.")
+
+
+def declared_for(kind: Kind) -> Declared:
+    kind = "json" if kind.endswith("[]") else kind
+    return Declared(SQL_TYPES[kind], kind)
+
+
+def bound(param: Param) -> object:
+    """A parameter, as a sink would store it."""
+    name, kind = param.name, param.kind
+    if kind.startswith("decimal"):
+        raise StoreError(f"SQLite would compare :{name} as text. Give a float or a 64-bit int.")
+    check_storable(name, kind, staged := to_column([param.value]))
+    return encoded(staged, kind, declared_for(kind), name).item()

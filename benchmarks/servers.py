@@ -1,4 +1,4 @@
-"""Real database servers on loopback, each with a password."""
+"""Real database servers on loopback, each with a password, for benchmarks and tests."""
 
 import contextlib
 import os
@@ -6,11 +6,18 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 from urllib.parse import quote
 
 PASSWORD = "tr0ub4dor@/:% &x"
 QUOTED = quote(PASSWORD, safe="")
+
+
+def find_program(name):
+    folders = [os.environ["PATH"], str(Path(__file__).parents[1] / ".tools/servers/bin")]
+    folders += map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))
+    return shutil.which(name, path=os.pathsep.join(folders))
 
 
 def free_port():
@@ -47,16 +54,29 @@ def postgres(initdb, server):
 
 
 @contextlib.contextmanager
-def mongo(server):
+def mongo(server, replica_set=False):
     """Gives the URL of a database, for a user who may read and write it and no more."""
     import pymongo
 
     with tempfile.TemporaryDirectory() as folder:
         port = free_port()
         options = f"--dbpath {folder} --bind_ip 127.0.0.1 --port {port} --auth --nounixsocket"
+        if replica_set:
+            Path(folder, "key").touch(0o600)
+            Path(folder, "key").write_text("memberkey")
+            options += f" --replSet one --keyFile {folder}/key"
         with subprocess.Popen([server, *options.split()], stdout=subprocess.DEVNULL) as process:
             try:
-                with pymongo.MongoClient("127.0.0.1", port, timeoutMS=120_000) as client:
+                patient = {"directConnection": True, "timeoutMS": 120_000}
+                with pymongo.MongoClient("127.0.0.1", port, **patient) as client:
+                    if replica_set:
+                        members = [{"_id": 0, "host": f"127.0.0.1:{port}"}]
+                        quick = {"writeConcernMajorityJournalDefault": False}
+                        client.admin.command(
+                            "replSetInitiate", {"_id": "one", "members": members} | quick
+                        )
+                        while not client.admin.command("hello")["isWritablePrimary"]:
+                            time.sleep(0.05)
                     client.admin.command("createUser", "root", pwd=PASSWORD, roles=["root"])
                 with pymongo.MongoClient(f"mongodb://root:{QUOTED}@127.0.0.1:{port}") as client:
                     client.shop.command("createUser", "ann", pwd=PASSWORD, roles=["readWrite"])
