@@ -130,7 +130,7 @@ class CustomTap(Tap):
         if self.path is None or "://" in str(self.path):
             return ()
         absolute = Path(self.path).absolute()
-        self.path = str(absolute) if isinstance(self.path, str) else absolute
+        vars(self)["path"] = str(absolute) if isinstance(self.path, str) else absolute
         return (str(absolute),)
 
     def __getstate__(self) -> dict[str, Any]:

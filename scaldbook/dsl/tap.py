@@ -23,8 +23,8 @@ class Tap(Pipe):
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         tap = super().__new__(cls)
-        tap._arguments = args, kwargs  # `JobTest` tells taps apart by them.
-        tap._place = Place.of_caller()
+        # `JobTest` tells taps apart by their arguments. A subclass may be a frozen dataclass.
+        vars(tap).update(_arguments=(args, kwargs), _place=Place.of_caller())
         return tap
 
     def __init__(self) -> None:

@@ -104,6 +104,8 @@ class CustomSource(Source):
         """Batches start small, so that a preview asks a slow store for little."""
         with self._asking(f"read({reprlib.repr(split)})") as tap:
             given = tap.read(split)
+            if isinstance(given, str | bytes | Mapping):
+                raise ReadError(self.label, f"read() gave one {type(given).__name__}, not rows.")
             for is_table, items in groupby([given] if _is_table(given) else given, _is_table):
                 if is_table:
                     for table in items:
@@ -133,6 +135,8 @@ class CustomSource(Source):
             return list(map(row.get, self.fields))
         if isinstance(row, tuple | list) and len(row) == len(self.fields):
             return row
+        if len(self.fields) == 1 and not isinstance(row, tuple | list):
+            return [row]
         wanted = f"a dict or a tuple of ({', '.join(self.fields)})"
         raise ReadError(self.label, f"read() gave {reprlib.repr(row)}, not {wanted}.")
 
@@ -174,7 +178,7 @@ class CustomSink(Sink):
                 f"{self.label} has `{missing[0]}`, but the pipe has {', '.join(fields)}."
             )
         tap = copy.copy(self._carried.tap)
-        tap.fields = self.fields or fields
+        vars(tap)["fields"] = self.fields or fields  # It may be frozen, or have a property.
         with _writing(self.label, "begin"):
             tap.begin()
         try:

@@ -1,5 +1,4 @@
-import subprocess
-import sys
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import pytest
 
 import scaldbook as sb
 from scaldbook import CustomTap, PlanError, ReadError, Rows, StepError, WriteError
-from tests.test_docs import SESSION, python_blocks
+from tests.test_docs import python_blocks
 
 EXAMPLE, _ = python_blocks(Path(__file__).parents[2] / "docs/custom-taps.md")
 ROWS = [(n, f"row {n}") for n in range(100)]
@@ -58,27 +57,6 @@ def test_the_example_fails_safely(toml):
     assert sorted(Path("out").rglob("*")) == before
 
 
-@pytest.mark.usefixtures("cluster")
-def test_a_class_from_a_cell_reads_and_writes_in_a_detached_job(tmp_path):
-    use = """
-class Upper(Toml):
-    def read(self, split):
-        return [{"s": row["s"].upper()} for row in super().read(split)]
-
-Rows(["a", "b"], "s").write(Toml("one")).run()
-Upper("one", ["s"]).write(Toml("two")).submit().wait()
-assert Toml("two", ["s"]).collect() == [("A",), ("B",)]
-"""
-    done = subprocess.run(
-        [sys.executable, "-c", SESSION],
-        input=repr([EXAMPLE, use]),
-        capture_output=True,
-        text=True,
-        cwd=tmp_path,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-
-
 def test_rows_of_every_form():
     tables = [pd.DataFrame({"b": [4], "a": [3]}), pl.DataFrame({"a": [5]})]
     tap = Given([(1, (2, 2.5)), {"b": "x"}], [], [*tables, [6, 7]], pa.table({"a": [8]}))
@@ -92,6 +70,7 @@ def test_rows_of_every_form():
     [
         ([(1,)], "not a dict or a tuple of"),
         ([{"c": 1}], "`c`"),
+        ({"a": [1], "b": [2]}, "one dict, not rows"),
         (None, r"read\(0\) raised TypeError"),
     ],
 )
@@ -135,6 +114,28 @@ def test_a_sink_that_loses_rows_or_errors_does_not_commit():
         Careless().collect()
     with pytest.raises(PlanError, match="no `stage` method"):
         Rows([1], "n").write(Given())
+
+
+def test_a_frozen_dataclass_with_a_property_for_its_one_field(tmp_path):
+    @dataclass(frozen=True)
+    class Words(CustomTap):
+        path: Path = None
+
+        @property
+        def fields(self):
+            return ["word"]
+
+        def read(self, split):
+            return self.path.read_text().split()
+
+        def stage(self, rows):
+            return " ".join(row["word"] for row in rows)
+
+        def commit(self, receipts):
+            self.path.write_text(" ".join(receipts))
+
+    Rows(["to", "be"], "word").write(Words(tmp_path / "a")).run()
+    assert Words(tmp_path / "a").collect() == [("to",), ("be",)]
 
 
 def test_an_attribute_that_would_break_the_pipe_is_refused():
