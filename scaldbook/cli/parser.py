@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from pathlib import Path
 
+from scaldbook.credentials import redacted
+
 Parser = argparse.ArgumentParser
 
 RUN_OPTIONS = ("--local", "--ray", "--address", "--plan", "--detach", "--help")
@@ -39,7 +41,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         for before, word in pairwise(arguments):
             follows_ours = before in ("--local", "--ray", "--plan", "--detach", options.address)
             if follows_ours and word in words and not word.startswith("--"):
-                options.parser.error(f"{word!r} follows no name of the job's")
+                options.parser.error(f"{redacted(word)!r} follows no name of the job's")
     elif options.words:
         options.parser.error(f"unrecognized arguments: {' '.join(options.words)}")
     return options

@@ -5,21 +5,24 @@ import signal
 import sys
 import traceback
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass
 from functools import partial
 from typing import NoReturn
 
 from scaldbook.cli import script
 from scaldbook.cli.follow import Bar, follow, print_report
 from scaldbook.cli.parser import RUN_OPTIONS
+from scaldbook.credentials import redacted
 from scaldbook.display.plan import Plan
 from scaldbook.display.report import Report
-from scaldbook.dsl import running, unrun
+from scaldbook.dsl import running, swaps, unrun
 from scaldbook.dsl.args import Args, ArgumentError
 from scaldbook.dsl.job import Job, Runner, drive, parameters
+from scaldbook.dsl.tap import Tap
 from scaldbook.errors import ClusterError, ScaldbookError, is_ours
-from scaldbook.plan.nodes import Node
+from scaldbook.plan.nodes import Node, Write
 from scaldbook.runners import ray
 from scaldbook.runners.outcome import Outcome
 from scaldbook.runners.outline import outline
@@ -30,6 +33,21 @@ class _Stop(BaseException):
 
     def __init__(self, code: int) -> None:
         self.code = code
+
+
+@dataclass
+class _DryRun:
+    """Stops the sinks that a script runs by itself, as with `pipe.run()`."""
+
+    instead: Callable[[list[Node]], NoReturn]
+
+    def swap(self, tap: Tap, role: swaps.Role) -> Tap:
+        return tap
+
+    def keeps_here(self, roots: Sequence[Node]) -> bool:
+        if any(type(root) is Write for root in roots):
+            self.instead(list(roots))
+        return False
 
 
 def main(options: Namespace) -> None:
@@ -59,20 +77,34 @@ def _fail(error: Exception, options: Namespace) -> NoReturn:
         frames = frames.tb_next
     # A SyntaxError in the script has no frame of the user's, and needs none.
     whole = None if isinstance(error, SyntaxError) else error.__traceback__
-    traceback.print_exception(type(error), error, frames or whole)
+    _say(
+        redacted("".join(traceback.format_exception(type(error), error, frames or whole))).rstrip()
+    )
     sys.exit(1)
 
 
 def _run(options: Namespace) -> None:
-    job = script.load(options.script)
+    is_dry = options.help or options.plan
+    with swaps.swapping(_DryRun(_refuse_early_run)) if is_dry else nullcontext():
+        job = script.load(options.script)
     if options.help:
-        print(f"{options.parser.format_usage()}\n{script.describe(job)}")
+        print(f"{options.parser.format_usage()}\n{redacted(script.describe(job))}")
         return
     if taken := [flag for flag in parameters(job).found if flag in RUN_OPTIONS]:
         raise ArgumentError(f"The job reads {taken[0]}, which is the command's own. Rename it.")
     args, runner = Args.parse(options.words), _runner(options, job)
-    with nullcontext() if options.address is None else ray.connect(options.address):
+    with ExitStack() as setting:
+        if options.plan:
+            setting.enter_context(swaps.swapping(_DryRun(partial(_print_plan, False))))
+        if options.address is not None:
+            setting.enter_context(ray.connect(options.address))
         drive(job(), args, runner)
+
+
+def _refuse_early_run(_: list[Node]) -> NoReturn:
+    raise ArgumentError(
+        'The script runs a sink as it is loaded. Put that under `if __name__ == "__main__":`.'
+    )
 
 
 def _runner(options: Namespace, job: type[Job]) -> Runner:

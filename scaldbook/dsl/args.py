@@ -2,10 +2,13 @@
 
 import builtins
 import difflib
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Set
 from datetime import date, datetime
+from decimal import Decimal
+from pathlib import Path
 from typing import Any, Self, TypeVar, overload
 
+from scaldbook.credentials import redacted
 from scaldbook.errors import PlanError, ScaldbookError
 from scaldbook.formats.dates import DateRange
 
@@ -17,6 +20,8 @@ _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0"
 _READERS: dict[Any, tuple[Parse[Any], str]] = {
     int: (int, "a whole number"),
     float: (float, "a number"),
+    Decimal: (Decimal, "a number"),
+    type(Path()): (Path, "a path"),
     bool: (lambda text: _TRUTH[text.lower()], "true or false"),
     date: (date.fromisoformat, "a date such as 2025-03-01"),
     datetime: (datetime.fromisoformat, "a time such as 2025-03-01T08:30"),
@@ -30,6 +35,9 @@ class ArgumentError(ScaldbookError):
     Traceback (most recent call last):
     scaldbook.dsl.args.ArgumentError: --top takes a whole number, not 'many'.
     """
+
+    def __init__(self, message: str) -> None:
+        super().__init__(redacted(message))
 
 
 def flag(name: str) -> str:
@@ -98,7 +106,7 @@ class Args:
     def optional(
         self, name: str, default: Any = None, *, type: Parse[Any] | None = None, help: str = ""
     ) -> Any:
-        """The one value of `--name`, or `default`. A number, bool or date there sets the `type`.
+        """The one value of `--name`, or `default`. A number, bool, date or Path sets the `type`.
 
         >>> Args().optional("top", 10), Args(top="3").optional("top", 10)
         (10, 3)
@@ -106,7 +114,11 @@ class Args:
         self._read.add(flag(name))
         if flag(name) not in self._given:
             return default
-        type = type or (default.__class__ if default.__class__ in _READERS else str)
+        is_list = isinstance(default, builtins.list)
+        like = next(iter(default), "") if is_list else default
+        type = type or (like.__class__ if like.__class__ in _READERS else str)
+        if is_list:
+            return self.list(name, type=type)
         return self.boolean(name) if type is bool else self.required(name, type=type)
 
     @overload
@@ -167,7 +179,7 @@ class Args:
 
 
 def _texts(value: object) -> list[str]:
-    return list(map(str, value if isinstance(value, list | tuple | range) else [value]))
+    return list(map(str, value if isinstance(value, list | tuple | range | Set) else [value]))
 
 
 def _converted(name: str, text: str, type: Parse[Any]) -> Any:

@@ -77,6 +77,8 @@ class Job(ABC):
         def runner(nodes: list[Node]) -> Report:
             return Report(running.finish_and_warn(running.writing(nodes), nodes, on))
 
+        if not isinstance(args, Args | None):
+            raise PlanError(f"`run` takes Args(name=value, ...), not a {type(args).__name__}.")
         return drive(self, args or Args(), runner)
 
 
@@ -121,7 +123,7 @@ class _Build:
         if inspect.isgenerator(result):
             result = self._resume_to_end(result)
         if result is None and not self._declared and not self._written:
-            raise _misuse(self._job.build, "pipes with a sink. Add write(...)")
+            raise _misuse(self._job.build, "pipes with a sink, or [] to do nothing. Add write(...)")
         self._run(result)
         return self._report
 

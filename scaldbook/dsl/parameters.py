@@ -72,6 +72,10 @@ class Parameters:
         for node, straight in _in_order(source.tree):
             if isinstance(node, ast.Call):
                 understood.update(self._call(node, name, scope, always and straight))
+            elif isinstance(node, ast.Return) and isinstance(node.value, ast.Call):
+                # Only a job that is returned must get these arguments. Another may get its own.
+                if inspect.isclass(made := scope.resolve(node.value.func)) and self._is_job(made):
+                    self._scan_job(made, always and straight)
             elif _is_name(node, name):
                 self.complete &= node in understood
             elif inspect.isclass(named := scope.resolve(node)) and self._is_job(named):
@@ -86,8 +90,6 @@ class Parameters:
                 yield call.func.value
             return
         callee = scope.resolve(call.func)
-        if inspect.isclass(callee) and self._is_job(callee):
-            self._scan_job(callee, always)
         skipped = int(scope.binds_self(call.func))
         passed: dict[int | str | None, ast.expr] = {k.arg: k.value for k in call.keywords}
         passed |= dict(enumerate(call.args, skipped))

@@ -27,7 +27,7 @@ from scaldbook.values.codec import to_rows
 
 Row = tuple[Any, ...]
 
-_PLACES = ("table", "query")  # The optional arguments that say where a tap points.
+_PLACES = ("table", "query", "params")  # The optional arguments that say where a tap points.
 _OWN_FIELDS = {TextLine: ("offset", "line"), SequenceFile: ("key", "value")}
 
 
@@ -89,7 +89,7 @@ class StandIns:
         contents.sources.append(rows._source())
         return rows
 
-    def check(self, roots: Sequence[Node]) -> None:
+    def keeps_here(self, roots: Sequence[Node]) -> bool:
         """Refuses a run that would touch a real tap, or that overlaps as a real one may not."""
         nodes = walk(roots)
         sources = [node.source for node in nodes if isinstance(node, Read)]
@@ -106,6 +106,7 @@ class StandIns:
                     what = "the job's input" if is_read else "another sink"
                     raise PlanError(f"{contents.label} would write over {what}.", node.origin.place)
                 written.append(contents)
+        return True
 
     def written(self, tap: Tap) -> Rows:
         contents = self._of(tap)

@@ -1,4 +1,4 @@
-"""Lets a test put other taps in place of a job's own."""
+"""Lets a test put other taps in place of a job's own, and a dry run stop its writes."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,7 +16,7 @@ Role = Literal["source", "sink"]
 class Swapper(Protocol):
     def swap(self, tap: "Tap", role: Role) -> "Tap": ...
 
-    def check(self, roots: Sequence[Node]) -> None: ...
+    def keeps_here(self, roots: Sequence[Node]) -> bool: ...
 
 
 _swapper: ContextVar[Swapper | None] = ContextVar("swapper", default=None)
@@ -39,6 +39,5 @@ def swapped(tap: "Tap", role: Role) -> "Tap":
 
 def keeps_here(roots: Sequence[Node]) -> bool:
     """Whether a test is under way, whose runs stay in this process. It may refuse this one."""
-    if swapper := _swapper.get():
-        swapper.check(roots)
-    return swapper is not None
+    swapper = _swapper.get()
+    return swapper is not None and swapper.keeps_here(roots)

@@ -42,7 +42,7 @@ def test_values(line, read, value):
         ("--n", lambda a: a.required("n"), "--n takes one value, but has none"),
         ("--n a --n b", lambda a: a.optional("n"), "--n takes one value, but has 'a' 'b'"),
         ("--n 2.5", lambda a: a.optional("n", 1), "--n takes a whole number, not '2.5'"),
-        ("--n x", lambda a: a.required("n", type=Decimal), "--n cannot be 'x'"),
+        ("--n x", lambda a: a.required("n", type=complex), "--n cannot be 'x'"),
         ("--n in.csv", lambda a: a.boolean("n"), "--n takes true or false, not 'in.csv'"),
         ("--n 2025-02-30", lambda a: a.dates("n"), "--n: "),
         ("--n", lambda a: a.dates("n"), "--n: "),
@@ -163,3 +163,28 @@ def test_a_misspelling_is_refused_before_build_does_any_work():
 def test_what_a_later_job_needs_is_asked_for_before_the_first_runs():
     with pytest.raises(sb.ArgumentError, match=r"needs --days\."):
         Everything().run(sb.Args(input="a", output="b"))
+
+
+@pytest.mark.parametrize("default", [Decimal(1), Path("out")])
+def test_a_value_has_the_type_of_its_default(default):
+    assert sb.Args(x="0.10").optional("x", default) == type(default)("0.10")
+
+
+def test_a_list_as_a_default_takes_several_values():
+    args = sb.Args(sizes={3}, skip="the")
+    assert (args.optional("sizes", [1, 2]), args.optional("skip", [])) == ([3], ["the"])
+
+
+class Inner(sb.Job):
+    def build(self, args):
+        return sb.Rows(range(args.required("rows", type=int)), "n").write(sb.Null())
+
+
+def test_a_job_may_use_another_with_arguments_of_its_own():
+    class Outer(sb.Job):
+        def build(self, args):
+            return Inner().build(sb.Args(rows=2 * args.optional("pairs", 2)))
+
+    assert Outer().run().written[0].rows == 4
+    with pytest.raises(sb.PlanError, match="not a dict"):
+        Outer().run({"pairs": 1})

@@ -66,6 +66,37 @@ def test_the_plan_writes_nothing(command, folder):
     assert not (folder / "out.tsv").exists()
 
 
+@pytest.mark.parametrize("verb", ["run", "submit"])
+def test_a_dry_run_stops_sinks_that_the_script_runs_itself(command, script, folder, verb):
+    job = f"""
+        class Eager(sb.Job):
+            def build(self, args):
+                rows = sb.Rows([1], "n").trap(sb.Null()).collect()
+                sb.Rows(rows, ["n"]).write(sb.Tsv("out.tsv")).{verb}()
+    """
+    script(job)
+    done = command("run", "job.py", "--plan")
+    assert (done.code, 'write(Tsv("out.tsv"))' in done.out) == (0, True)
+    script(job + "    Eager().run()")
+    for option in ("--plan", "--help"):
+        done = command("run", "job.py", option)
+        assert (done.code, "as it is loaded" in done.err) == (2, True)
+    assert not (folder / "out.tsv").exists()
+
+
+def test_no_message_shows_a_password(command, script):
+    url = "postgresql://ann:pass-word@db/shop"
+    script(f"""
+        class Load(sb.Job):
+            def build(self, args):
+                int(args.optional("url", "{url}"))
+    """)
+    for words in [[], ["--help"], [url], ["--url", url, "more"], ["--local", url]]:
+        done = command("run", "job.py", *words)
+        assert "ann:***@db" in done.out + done.err
+        assert "pass-word" not in done.out + done.err
+
+
 @pytest.mark.parametrize(
     ("words", "code", "message"),
     [
