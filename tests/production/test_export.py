@@ -69,6 +69,13 @@ def test_only_what_the_job_depends_on_is_kept(written, folder):
     [
         (['text = """a\n  b\n"""\nmore = f"""{1}\n {2}"""'], "text + more", "a\n  b\n1\n 2"),
         (["k = 1", "def bump():\n    global k\n    k += 1", "bump()"], "k", 2),
+        (["d = {}", "def fill(to):\n    to[1] = 2", "_ = fill(to=d)"], "d", {1: 2}),
+        (["d = [[]]", "def f(a):\n    for b in a:\n        b.append(1)", "_ = f(d)"], "d", [[1]]),
+        (
+            ["class C:\n    def load(self):\n        self.n = 1", "c = C()", "_ = c.load()"],
+            "c.n",
+            1,
+        ),
         (["seen = []", "def note(x):\n    seen.append(x)", "_ = note(3)"], "seen", [3]),
         (
             ["d = {}", "for k in 'ab':\n    d[k] = 1", "d['c'] = 2\ndel d['a']"],

@@ -26,6 +26,7 @@ _LOOKING = {
 }
 _CHANGING = {"pop", "popitem", "setdefault", "add", "append", "extend", "update", "remove", "fit"}
 _SAVING = re.compile(r"write\w*|to_(csv|json|parquet)|save(txt)?|dump|urlretrieve|copy(file|tree)?")
+_GIVEN = "*"  # Among the names that a function changes, it stands for its arguments.
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
 
@@ -86,10 +87,20 @@ def _changed_by(statement: Statement, functions: Mapping[str, set[str]]) -> set[
         _root(part) for target, arguments in _effects(statement) for part in (target, *arguments)
     }
     for node in _evaluated(statement):
-        if isinstance(node, ast.Call) and _root(node.func) in functions:
-            names |= functions[_root(node.func)]
+        if isinstance(node, ast.Call):
+            method = f".{node.func.attr}" if isinstance(node.func, ast.Attribute) else ""
+            changed = functions.get(_root(node.func), set()) | functions.get(method, set())
+            given = [node.func, *node.args, *(keyword.value for keyword in node.keywords)]
+            names |= changed - {_GIVEN} | set(map(_root, given if _GIVEN in changed else ()))
     # To call a function is not to change it.
-    return names - functions.keys() - OFFERED - vars(builtins).keys() - {"scaldbook", "get_ipython"}
+    return (
+        names
+        - {""}
+        - functions.keys()
+        - OFFERED
+        - vars(builtins).keys()
+        - {"scaldbook", "get_ipython"}
+    )
 
 
 def _holders(every: list[Statement]) -> dict[str, set[str]]:
@@ -124,13 +135,18 @@ def _texts(statement: Statement) -> set[str]:
 
 
 def _changes_of_functions(every: list[Statement]) -> dict[str, set[str]]:
-    """For each function, the notebook's names that a call of it may bind or change."""
+    """For each function and `.method`, the names that a call of it may bind or change."""
     changes: dict[str, set[str]] = {}
     for statement in every:
-        if isinstance(function := statement.nodes[0], ast.FunctionDef):
+        first = statement.nodes[0]
+        dot, nodes = (".", first.body) if isinstance(first, ast.ClassDef) else ("", [first])
+        for function in (node for node in nodes if isinstance(node, ast.FunctionDef)):
             body = Statement(statement.cell, function.body, statement.text)
-            changed = _changed_by(body, changes) & statement.reads
-            changes[function.name] = changed | statement.declared_global
+            changed = _with_holders(_changed_by(body, changes), _holders([body]))
+            parameters = {n.arg for n in ast.walk(function.args) if isinstance(n, ast.arg)}
+            known = changes.setdefault(dot + function.name, set())
+            known |= changed & statement.reads | statement.declared_global
+            known |= {_GIVEN} if changed & parameters else set()
     return changes
 
 
