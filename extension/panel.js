@@ -144,8 +144,8 @@ function render({ model, el, host }) {
   }
 
   /** Without its kernel the panel gives way to the ordinary output above it. */
-  function drawLiveness() {
-    el.hidden = el.classList.contains("jupyter-widgets-disconnected");
+  function drawLiveness(isLive) {
+    el.hidden = !isLive;
     el.classList.toggle("sb-panel", !el.hidden);
     write(part("hider"), el.hidden ? "" : `#${model.get("stand_in_id")} { display: none; }`);
   }
@@ -191,8 +191,8 @@ function render({ model, el, host }) {
   model.on("change:further", drawFurther);
   model.on("change:run change:job", drawRun);
   model.on("change:result", drawResult);
-  model.on("comm_live_update", drawLiveness);
-  drawLiveness();
+  model.on("comm_live_update", () => drawLiveness(false));
+  drawLiveness(!el.classList.contains("jupyter-widgets-disconnected"));
   drawIntent();
   drawFurther();
   drawRun();

@@ -6,6 +6,7 @@ from typing import Protocol, TypeVar
 
 from scaldbook.display.error import ErrorReport
 from scaldbook.display.markup import Markup, SideBySide, View
+from scaldbook.display.matrix import preview_of
 from scaldbook.display.plan import Plan
 from scaldbook.display.preview import Preview
 from scaldbook.errors import Place, ScaldbookError
@@ -128,7 +129,7 @@ class CellPipes:
     def _table(self, node: Node, title: str, unfolded: int = 2 * _FEW_ROWS) -> Preview:
         sampled = self._latest[node]
         self._is_out_of_time |= sampled.out_of_time
-        preview = Preview(sampled, title, unfolded, newest_fields(node))
+        preview = preview_of(node, sampled, title, unfolded, newest_fields(node))
         preview.notes = [note for note in preview.notes if note not in self._noted]
         self._noted.update(preview.notes)
         return preview
