@@ -27,6 +27,11 @@ class MisplacedCutError(Exception):
     """A cut that was guessed from the text near it fell inside a record."""
 
 
+def too_long(offset: int) -> RecordError:
+    limit = f"the limit of {LONGEST_RECORD // 2**20} MB"
+    return RecordError(offset, f"The row is longer than {limit}, or a quote in it is never closed.")
+
+
 @dataclass(frozen=True)
 class TextFile:
     """A file's text. Offsets count its bytes once it is decompressed and in UTF-8."""
@@ -167,8 +172,7 @@ class Body(Generic[Block]):
                 yield self.block(block.data[:length], offset) if rest else block
             offset += length
             if len(rest) > LONGEST_RECORD:
-                cause = f"The row is longer than the limit of {LONGEST_RECORD // 2**20} MB."
-                raise RecordError(offset, cause)
+                raise too_long(offset)
         if rest:
             block = self.block(rest + LF, offset)
             at_end = stop in (None, self.end, self.text.file.size)

@@ -8,7 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from scaldbook.formats.manifest import Manifest, mark_in, mark_of
+from scaldbook.formats.manifest import NAME, Manifest, mark_in, mark_of
 from scaldbook.formats.paths import File, is_hidden, split_glob, unmatched
 from scaldbook.formats.urls import Store, at_once
 
@@ -105,7 +105,13 @@ def _manifests(files: Sequence[File], store: Store) -> Manifests:
     owner = cache(_owner)
     owners = {owner(file.path.rpartition("/")[0], mark_in(file.path)) for file in files}
     folders = sorted(filter(None, owners))
-    return dict(zip(folders, at_once(partial(Manifest.of, store=store), folders), strict=True))
+    found = zip(folders, at_once(partial(Manifest.of, store=store), folders), strict=True)
+    return {folder: each for folder, each in found if each or not _is_taken_over(folder, store)}
+
+
+def _is_taken_over(folder: str, store: Store) -> bool:
+    """Whether another program wrote its `_SUCCESS` over ours, as Spark does when it appends."""
+    return store.info(f"{folder}/{NAME}").is_file and Manifest.of(folder, store) is None
 
 
 def _owner(folder: str, mark: str | None) -> str | None:

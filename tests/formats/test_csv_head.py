@@ -4,6 +4,7 @@ import pytest
 
 from scaldbook.dsl.taps import Csv, Tsv
 from scaldbook.errors import ReadError
+from scaldbook.formats.csv import head
 from tests.formats.support import assert_same, read, read_every_way
 
 CLEAN = "item,price\ntea,1.5\njam,2.25\n"
@@ -90,3 +91,9 @@ def test_a_wide_file(save):
     assert read(Csv(path), fields=names[-1:]) == [(1499,)]
     with pytest.raises(ReadError, match="limit of 20,000"):
         read(Csv(save("a," * 30_000)))
+
+
+def test_a_first_row_past_the_limit_is_reported_at_its_own_line(save, monkeypatch):
+    monkeypatch.setattr(head, "LONGEST_RECORD", 2**14)
+    with pytest.raises(ReadError, match="line 2: The row is longer"):
+        read(Csv(save("a,b\n1," + "x" * 2**15)))

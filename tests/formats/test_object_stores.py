@@ -285,3 +285,11 @@ def test_a_file_system_that_renames(tmp_path, monkeypatch, name):
 def test_urls(url, path, address):
     store, found = Store.parse(url)
     assert (found, getattr(store.address, "reveal", lambda: store.address)()) == (path, address)
+
+
+@pytest.mark.parametrize("marker", ["", '{"committer": "magic"}'])
+def test_our_parts_still_count_after_another_program_appends(s3, here, marker):
+    write(Csv(s3.url(here)), ["n"], numbers(1))
+    s3.put(f"{here}/part-00001-theirs.csv", "n\n2\n")
+    s3.put(f"{here}/_SUCCESS", marker)
+    assert read(Csv(s3.url(here))) == numbers(1, 2)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import count, islice
 
-from scaldbook.formats.blocks import LONGEST_RECORD, TextFile
+from scaldbook.formats.blocks import LONGEST_RECORD, TextFile, too_long
 from scaldbook.formats.csv.cells import Row, names_values, scan, stands_out, usual_width
 from scaldbook.formats.csv.margins import TOTAL, check_units
 from scaldbook.formats.csv.options import SEPARATORS, Options
@@ -33,7 +33,7 @@ def read_head(text: TextFile, options: Options) -> tuple[Layout, int]:
         if whole or sum(row.filled > 0 for row in rows) > 1 or len(rows) == _HEAD_ROWS:
             return head.find_header(layout)
         if size >= LONGEST_RECORD:
-            raise RecordError(head.offset, "No row ends within the limit of 64 MB.")
+            raise too_long(rows[-1].stop if rows else head.offset)
         size *= 8
 
 
