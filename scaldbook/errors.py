@@ -189,10 +189,23 @@ class StepError(ScaldbookError):
 
 
 def described(error: BaseException) -> str:
-    return redacted(f"{type(error).__name__}: {error}")
+    message = "(its __str__ raised)"
+    with contextlib.suppress(Exception):
+        message = str(error)
+    return redacted(f"{type(error).__name__}: {message}" if message else type(error).__name__)
 
 
-_BRIEF = reprlib.Repr()
+class _Brief(reprlib.Repr):
+    """Masks a secret before the text is cut, since a part of one could not be found."""
+
+    def repr_str(self, x: str, level: int) -> str:
+        return super().repr_str(redacted(x), level)
+
+    def repr_instance(self, x: Any, level: int) -> str:
+        return redacted(super().repr_instance(x, level))
+
+
+_BRIEF = _Brief()
 _BRIEF.maxstring = _BRIEF.maxother = 200
 
 

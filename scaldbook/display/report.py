@@ -42,9 +42,10 @@ class Report(View):
 
     def _parts(self) -> Iterator[tuple[str, str, View | None]]:
         traps = {trap.label for trap in self.trapped}
-        for sink in self.written:
+        first_trap = len(self.written) - len(self.trapped)  # A sink may have a trap's label.
+        for place, sink in enumerate(self.written):
             rows = counted(sink.rows, "row")
-            if sink.label in traps:
+            if place >= first_trap and sink.label in traps:
                 title = printable(f"Trapped in {_place(sink)}")
                 yield title, rows, _head(sink, narrow=True) if sink.rows else None
             else:

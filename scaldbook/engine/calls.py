@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from scaldbook.credentials import redacted
 from scaldbook.engine.batch import Arrow, Batch, Column, Listed, stored
 from scaldbook.engine.context import Context, check_stop
 from scaldbook.lambdas.compiler import Evaluation, Goal, NotCompilable, evaluate
@@ -23,7 +24,7 @@ _SLICE_SECONDS = 0.02
 RowAt = Callable[[int], dict[str, Any]]
 
 Failures = dict[int, BaseException]
-"""Under a trap, the errors by row. Such a row has None for a result."""
+"""Under a trap, each row's first error. Such a row has None for a result."""
 
 
 def apply(
@@ -38,6 +39,7 @@ def apply(
     """The function's results. No later step reads the `dying` fields."""
     evaluation = compiled(call, batch, goal, context)
     if evaluation is None:
+        dying = dying if failures is None else ()  # A trap reads them, as they were.
         arguments = [batch.columns[name].values(name in dying) for name in call.inputs]
         results = _python(context.callable(call.function), goal, arguments, batch.height)
         column: Column = Listed(
@@ -120,8 +122,8 @@ def listed(result: Any) -> list[Any]:
     """The items of what a function that makes rows gave."""
     if isinstance(result, str | bytes):
         raise TypeError(
-            f"expected a list, but got the text {result[:40]!r}, which would become one row for "
-            "each character"
+            f"expected a list, but got the text {redacted(result)[:40]!r}, which would become one "
+            "row for each character"
         )
     if result is None:
         raise TypeError("expected a list, but got None; an empty list gives no rows")
@@ -145,15 +147,16 @@ def unpacked(
     failures: Failures | None = None,
 ) -> dict[str, Column]:
     """The places of a column of tuples, under the names."""
-    if isinstance(column, Arrow) and (parts := _parts(column.series, names)) is not None:
+    failed, blank = failures or {}, (None,) * len(names)
+    is_whole = isinstance(column, Arrow) and column.series.null_count() == len(failed)
+    if is_whole and (parts := _parts(column.series, names)) is not None:
         return dict(zip(names, map(Arrow, parts), strict=True))
     values = column.values(last_use=True)
+    for index in failed:
+        values[index] = blank
     if set(map(type, values)) - {tuple} or set(map(len, values)) - {len(names)}:
-        values = each_row(
-            origin, map(_places, values, repeat(names)), len(values), row_at, failures
-        )
-        for index in failures or ():
-            values[index] = (None,) * len(names)
+        places = map(_places, values, repeat(names))
+        values = [each or blank for each in each_row(origin, places, len(values), row_at, failures)]
     return {
         name: Listed(list(map(itemgetter(place), values)), origin)
         for place, name in enumerate(names)
@@ -162,7 +165,7 @@ def unpacked(
 
 def _parts(series: pl.Series, names: Sequence[str]) -> list[pl.Series] | None:
     shape = dtypes.shape_of(series.dtype)
-    if shape not in (Shape.TUPLE, Shape.RECORD) or series.has_nulls():
+    if shape not in (Shape.TUPLE, Shape.RECORD):
         return None
     parts = dtypes.parts_of(series)
     if shape is Shape.RECORD:
@@ -178,7 +181,6 @@ def _places(value: Any, names: Sequence[str]) -> Sequence[Any]:
     if fields := classes.record_fields(type(value)):
         value = [getattr(value, name) for name in (names if set(fields) >= set(names) else fields)]
     if not isinstance(value, tuple | list) or len(value) != len(names):
-        raise ValueError(
-            f"expected a tuple of {len(names)}, for {', '.join(names)}, but got {value!r:.200}"
-        )
+        got = redacted(repr(value))[:200]
+        raise ValueError(f"expected a tuple of {len(names)}, for {', '.join(names)}, but got {got}")
     return value

@@ -1,7 +1,7 @@
 """The per-row steps of a stage, in one pass over batches that fit the processor's cache."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import chain
 
@@ -14,11 +14,10 @@ from scaldbook.engine.calls import Failures, apply, outputs_of
 from scaldbook.engine.context import Batches, Context
 from scaldbook.engine.pace import Pace
 from scaldbook.lambdas.compiler import Goal
-from scaldbook.plan.fields import Fields, hidden
+from scaldbook.plan.fields import Fields
 from scaldbook.plan.nodes import PerRow
 from scaldbook.plan.origin import Origin
 from scaldbook.plan.steps import (
-    Call,
     Filter,
     FlatMap,
     Map,
@@ -35,7 +34,6 @@ from scaldbook.values.frames import columns_of, compacted, frame_of, pick
 from scaldbook.values.merge import concat_columns, concat_frames
 
 PEEKED_ROWS = 20
-_RESULTS = hidden("results")
 
 Columns = Mapping[str, Column]
 
@@ -71,9 +69,7 @@ def _run_step(step: Step, batch: Batch, live: Fields, context: Context) -> Batch
             columns = map(batch.columns.__getitem__, step.sources)
             return Batch(dict(zip(step.names, columns, strict=True)), batch.height)
         case Filter():
-            batch, truth = _applied(step.origin, step.call, batch, Goal.TRUTH, context)
-            mask = truth.series.cast(pl.Boolean)
-            return batch.only(live).filter(mask if step.keep else ~mask)
+            return _filter(step, batch, live, context)
         case Map():
             return _map(step, batch, live, context)
         case FlatMap():
@@ -84,43 +80,33 @@ def _run_step(step: Step, batch: Batch, live: Fields, context: Context) -> Batch
             compute = partial(_map_batches, step, context)
             return Batch.of(traps.by_batch(step.origin, context, batch.frame(), compute))
         case Peek():
-            seen = context.peeked.get(step.origin.number)
-            if seen is None or seen.height < PEEKED_ROWS:
-                frames = (
-                    [batch.frame()] if seen is None else [seen, batch.frame().head(PEEKED_ROWS)]
-                )
-                context.peeked[step.origin.number] = compacted(
-                    concat_frames(frames).head(PEEKED_ROWS)
-                )
+            _peek(step.origin.number, batch, context)
             return batch
 
 
-def _applied(
-    origin: Origin,
-    call: Call,
-    batch: Batch,
-    goal: Goal,
-    context: Context,
-    dying: Set[str] = frozenset(),
-) -> tuple[Batch, Column]:
-    """The rows that no trap took, and the call's results on them."""
-    if not origin.trapped:
-        return batch, apply(origin, call, batch, goal, context, dying)
-    failures: Failures = {}
-    results = apply(origin, call, batch, goal, context, (), failures)
-    batch, beside = _without(failures, origin, context, batch, {_RESULTS: results})
-    return batch, beside[_RESULTS]
+def _peek(number: int, batch: Batch, context: Context) -> None:
+    seen = [context.peeked[number]] if number in context.peeked else []
+    if sum(map(len, seen)) < PEEKED_ROWS:
+        heads = [*seen, batch.frame().head(PEEKED_ROWS)]
+        context.peeked[number] = compacted(concat_frames(heads).head(PEEKED_ROWS))
 
 
-def _without(
-    failures: Failures | None, origin: Origin, context: Context, batch: Batch, beside: Columns
-) -> tuple[Batch, Columns]:
-    """Sends the failed rows to the trap, and drops them from the columns beside the batch too."""
-    if not failures:
-        return batch, beside
-    failed = pl.repeat(False, batch.height, eager=True).scatter(rows := sorted(failures), True)
-    traps.trap_rows(origin, context, batch.filter(failed).frame(), [failures[row] for row in rows])
-    return batch.filter(~failed), Batch(beside, batch.height).filter(~failed).columns
+def _no_failures(origin: Origin) -> Failures | None:
+    return {} if origin.trapped else None
+
+
+def _kept(columns: Columns, mask: pl.Series) -> dict[str, Column]:
+    return dict(Batch(columns, len(mask)).filter(mask).columns)
+
+
+def _filter(step: Filter, batch: Batch, live: Fields, context: Context) -> Batch:
+    failures = _no_failures(step.origin)
+    truth = apply(step.origin, step.call, batch, Goal.TRUTH, context, (), failures)
+    mask = truth.series.cast(pl.Boolean)
+    mask = mask if step.keep else ~mask
+    if failures:
+        mask &= traps.take_failed(step.origin, context, batch, failures)
+    return batch.only(live).filter(mask)
 
 
 def _map(step: Map, batch: Batch, live: Fields, context: Context) -> Batch:
@@ -128,52 +114,51 @@ def _map(step: Map, batch: Batch, live: Fields, context: Context) -> Batch:
     carried = set(live).difference(*(call.outputs for call in step.calls))
     uses = Counter(name for call in step.calls for name in call.inputs)
     dying = {name for name, count in uses.items() if count == 1} - carried
-    made: Columns = {}
+    made: dict[str, Column] = {}
     for call in step.calls:
         if call.ours and not call.inputs:  # A constant.
             one = cheap_to_repeat(stored([call.function.call()], origin))
-            made = {**made, call.outputs[0]: Arrow(one.new_from_index(0, batch.height))}
+            made[call.outputs[0]] = Arrow(one.new_from_index(0, batch.height))
             continue
-        failures: Failures | None = {} if origin.trapped else None
-        results = apply(
-            origin, call, batch, Goal.VALUE, context, () if origin.trapped else dying, failures
-        )
-        batch, made = _without(failures, origin, context, batch, {**made, _RESULTS: results})
-        failures = {} if origin.trapped else None
-        outputs = outputs_of(origin, call, made[_RESULTS], batch.row, failures)
-        batch, made = _without(failures, origin, context, batch, {**made, **outputs})
+        failures = _no_failures(origin)
+        results = apply(origin, call, batch, Goal.VALUE, context, dying, failures)
+        made |= outputs_of(origin, call, results, batch.row, failures)
+        if failures:
+            passed = traps.take_failed(origin, context, batch, failures)
+            batch, made = batch.filter(passed), _kept(made, passed)
     return Batch({**batch.columns, **made}, batch.height).only(live)
 
 
 def _flat_map(step: FlatMap, batch: Batch, live: Fields, context: Context) -> Batch:
-    origin = step.origin
-    carried = [name for name in live if name not in step.call.outputs]
-    dying = set(step.call.inputs).difference(carried)
-    batch, lists = _applied(origin, step.call, batch, Goal.ITEMS, context, dying)
-    items: Column
-    if isinstance(lists, Listed):
-        items = Listed(list(chain.from_iterable(lists.items)), origin)
-        lengths = np.fromiter(map(len, lists.items), np.int64, batch.height)
-    elif batch.height:
-        flat, counts = dtypes.items_of(lists.series)
-        items, lengths = Arrow(flat), counts.to_numpy()
-    else:
-        items, lengths = Arrow(dtypes.nulls(0)), np.zeros(0, np.int64)
+    origin, call = step.origin, step.call
+    carried = [name for name in live if name not in call.outputs]
+    dying = set(call.inputs).difference(carried)
+    failures, misfits = _no_failures(origin), _no_failures(origin)
+    items, lengths = _flattened(apply(origin, call, batch, Goal.ITEMS, context, dying, failures))
 
     def owners(indexes: Sequence[int]) -> list[int]:
         return list(map(int, lengths.cumsum().searchsorted(indexes, "right")))
 
-    misfits: Failures | None = {} if origin.trapped else None
-    columns: Columns = outputs_of(
-        origin, step.call, items, lambda at: batch.row(*owners([at])), misfits
-    )
-    if misfits:  # The trap takes the whole row of an item that does not fit the outputs.
-        failures = dict(zip(owners(list(misfits))[::-1], reversed(misfits.values()), strict=True))
-        _without(failures, origin, context, batch, {})
-        kept = np.isin(np.arange(batch.height), list(failures), invert=True)
-        columns = Batch(columns, int(lengths.sum())).filter(pl.Series(kept.repeat(lengths))).columns
-        lengths = lengths * kept
+    columns = outputs_of(origin, call, items, lambda at: batch.row(*owners([at])), misfits)
+    if failures is not None and misfits:  # An item that does not fit the outputs fails its row.
+        for row, error in zip(owners(list(misfits)), misfits.values(), strict=True):
+            failures.setdefault(row, error)
+    if failures:
+        passed = traps.take_failed(origin, context, batch, failures).to_numpy()
+        columns, lengths = _kept(columns, pl.Series(passed.repeat(lengths))), lengths * passed
     return _repeated(batch.only(carried), lengths, columns).only(live)
+
+
+def _flattened(lists: Column) -> tuple[Column, np.ndarray]:
+    """All the items, and how many each row has. A row that failed has None for a list."""
+    if isinstance(lists, Listed):
+        each = [items or () for items in lists.items] if lists.origin.trapped else lists.items
+        lengths = np.fromiter(map(len, each), np.int64, len(each))
+        return Listed(list(chain.from_iterable(each)), lists.origin), lengths
+    if lists.series.null_count() == len(lists.series):
+        return Arrow(dtypes.nulls(0)), np.zeros(len(lists.series), np.int64)
+    items, counts = dtypes.items_of(lists.series)
+    return Arrow(items), counts.fill_null(0).to_numpy()
 
 
 def _repeated(batch: Batch, times: np.ndarray, added: Columns) -> Batch:

@@ -6,6 +6,9 @@ from typing import Any
 
 import polars as pl
 
+from scaldbook.credentials import is_exposed_in, redacted
+from scaldbook.engine.batch import Batch
+from scaldbook.engine.calls import Failures
 from scaldbook.engine.context import Batches, Context
 from scaldbook.errors import ReadError, ScaldbookError, StepError, described
 from scaldbook.formats.spelling import plain
@@ -26,7 +29,15 @@ _MOST_PIECES = 1000
 Compute = Callable[[pl.DataFrame], pl.DataFrame]
 
 
-def trap_rows(
+def take_failed(origin: Origin, context: Context, batch: Batch, failures: Failures) -> pl.Series:
+    """Sends the rows that failed to the trap, and gives a mask of the others."""
+    rows = sorted(failures)
+    passed = pl.repeat(True, batch.height, eager=True).scatter(rows, False)
+    _trap_rows(origin, context, batch.filter(~passed).frame(), [failures[row] for row in rows])
+    return passed
+
+
+def _trap_rows(
     origin: Origin, context: Context, frame: pl.DataFrame, errors: Sequence[BaseException]
 ) -> None:
     """The node raised these errors on these rows of its input."""
@@ -60,7 +71,7 @@ def _trap(
 
 
 def _as_json(row: Mapping[str, Any]) -> str:
-    shown = {name: _plain(row[field]) for field, name in shown_names(row).items()}
+    shown = {name: _masked(_plain(row[field])) for field, name in shown_names(row).items()}
     return _encodable(json.dumps(shown, ensure_ascii=False))
 
 
@@ -69,6 +80,18 @@ def _plain(value: object) -> object:
         return plain(value)
     except (TypeError, RecursionError):
         return repr(value)
+
+
+def _masked(value: object) -> object:
+    """Without known secrets. Other text stays as it is, so that the row can be mended and used."""
+    match value:
+        case str() if is_exposed_in(value.encode(errors="replace")):
+            return redacted(value)
+        case list():
+            return list(map(_masked, value))
+        case dict():
+            return {_masked(key): _masked(each) for key, each in value.items()}
+    return value
 
 
 def _encodable(text: str) -> str:
@@ -135,7 +158,7 @@ def _isolating(
             if not part.height:
                 raise
             if len(some) == 1:
-                return trap_rows(origin, context, part, [error.__cause__ or error] * part.height)
+                return _trap_rows(origin, context, part, [error.__cause__ or error] * len(part))
         counters.clear()  # The halves will count again.
         counters.update(before)
         context.tally.calls = calls

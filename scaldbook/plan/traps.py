@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import TypeVar
 
 from scaldbook.plan.graph import consumers
-from scaldbook.plan.nodes import Node, Trap
+from scaldbook.plan.nodes import Join, Node, Trap
 
 N = TypeVar("N", bound=Node)
 
@@ -32,13 +32,21 @@ def under_trap(node: N) -> N:
 def trapped_share(
     trap: Trap, covered: Sequence[Node], rows: Mapping[Node, int], lost: Mapping[Node, int]
 ) -> Fraction:
-    """Each node loses a share of its input. A branch weighs as the rows that it began with."""
-    flows: dict[Node, tuple[int, Fraction]] = {}  # The rows at the start, and those still left.
+    """Each node loses a share of its input.
+
+    A union's branch weighs as the rows that it began with. A join has lost as much as its worse
+    side, however small that is.
+    """
+    flows: dict[Node, tuple[int, Fraction]] = {}  # The rows at the start, and the share still left.
     for node in covered:
         its_loss = lost.get(node, 0)
         counts = [rows.get(source, 0) for source in node.inputs] or [rows.get(node, 0) + its_loss]
-        before = [flows.get(s, (n, n)) for s, n in zip(node.inputs or [node], counts, strict=True)]
-        kept = 1 - Fraction(its_loss, max(1, its_loss, sum(counts)))
-        flows[node] = sum(n for n, _ in before), kept * sum(left for _, left in before)
-    began, left = flows[trap.input]
-    return 1 - left / max(1, began)
+        sources = zip(node.inputs or [node], counts, strict=True)
+        before = [flows.get(source, (count, Fraction(1))) for source, count in sources]
+        began = sum(weight for weight, _ in before)
+        if isinstance(node, Join) or not began:
+            left = min(share for _, share in before)
+        else:
+            left = sum(Fraction(weight, began) * share for weight, share in before) or Fraction(0)
+        flows[node] = began, left * (1 - Fraction(its_loss, max(1, its_loss, sum(counts))))
+    return 1 - flows[trap.input][1]

@@ -6,9 +6,8 @@ the failed one had reached, with every field, and finds the row. It never calls 
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Self
 
 import polars as pl
 
@@ -19,47 +18,17 @@ from scaldbook.engine.reading import Reading
 from scaldbook.engine.rows import run_steps
 from scaldbook.errors import ScaldbookError, StepError, described
 from scaldbook.formats.base import RereadError
-from scaldbook.plan.fields import Fields, shown_names
+from scaldbook.plan.fields import shown_names
 from scaldbook.plan.graph import walk
 from scaldbook.plan.nodes import Debug, Node, PerRow, Read, Union, Write
 from scaldbook.plan.origin import Clues, Position
-from scaldbook.plan.steps import calls_of
 from scaldbook.plan.traps import under_trap
 from scaldbook.runners.dataflow import Dataflow
 from scaldbook.runners.lanes import Lane
+from scaldbook.runners.witnesses import Rereads, Witness, limits_after
 from scaldbook.values.codec import to_column
 from scaldbook.values.equality import matching
 from scaldbook.values.frames import compacted, frame_of
-
-
-@dataclass(frozen=True)
-class Role:
-    """What a node is for. An edited step keeps its role."""
-
-    verb: str
-    outputs: Fields
-
-    @classmethod
-    def of(cls, node: Node) -> Self:
-        if not isinstance(node, PerRow):
-            return cls(node.origin.verb, node.fields)
-        calls = (call for step in node.steps for call in calls_of(step))
-        return cls(node.origin.verb, tuple(name for call in calls for name in call.outputs))
-
-
-@dataclass(frozen=True)
-class Witness:
-    """Rows of the node with this token, on which a later one failed. They may lack fields."""
-
-    token: str
-    frame: pl.DataFrame
-    versions: dict[str, str]  # Of its sources, by their tokens.
-    role: Role
-    error: str
-
-
-def versions_of(node: Node) -> dict[str, str]:
-    return {n.source.token: n.source.version() for n in walk([node]) if isinstance(n, Read)}
 
 
 def trace(error: StepError, flow: Dataflow) -> None:
@@ -68,25 +37,38 @@ def trace(error: StepError, flow: Dataflow) -> None:
     if not isinstance(clues, Clues) or clues.number < 0:
         return
     failed = ledger.written[clues.number]
-    start, frame = failed.inputs[0], clues.group
+    start, frame, rereads = failed.inputs[0], clues.group, _rereads(flow)
     # The error itself matters more than anything that keeps us from adding to it.
     with suppress(ScaldbookError, RereadError, TypeError, ValueError):
         if isinstance(failed, PerRow) and clues.row:
             frame = frame_of({name: to_column([value]) for name, value in clues.row.items()}, 1)
-            if clues.position and (found := _found(failed, clues.position, clues, flow)):
+            if clues.position and (found := _found(failed, clues.position, clues, flow, rereads)):
                 start, frame, row = found
                 error.show({name: row[field] for field, name in shown_names(row).items()})
     with suppress(ScaldbookError):
         if frame is not None:
-            cause = described(error.__cause__ or error)
-            witness = Witness(start.token, frame, versions_of(start), Role.of(failed), cause)
+            cause, limit = described(error.__cause__ or error), limits_after(ledger.written)[failed]
+            witness = Witness.of(frame, start, failed, cause, limit, rereads)
             error.clues = Clues(clues.number, {}, witness=witness)
 
 
+def _rereads(flow: Dataflow) -> Rereads:
+    """A source that gained fields is left out, since a preview keeps to those of its plan."""
+    ledger, note = flow.stages.ledger, " ".join(flow.stages.notes)
+    found = {}
+    for read in ledger.readers:
+        written = ledger.written[read.origin.number]
+        assert isinstance(written, Read)
+        first, last = written.source, read.source
+        if last.token != first.token and last.fields == first.fields:
+            found[first.token] = last, note
+    return found
+
+
 def _found(
-    failed: Node, position: Position, clues: Clues, flow: Dataflow
+    failed: Node, position: Position, clues: Clues, flow: Dataflow, rereads: Rereads
 ) -> tuple[Node, pl.DataFrame, dict[str, object]] | None:
-    """The source, its row, and what the failed step took for that row."""
+    """The source, its row, and what the failed step took for that row. It adds to `rereads`."""
     stages, ledger = flow.stages, flow.stages.ledger
     read = ledger.readers[position.reader]
     source = ledger.written[read.origin.number]
@@ -104,6 +86,8 @@ def _found(
             lane = Lane(split.size, splits=(split,))
             (finished,) = stages.rehearse([lane], [search], flow.most_bytes, "find the row")
         except RereadError as reread:  # A field that the run did not read has a wider type.
+            if reread.source.fields == source.fields:
+                rereads[reread.token] = reread.source, reread.note
             read = replace(read, source=reread.source)
             continue
         if finished.report.result is None:

@@ -34,6 +34,8 @@ STEPS = [
     ("map", "n", "n", stopping),
     ("map", "text", "size", lambda text: int(text)),
     ("map", "text", ["a", "b"], lambda text: text.split(":")),
+    ("map", "n", ["a", "b"], lambda n: (6 // n, n) if n != 3 else None),
+    ("flat_map", "n", ["a", "b"], lambda n: [(6 // n, n), (n, n)]),
     ("flat_map", "text", "word", lambda text: text.split()),
     ("flat_map", "text", ["a", "b"], halves),
     ("flat_map", "n", "i", lambda n: [n, 6 // (n - 1)]),
@@ -50,7 +52,7 @@ def in_python(verb, field, outputs, fn, row):
     items = list(result) if verb == "flat_map" else [result]
     if isinstance(outputs, str):
         return [row | {outputs: item} for item in items]
-    return [row | dict(zip(outputs, item, strict=True)) for item in items]
+    return [row | dict(zip(outputs, item or (), strict=True)) for item in items]
 
 
 def check_a_random_chain(seed, on, folder):
@@ -241,3 +243,41 @@ def test_a_job_with_only_a_trap_keeps_its_result(tmp_path):
 def test_a_trap_may_not_share_a_path_with_a_sink(tmp_path):
     with pytest.raises(sb.PlanError, match="another sink"):
         Rows([1], "n").trap(Csv(tmp_path / "a.csv")).write(Csv(tmp_path / "a.csv")).run()
+
+
+def test_a_join_whose_small_side_is_all_trapped_fails():
+    prices = Rows([(1, "$3"), (2, "$4")], ["n", "price"]).map(price=lambda price: int(price))
+    with pytest.raises(sb.StepError) as raised:
+        Rows(range(1000), "n").join(prices, "n").trap(Null(), max_fraction=0.01).run()
+    assert "took every row" in raised.value.__notes__[-1]
+
+
+def test_a_trap_writes_no_secret_and_masks_nothing_else(on, tmp_path):
+    key = sb.Secret('correct"horse-battery')
+    rows = Rows([(0, "password=data"), (1, "")], ["n", "text"])
+    rows = rows.map(sent=lambda n: {"keys": [key.reveal()]})
+    rows = rows.flat_map(x=lambda n: [n] if n else "x" * 30 + key.reveal())
+    rows.trap(JsonLine(tmp_path / "bad.jsonl")).run(on)
+    ((_, error, row),) = caught(tmp_path / "bad.jsonl")
+    assert "correct" not in error
+    assert row == {"n": 0, "text": "password=data", "sent": {"keys": ["***"]}}
+
+
+def test_an_exception_that_cannot_be_printed_is_trapped():
+    class MuteError(Exception):
+        def __str__(self):
+            return self.missing
+
+    def fails(n):
+        if n:
+            raise MuteError
+
+    (trap,) = Rows([0, 1], "n").map(x=fails).trap(Null()).run().trapped
+    assert (trap.rows, trap.commonest) == (1, "MuteError: (its __str__ raised)")
+
+
+def test_a_report_tells_a_trap_from_a_sink_with_its_label():
+    report = Rows([0, 1, 2], "n").map(q=lambda n: 1 / n).trap(Null()).write(Null()).run()
+    assert [line for line in str(report).splitlines() if line.startswith("Trapped")] == [
+        "Trapped in Null(): 1 row"
+    ]

@@ -169,3 +169,9 @@ def test_an_interrupt_leaves_no_thread_and_no_half_result(sizes, clock, trapped)
         pipe.preview()
     assert set(threading.enumerate()) <= threads
     assert (pipe.preview().kind, pipe.preview().rows) == ("exact", [(12_345,)])
+
+
+def test_a_trap_s_share_is_of_the_rows_that_a_slow_step_got_to(numbers, clock):
+    notes = numbers.map(n=lambda n: spend(n) / 0).trap(sb.Null()).preview().notes
+    assert f"sends {clock.calls} of {clock.calls} rows to the trap" in notes[-2]
+    assert "takes every row of the sample" in notes[-1]

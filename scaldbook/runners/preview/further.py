@@ -54,7 +54,7 @@ def _is_hopeless(session: Session, node: Node, plain: Part) -> bool:
     inputs = [session.own[source] for source in node.inputs]
     if late := [given for given in inputs if given.out_of_time]:
         return any(given.height < session.budget.rows for given in late)
-    return plain.out_of_time or bool(plain.trapped and plain.trapped.rows == inputs[0].height)
+    return plain.out_of_time or bool(plain.trapped and plain.trapped.rows == plain.trapped.among)
 
 
 def _searched(lookups: Lookups, node: Node) -> Part:

@@ -19,9 +19,10 @@ Reads = Mapping[str, tuple[int, int]]
 
 
 class Caught(NamedTuple):
-    """The rows that a step sent to a trap, and one of their commonest errors."""
+    """The rows that a step sent to a trap, of those that it got to, and a commonest error."""
 
     rows: int
+    among: int
     cause: str
 
 

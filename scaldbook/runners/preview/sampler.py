@@ -18,10 +18,11 @@ from scaldbook.runners.preview.matching import paired
 from scaldbook.runners.preview.pacing import Output, Pacer, goes_row_by_row
 from scaldbook.runners.preview.part import Part, new_id
 from scaldbook.runners.preview.remarks import remarked, trap_warnings
+from scaldbook.runners.preview.replay import Replay
 from scaldbook.runners.preview.session import Session
 from scaldbook.runners.preview.sources import Sources, sampled
 from scaldbook.runners.preview.story import Sampled, told
-from scaldbook.runners.replay import replay
+from scaldbook.runners.witnesses import recall
 from scaldbook.settings import current
 from scaldbook.values.frames import compacted
 
@@ -51,22 +52,27 @@ class _Sampler:
     sources: Sources
 
     def run(self, roots: Sequence[Node]) -> dict[Node, Sampled]:
-        session, written, replayed = self.session, walk(roots), replay(roots)
-        covers, covered = covering(roots), defaultdict[Node, list[Node]](list)
-        session.budget.joins_left = sum(isinstance(node, Join) for node in written)
+        session, written, covers = self.session, walk(roots), covering(roots)
         nodes: dict[Node, Node] = {}  # As they run: under their traps, and on the widest types.
         notes: dict[Node, list[str]] = {}
+        errors: dict[Node, ScaldbookError] = {}
+        replays = self._replays(written)
         for old in written:
-            node, widened = old.over(*(nodes[source] for source in old.inputs)), list[str]()
+            node, said = old.over(*(nodes[source] for source in old.inputs)), list[str]()
             node = under_trap(node) if old in covers else node
-            error: ScaldbookError | None = replayed.errors.get(old)
             try:
-                node, widened = self._stamped(node)
-            except ScaldbookError as raised:
-                error = raised
+                node, said = self._stamped(node)
+                for replay in replays:
+                    said += replay.notes_at(old, session.stamps[node], node.origin.trapped)
+            except ScaldbookError as error:
+                errors[old] = error
+            nodes[old], notes[node] = node, said
+
+        covered = defaultdict[Node, list[Node]](list)
+        session.budget.joins_left = sum(isinstance(node, Join) for node in written)
+        for old, node in nodes.items():
             session.budget.joins_left -= isinstance(node, Join)
-            nodes[old], notes[node] = node, [*widened, *replayed.notes.get(old, ())]
-            part = Part.failed(node.fields, error) if error else self._own(node)
+            part = Part.failed(node.fields, errors[old]) if old in errors else self._own(node)
             if isinstance(node, Trap):
                 part = part.but(warnings=tuple(trap_warnings(session, node, covered[old])))
             session.own[node] = part
@@ -74,6 +80,12 @@ class _Sampler:
                 covered[trap].append(node)
         result = told(session, notes)
         return {old: result[node] for old, node in nodes.items()}
+
+    def _replays(self, nodes: Sequence[Node]) -> list[Replay]:
+        """They go first, with up to half of the time, and run as Python for the debugger."""
+        budget = self.session.budget
+        pacer = Pacer(replace(budget, seconds=budget.seconds / 2), compile=False)
+        return [Replay(*found, nodes, pacer, self.sources) for found in recall(nodes)]
 
     def _stamped(self, node: Node) -> tuple[Node, list[str]]:
         stamps, notes = self.session.stamps, list[str]()

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from scaldbook.engine.context import Tally
 from scaldbook.errors import described
 from scaldbook.formats.base import Split
 from scaldbook.plan.nodes import Aggregate, Debug, Node, Sort, Write
@@ -79,7 +78,7 @@ class Session:
             cut_short=cut or any(each.cut_short for each in inputs),
             out_of_time=output.late or any(each.out_of_time for each in inputs),
             beyond=any(link and link.beyond for link in links),
-            trapped=_caught(output.tally),
+            trapped=_caught(output),
         )
 
     def inputs_of(self, node: Node, part: Part) -> list[Part]:
@@ -95,8 +94,8 @@ def _mixes_types(frame: pl.DataFrame) -> bool:
     return not all(map(polars_can_compare, frame.dtypes))
 
 
-def _caught(tally: Tally) -> Caught | None:
-    if not tally.trapped:
+def _caught(output: Output) -> Caught | None:
+    if not (tally := output.tally).trapped:
         return None
     example = tally.examples[tally.trapped.most_common(1)[0][0]]
-    return Caught(tally.trapped.total(), described(example.__cause__ or example))
+    return Caught(tally.trapped.total(), output.taken, described(example.__cause__ or example))

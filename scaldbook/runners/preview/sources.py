@@ -11,6 +11,7 @@ from scaldbook.runners.preview.cache import Shelf
 from scaldbook.runners.preview.part import Caught, Part
 from scaldbook.runners.preview.session import Session
 from scaldbook.runners.rereads import CHECKED_BYTES
+from scaldbook.runners.witnesses import Rereads
 from scaldbook.values.frames import pick
 
 _REREADS: Shelf[tuple[Source, str]] = Shelf()
@@ -23,7 +24,7 @@ class Sources:
     """Each source's version is asked for once, so that one preview sees one state of it."""
 
     _versions: dict[str, str] = field(default_factory=dict)
-    _rereads: dict[str, tuple[Source, str]] = field(default_factory=dict)
+    _rereads: Rereads = field(default_factory=dict)
 
     def version(self, source: Source) -> str:
         if source.token not in self._versions:
@@ -33,6 +34,10 @@ class Sources:
     def widen(self, reread: RereadError) -> None:
         self._rereads[reread.token] = found = reread.source, reread.note
         _REREADS.put(digest(reread.token, self._versions[reread.token]), found)
+
+    def learn(self, rereads: Rereads) -> None:
+        """Takes on the types that a full run found."""
+        self._rereads = rereads | self._rereads
 
     def widest(self, source: Source) -> tuple[Source, list[str]]:
         """The source as a full run would come to read it, and why."""
@@ -57,13 +62,14 @@ def sampled(node: Read) -> Part:
     except ScaldbookError as error:
         return Part.failed(node.fields, error)
     frame, read, total = pick(sample.frame, node.fields), sample.bytes_read, sample.total_bytes
+    lost = len(rejected)
     return Part(
         frame,
         "exact" if sample.complete else "real",
         1.0 if sample.complete else read / total if 0 < read < total else None,
         {source.token: (read, total)},
         notes=tuple(source.notes(node.fields)),
-        trapped=Caught(len(rejected), str(rejected[0])) if rejected else None,
+        trapped=Caught(lost, lost + frame.height, str(rejected[0])) if lost else None,
     )
 
 

@@ -137,10 +137,9 @@ def _notes(
 
 
 def _trapped(session: Session, node: Node) -> Iterator[str]:
-    own = session.own[node]
-    if caught := own.trapped:
-        given = session.own[node.inputs[0]].height if node.inputs else own.height + caught.rows
-        yield f"sends {caught.rows:,} of {given:,} rows to the trap, most often for {caught.cause}"
+    if caught := session.own[node].trapped:
+        rows = f"{caught.rows:,} of {caught.among:,} rows" if caught.among > 1 else "its one row"
+        yield f"sends {rows} to the trap, most often for {caught.cause}"
 
 
 def _sentences(node: Node, remarks: Sequence[str]) -> Notes:
