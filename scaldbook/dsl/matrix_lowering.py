@@ -24,7 +24,7 @@ from scaldbook.plan.steps import Filter, Map, Select
 ROW, COL, INDEX, VALUE = "row", "col", "index", "value"
 _OTHER = "other"
 _NONE = hidden("None")  # Stands for the label None in a join, where None matches nothing.
-_NUMBERS = Number, np.bool_
+_VALUES = Number, np.bool_, type(None)
 _SCALE = 2.0**600  # Brings the square of any float into range, one way or the other.
 
 
@@ -51,9 +51,7 @@ def computed(made: Origin, node: Node, inputs: Sequence[str], **outputs: Fn) -> 
 
 def without_zeros(made: Origin, node: Node) -> Node:
     def is_cell(value: object) -> bool:
-        if value is None:
-            return False
-        if not isinstance(value, _NUMBERS):
+        if not isinstance(value, _VALUES):
             raise TypeError("the value of a cell must be a number")
         return bool(value)
 

@@ -1,0 +1,3 @@
+from tests.notebook.conftest import cell, folder, shell
+
+__all__ = ["cell", "folder", "shell"]

@@ -1,0 +1,131 @@
+"""How matrices are planned, and how they show."""
+
+import inspect
+import math
+from datetime import date
+
+import numpy as np
+import pytest
+
+import scaldbook as sb
+from scaldbook.lambdas.compiler import Goal, interpret
+from scaldbook.plan.graph import walk
+from scaldbook.plan.nodes import Join, PerRow
+from scaldbook.plan.steps import Filter, calls_of
+from scaldbook.runners.preview import sample_plan
+from tests.matrices.support import cells, matrix, random_array
+
+
+def every_operation(a, label):
+    v = a.row_sums()
+    return [
+        *(a @ a, a @ v, v @ a, v @ v, a + a, a - a, a * a, 2 * a, a / 2, -a, abs(a), a.T),
+        *(a.binarize(), a.col_sums(), a.normalize_rows(), a.normalize_cols(2), a.sum()),
+        *(a.normalize_rows(math.inf), a.top_per_row(1), a.cosine_similarity(), a.to_pipe()),
+        *(a.row(label), a.col(label), a.diagonal(), a.without_diagonal(), a.trace()),
+        *(v.normalize(2), v.top(1), v.outer(v), v.to_diagonal()),
+    ]
+
+
+def test_each_operation_is_one_step_on_the_users_line():
+    a = matrix((1, 2, 3), (2, 2, 4))
+    lines, first = inspect.getsourcelines(every_operation)
+    for result in every_operation(a, 2):
+        *before, last = result.plan().steps
+        assert [step.verb for step in before if step.verb != "row_sums"] == ["Rows", "to_matrix"]
+        assert first < last.place.line < first + len(lines)
+
+
+@pytest.mark.parametrize(
+    ("one", "two", "value"),
+    [(1, 2, 3), ("a", None, 0.5), (date(2025, 1, 1), date(2025, 1, 2), 2), (0.5, math.nan, 1.5)],
+)
+def test_every_function_of_ours_compiles(one, two, value):
+    a = matrix((one, two, value), (two, two, 2 * value), (one, one, value))
+    with sb.configure(preview_seconds=60):
+        samples = sample_plan([result.node for result in every_operation(a, two)])
+    maps = [node for node in samples if isinstance(node, PerRow) and calls_of(node.steps[0])]
+    assert len(maps) > 50
+    for node in maps:
+        frame = samples[node.input].frame
+        goal = Goal.TRUTH if isinstance(node.steps[0], Filter) else Goal.VALUE
+        for call in calls_of(node.steps[0]):
+            columns = [frame[name] for name in call.inputs]
+            done = interpret(call.function, columns, frame.height, goal)
+            assert done.fallback is None, (node, call.function.text)
+
+
+def joins_in(result):
+    return sum(isinstance(node, Join) for node in walk([result.node]))
+
+
+def test_a_chain_is_bracketed_by_size():
+    x = random_array(np.random.default_rng(0), (60, 3), 1).tocsr()
+    tall, ones = sb.Matrix.from_scipy(x), sb.Vector.from_scipy(np.ones(60))
+    for ours, theirs, label in [
+        (tall @ tall.T @ tall, x @ x.T @ x, "matrix @ (matrix @ matrix)"),
+        (tall.T @ (tall @ tall.T), x.T @ x @ x.T, "(matrix @ matrix) @ matrix"),
+        (tall.T @ tall @ tall.T, x.T @ x @ x.T, "matrix @ matrix"),
+        (tall @ tall.T @ ones, x @ x.T @ np.ones(60), "matrix @ (matrix @ vector)"),
+        (ones @ (tall @ tall.T), x @ x.T @ np.ones(60), "(vector @ matrix) @ matrix"),
+    ]:
+        assert ours.plan().steps[-1].label == label
+        assert joins_in(ours) == 2
+        assert cells(ours) == cells(type(ours).from_scipy(theirs))
+
+
+def test_a_chain_is_bracketed_from_a_sample_of_a_large_input():
+    tall = sb.Matrix.from_scipy(random_array(np.random.default_rng(0), (100_000, 5), 1))
+    with sb.configure(preview_seconds=60):
+        assert tall.preview().kind == "sampled"
+        assert 200_000 < tall.plan().steps[-1].estimate < 500_000
+        assert (tall @ tall.T @ tall).node.origin.label == "matrix @ (matrix @ matrix)"
+
+
+def test_a_named_product_stays_and_squares_are_shared():
+    tall = sb.Matrix.from_scipy(np.ones((30, 1)))
+    assert "gram" in [step.label for step in ((tall @ tall.T).name("gram") @ tall).plan().steps]
+    power = matrix((0, 0, 1), (0, 1, 1), (1, 0, 1))
+    for _ in range(6):
+        power = power @ power
+    assert joins_in(power) == 6
+    assert cells(power)[0, 1] == 10_610_209_857_723  # The 64th Fibonacci number.
+
+
+def test_a_chain_whose_sample_fails_fails_in_the_run():
+    a = matrix((0, 0, 1))
+    chain = a @ a.map_values(lambda value: value / 0) @ a
+    with pytest.raises(sb.StepError, match="ZeroDivisionError"):
+        chain.collect()
+
+
+def test_the_grid_is_a_corner():
+    preview = sb.Matrix.from_scipy(np.triu(np.ones((20, 20))) / 3).preview()
+    heading, head, _, *rows, footer = str(preview).splitlines()
+    assert heading.startswith("Preview [exact] 210 cells")
+    assert head.split() == list("012345")
+    assert rows[2].split() == ["2", "·", "·", *["0.3333"] * 4]
+    assert (len(rows), footer) == (10, "A corner of 20 rows and 20 columns")
+    assert "0 rows and 0 columns" in matrix().preview().to_html()
+
+
+def test_labels_stay_text_and_apart():
+    odd = matrix(("<b>x</b>", 1, 1), ("\x1b[31m", "1", 2), (None, None, 3), ("None", math.nan, 4))
+    page, text = odd.preview().to_html(), str(odd.preview())
+    assert "<b>x" not in page
+    assert "&lt;b&gt;x" in page
+    assert "\x1b" not in page + text
+    assert text.splitlines()[1].split() == ["1", "'1'", "nan", "None"]
+
+
+RATINGS = 'Csv("sample_data/ratings.csv").to_matrix("user", "movie", "rating")'
+
+
+def test_a_cell_shows_grids(cell):
+    ran = cell(f'%%scald\nstars = {RATINGS}.debug("stars")\nstars.T @ stars')
+    debug, result = ran.texts[:2]
+    assert "A corner of 200 rows and 24 columns" in debug
+    assert "A corner of 24 rows and 24 columns" in result
+    assert "matrix @ matrix" in result
+    assert 'scope="row"' in cell("stars").value._repr_mimebundle_()["text/html"]
+    assert "A corner" not in cell("%%scald\nstars.to_pipe()").texts[0]
