@@ -2,11 +2,12 @@
 
 # ruff: noqa: F401
 from scaldbook.algebra.sketches.base import Sketch
+from scaldbook.algebra.sketches.decayed import Decayed
 from scaldbook.algebra.sketches.distinct import HyperLogLog, MinHash
 from scaldbook.algebra.sketches.lookups import BloomFilter, CountMin
+from scaldbook.algebra.sketches.moments import Moments
 from scaldbook.algebra.sketches.quantiles import Quantiles
 from scaldbook.algebra.sketches.ranked import FrequentItems, TopK
-from scaldbook.algebra.sketches.statistics import Decayed, Moments
 from scaldbook.credentials import Secret
 from scaldbook.display.plan import Plan
 from scaldbook.display.plot import Plot
