@@ -15,16 +15,18 @@ MASK = "***"
 _ID = re.compile(rb"scaldbook-secret-[0-9a-f]{32}")
 _DISTINCTIVE_LENGTH = 12  # A shorter value may be part of an innocent word.
 _KEYWORD = (
-    "password|passwd|pwd|passphrase|(?:access|account|api|private|secret)[_-]?key"
+    "password|passwd|pwd|passphrase|(?:access|api|private|secret)[_-]?key"
+    r"""|account[_-]?key(?==['"]?[\w+/%]{40})"""  # Azure's is long. A table's field is not.
     "|(?:access|auth|session|security)[_-]?token|client[_-]?secret"
     # Outside a URL, these are likely to be the names of fields.
     "|(?<=[?&-])(?:token|secret|sig|signature|credential)"
 )
+_CODE = r"""=|lambda\b|\.\.\.|[\w.]+(?:[(\[]['"]|\(\)[,)])"""
 _VALUE = r"""'(?:[^'\\\n]|\\.){0,1024}'|"[^"\n]{0,1024}"|\{[^}\n]{0,1024}\}|[^\s&;'"]+"""
 _CREDENTIALS = (
     # A password in a URL may hold an unescaped "@" or "/".
     re.compile(r'://[^\s:/@\[]{0,256}:(?!\d+[/?,])(?P<value>(?:(?!://)[^\s"]){1,1024})@'),
-    re.compile(rf"(?i)(?:{_KEYWORD})=(?!=|lambda\b)(?P<value>{_VALUE})"),
+    re.compile(rf"(?i)(?:{_KEYWORD})=(?!{_CODE})(?P<value>{_VALUE})"),
     re.compile(r"""(?i)authorization['"]?: ['"]?(?:bearer|basic) (?P<value>[\w.~+/=-]+)"""),
 )
 

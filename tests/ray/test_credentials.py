@@ -27,6 +27,8 @@ def no_known_secrets(monkeypatch):
             "https://h/k?X-Amz-Signature=abc&token=d&n=1",
             "https://h/k?X-Amz-Signature=***&token=***&n=1",
         ),
+        (f"AccountName=a;AccountKey={'Ab+/' * 21}==;x=1", "AccountName=a;AccountKey=***;x=1"),
+        ("password=Pass(word)1 user=ada", "password=*** user=ada"),
         ("aws_secret_access_key=abc", "aws_secret_access_key=***"),
         ("{'Authorization': 'Bearer abc.def'}", "{'Authorization': 'Bearer ***'}"),
     ],
@@ -44,6 +46,10 @@ def test_what_looks_like_a_password_is_masked(text, expected):
         "filter(lambda password: password==1)",
         "http://head:8265/users/ada@example.org",
         "http://[::1]:80/a@b",
+        'rename(account_key="k")',
+        "row   account_key=1041, n=3",
+        'aggregate(last_pwd=sb.Max("k"), api_key=Count(), has_password=...)',
+        'connect(password=os.environ["PASSWORD"])',
     ],
 )
 def test_innocent_text_is_left_alone(text):
