@@ -9,6 +9,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from importlib import metadata
 
+import polars as pl
 import pytest
 
 import scaldbook as sb
@@ -130,6 +131,38 @@ def test_a_carried_input_gives_what_its_file_gives(folder, text, build):
     (folder / "in.csv").write_text(text)
     here, carried = here_and_carried(build(sb.Csv("in.csv")), folder)
     assert carried == here
+
+
+def test_one_reader_of_a_carried_input_does_not_fail_on_the_field_of_another(folder):
+    (folder / "in.csv").write_text("n,k\n1,2\n2,x\n3,4\n")
+    ns, ks = (sb.Csv("in.csv", types={"k": int}) for _ in "nk")
+    both = ns.project("n") + ks.map_to(n=lambda k: k).trap(sb.Null())
+    here, carried = here_and_carried(both, folder)
+    assert carried == here
+    assert here[0] == [(1,), (2,), (3,), (2,), (4,)]
+
+
+def test_a_carried_input_does_not_fail_on_a_folder_that_the_filter_skips(folder):
+    write_files(folder, {"days/d=1/a.csv": "n\n1\n", "days/d=2/a.csv": "n\nx\n"})
+    first = sb.Csv("days", types={"n": int}).filter(lambda d: d == 1)
+    here, carried = here_and_carried(first, folder)
+    assert carried == here
+    assert here[0] == [(1, 1)]
+
+
+def test_a_carried_input_may_gain_a_field(folder):
+    lines = '{"n": 1}\n' * 200_000
+    (folder / "in.jsonl").write_text(lines + '{"n": 2, "late": 3}\n' + lines)
+    here, carried = here_and_carried(sb.JsonLine("in.jsonl").filter(lambda n: n == 2), folder)
+    assert carried == here
+    assert here[0] == [(2, 3)]
+
+
+def test_a_carried_input_is_held_compressed(folder):
+    pl.DataFrame({"text": ["x" * 500] * 20_000}).write_parquet("in.parquet")
+    pipe = sb.Parquet("in.parquet")
+    run = inputs.carrying(Run.of([pipe.node]), {pipe.node.source.token})
+    assert len(pickling.dumps(run)) < 100_000
 
 
 def test_the_smallest_inputs_are_shipped_and_the_rest_must_be_the_same_there(folder, monkeypatch):

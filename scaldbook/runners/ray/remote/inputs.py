@@ -4,11 +4,14 @@ Shipping rows, and not files, works for any tap, and leaves paths in fields and 
 """
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+import cramjam
 import polars as pl
 
+from scaldbook.engine.blocks import from_ipc, to_ipc
 from scaldbook.errors import ReadError
 from scaldbook.formats.base import Reject, Request, RereadError, Sample, Source, Split
 from scaldbook.formats.frames import select
@@ -16,7 +19,7 @@ from scaldbook.plan.graph import walk
 from scaldbook.plan.nodes import Node, Read, Trap
 from scaldbook.planner import optimize
 from scaldbook.planner.rewrite import Readers, everywhere
-from scaldbook.runners.ray import frames
+from scaldbook.runners.ledger import Ledger
 from scaldbook.runners.run import Run
 from scaldbook.values.merge import concat_frames
 
@@ -29,19 +32,19 @@ def carrying(run: Run, tokens: Collection[str]) -> Run:
     """The run, with the sources that have these tokens read now. Each node keeps its token."""
     if not tokens:
         return run
-    needed: dict[str, set[str]] = {token: set() for token in tokens}
-    for node in walk(optimize(run.roots)):  # A field that nothing uses must not fail the job.
-        if isinstance(node, Read) and node.source.token in needed:
-            needed[node.source.token].update(node.request.fields)
+    requests: dict[str, list[Request]] = {token: [] for token in tokens}
+    for node in walk(optimize(Ledger(run.roots).roots)):  # As the driver will plan it.
+        if isinstance(node, Read) and node.source.token in requests:
+            requests[node.source.token].append(node.request)
     has_traps = any(isinstance(node, Trap) for node in walk(run.roots))
     split_bytes = min(run.settings.partition_bytes, _SPLIT_BYTES)
     carried: dict[str, Source] = {}
 
     def carry(node: Node, _: Readers) -> Node | None:
-        if not isinstance(node, Read) or (token := node.source.token) not in needed:
+        if not isinstance(node, Read) or (token := node.source.token) not in requests:
             return None
         if token not in carried:
-            carried[token] = _Carried(node.source, needed[token], split_bytes, has_traps)
+            carried[token] = _Carried(node.source, requests[token], split_bytes, has_traps)
         return replace(node, source=carried[token])
 
     return replace(run, roots=tuple(everywhere(carry)(run.roots)))
@@ -61,7 +64,7 @@ class _Replay(Split):
     def read_past_errors(self, reject: Reject) -> Iterator[pl.DataFrame]:
         for event in self.events:
             if isinstance(event, bytes):
-                yield select(frames.unpack(event), self.fields)
+                yield select(from_ipc(bytes(cramjam.zstd.decompress(event))), self.fields)
             elif isinstance(event, ReadError):
                 raise event
             else:
@@ -80,36 +83,47 @@ def _recorded(split: Split, has_traps: bool) -> _Replay:
 
     try:
         for batch in split.read_past_errors(reject) if has_traps else split.read():
-            events.append(frames.to_ipc(batch))  # Rejects come between them.
+            # A small Parquet file may hold gigabytes of repeated text.
+            events.append(bytes(cramjam.zstd.compress(to_ipc(batch), level=1)))
     except ReadError as error:  # A limit may stop the job before it gets here.
         events.append(error)
     return _Replay(split.size, events, ())
 
 
 class _Carried(Source):
-    """It has every field if all read cleanly, so that an error can show its whole row."""
+    """It has every row and field if all read cleanly, so that an error can show its whole row.
 
-    def __init__(self, source: Source, needed: set[str], split_bytes: int, has_traps: bool) -> None:
+    If not, each request is read as it would be in place: what one skips must not fail it.
+    """
+
+    def __init__(
+        self, source: Source, requests: Sequence[Request], split_bytes: int, has_traps: bool
+    ) -> None:
         self.label, self.fields, self.token = source.label, source.fields, source.token
         self._size, self._version = source.size(), source.version()
-        self._splits: list[_Replay] = []
         self._reread: tuple[Source, str] | None = None
-        least = tuple(name for name in source.fields if name in needed)
-        for fields in dict.fromkeys([source.fields, least]):
-            self._held = fields
-            try:
-                with source.pinned() as pinned:
-                    splits = pinned.splits(Request(fields), split_bytes)
-                    self._splits = [_recorded(split, has_traps) for split in splits]
-                    self._notes = pinned.notes(least)
-            except RereadError as reread:
-                if fields == least:  # The job starts again, as it would have, with the note.
-                    wanted = needed | (set(reread.source.fields) - set(source.fields))
-                    wider = _Carried(reread.source, wanted, split_bytes, has_traps)
-                    self._reread = wider, reread.note
-            else:
-                if all(isinstance(e, bytes) for split in self._splits for e in split.events):
-                    break
+        self._notes: dict[tuple[str, ...], tuple[str, ...]] = {}
+
+        def record(asked: Sequence[Request]) -> list[tuple[Request, list[_Replay]]]:
+            with source.pinned() as pinned:
+                recordings = [
+                    (each, [_recorded(s, has_traps) for s in pinned.splits(each, split_bytes)])
+                    for each in asked
+                ]
+                self._notes = {each.fields: pinned.notes(each.fields) for each in requests}
+            return recordings
+
+        with suppress(RereadError, ReadError):
+            self._recordings = [(_, splits)] = record([Request(source.fields)])
+            if all(isinstance(event, bytes) for split in splits for event in split.events):
+                return
+        try:
+            self._recordings = record(requests)
+        except RereadError as reread:  # The job starts again, as it would have, with the note.
+            added = tuple(name for name in reread.source.fields if name not in source.fields)
+            wider = [replace(each, fields=each.fields + added) for each in requests] * bool(added)
+            again = _Carried(reread.source, [*requests, *wider], split_bytes, has_traps)
+            self._recordings, self._reread = [], (again, reread.note)
 
     def size(self) -> int:
         return self._size
@@ -118,16 +132,24 @@ class _Carried(Source):
         return self._version
 
     def notes(self, fields: Sequence[str]) -> tuple[str, ...]:
-        return () if self._reread else self._notes
+        served = (notes for held, notes in self._notes.items() if set(fields) <= set(held))
+        return self._notes.get(tuple(fields), next(served, ()))
 
     def splits(self, request: Request, target_bytes: int) -> list[Split]:
         if self._reread:
             raise RereadError(self.token, *self._reread)
-        if not set(request.fields) <= set(self._held):
-            raise ReadError(self.label, "Only the fields that the job uses were shipped.")
-        return [replace(split, fields=request.fields) for split in self._splits]
+        serving = [
+            (held, splits)
+            for held, splits in self._recordings
+            if set(request.fields) <= set(held.fields)
+            and held.conditions in ((), request.conditions)
+        ]
+        if not serving:
+            raise ReadError(self.label, "Only the fields and rows that the job uses were shipped.")
+        _, splits = min(serving, key=lambda each: (len(each[0].fields), not each[0].conditions))
+        return [replace(split, fields=request.fields) for split in splits]
 
     def sample(self, budget_bytes: int) -> Sample:
-        splits = self.splits(Request(self._held), budget_bytes)
+        splits = self.splits(Request(self.fields), budget_bytes)
         frame = concat_frames([batch for split in splits for batch in split.read()])
         return Sample(frame, self._size, self._size, complete=True)
