@@ -93,26 +93,26 @@ def main() -> None:
     rows = parser.parse_args().rows
     spawn = multiprocessing.get_context("spawn")
     print(f"{rows:,} rows of Parquet, all different, in this process.\n")
-    print("| job | exact | sketch | speed-up | exact MB | sketch MB | share of memory | error |")
-    print("| --- |" + " ---: |" * 7)
+    header = "job", "exact", "sketch", "speed-up", "error", "exact MB", "sketch MB", "share"
+    print("|", " | ".join(header), "| `Count` MB |\n| --- |" + " ---: |" * len(header))
     with (
         tempfile.TemporaryDirectory() as scratch,
         ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as pool,
     ):
         pool.submit(write_input, Path(scratch), rows).result()
         for case in CASES:
-            exact, sketch = (
+            exact, sketch, floor = (
                 pool.submit(measure, Path(scratch), case, name).result()
-                for name in (case.exact, case.approximate)
+                for name in (case.exact, case.approximate, "Count")
             )
             error = abs(sketch.total / exact.total - 1)
             if error > case.tolerance:
                 raise SystemExit(f"{case.title}: {sketch.total} is too far from {exact.total}.")
             print(
                 f"| {case.title} | {exact.seconds:.2f} s | {sketch.seconds:.2f} s "
-                f"| {exact.seconds / sketch.seconds:.1f}x "
+                f"| {exact.seconds / sketch.seconds:.1f}x | {error:.2%} "
                 f"| {exact.megabytes:.0f} | {sketch.megabytes:.0f} "
-                f"| {sketch.megabytes / max(exact.megabytes, 1):.0%} | {error:.2%} |",
+                f"| {sketch.megabytes / max(exact.megabytes, 1):.0%} | {floor.megabytes:.0f} |",
                 flush=True,
             )
 

@@ -11,9 +11,12 @@ from typing import Any
 import polars as pl
 
 from scaldbook.algebra.monoid import Combiner, Monoid, Presenter, Reducer
+from scaldbook.algebra.sketches import runs
 from scaldbook.values import dtypes
 from scaldbook.values.equality import hashable, polars_can_compare
 from scaldbook.values.ordering import order_key, polars_can_order
+
+_SHORT_LIST = 32
 
 
 def _present(values: pl.Expr, column: pl.Series) -> pl.Expr:
@@ -118,6 +121,15 @@ class Joined(Presenter):
         return self.separator.join(states[0]) if states[0] else None
 
 
+def _each_sorted(lists: pl.Series) -> pl.Series:
+    """Polars pays more for each list than a short one takes to sort."""
+    items, lengths = dtypes.items_of(lists)
+    if len(items) >= _SHORT_LIST * len(lists):
+        return lists.list.sort()
+    owners = runs.owners_of(lengths.fill_null(0).cast(pl.Int64).to_numpy())
+    return dtypes.list_of(items.gather(runs.sorted_within(items.to_numpy(), owners)), lengths)
+
+
 @dataclass(frozen=True)
 class Interpolated(Presenter):
     q: float
@@ -125,7 +137,7 @@ class Interpolated(Presenter):
     def column(self, *states: pl.Series) -> pl.Series | None:
         if states[0].dtype not in (pl.List(pl.Int64), pl.List(pl.Float64)):
             return None
-        ordered = Listed().column(states[0]).cast(pl.List(pl.Float64)).list.sort()
+        ordered = _each_sorted(Listed().column(states[0]).cast(pl.List(pl.Float64)))
         place = (ordered.list.len().cast(pl.Int64) - 1) * self.q
         low, high = (ordered.list.get(at.cast(pl.Int64)) for at in (place.floor(), place.ceil()))
         return low.zip_with(low == high, low + (high - low) * (place - place.floor()))

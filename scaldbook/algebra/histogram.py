@@ -35,6 +35,8 @@ def _comparable(column: pl.Series) -> pl.Series:
 class _Binned(Reducer):
     edges: tuple[Any, ...]
 
+    bounded = True
+
     def of_lists(self, lists: pl.Series) -> pl.Series | None:
         values, sizes = opened(lists)
         values, edges = _comparable(values), _comparable(to_column(self.edges))

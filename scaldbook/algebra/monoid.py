@@ -23,6 +23,9 @@ class Reducer(ABC):
     python_only: ClassVar[bool] = False
     """Whether it calls a function of the user's."""
 
+    bounded: ClassVar[bool] = False
+    """Whether it is a sketch, which should take little memory however many values it sees."""
+
     def expression(self, values: pl.Expr, column: pl.Series) -> pl.Expr | None:
         """The aggregation of `values`, or None if Polars would not be exact on this column."""
         return None

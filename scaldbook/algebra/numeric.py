@@ -123,7 +123,7 @@ def total(values: Iterable[Any]) -> Any:
     if isinstance(first, sketches.Sketch):
         return first.plus(present)
     if isinstance(first, str) and sketches.looks_stored(first):
-        raise TypeError("this is a stored sketch. Read it first, as in map(f, f, Sketch.load)")
+        raise TypeError("this is a stored sketch. Read it first, as in map('a', 'a', Sketch.load)")
     if isinstance(first, str | bytes):
         raise TypeError(
             "text is not a number. One word makes a whole CSV field text: pass types= to find it, "

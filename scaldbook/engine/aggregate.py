@@ -13,6 +13,7 @@ from scaldbook.engine.batch import Batch, stored
 from scaldbook.engine.blocks import gathered
 from scaldbook.engine.calls import each_row
 from scaldbook.engine.context import Batches, Context, is_small, whole
+from scaldbook.engine.packed_keys import PACKED, PackedKeys
 from scaldbook.engine.sort import in_order
 from scaldbook.engine.traps import by_group
 from scaldbook.plan.fields import hidden, shown_names
@@ -24,6 +25,7 @@ from scaldbook.values.frames import columns_of, frame_of, numbered, pick
 from scaldbook.values.hashing import row_hashes
 
 _COMBINED_ROWS = 2_000_000
+_SKETCHED_ROWS = 2**17  # One group's sketch gains nothing from more at a time.
 _PROBED_ROWS = 2**15
 _PROBED_PLACES = 16
 
@@ -36,7 +38,9 @@ class _Job(NamedTuple):
 
 def combine(node: Aggregate, batches: Batches, context: Context) -> Batches:
     """Gives the keys and the states. A key may appear more than once."""
-    for frame in gathered(batches, context.block_bytes, _COMBINED_ROWS):
+    sketching = not node.keys and any(monoid.start.bounded for _, _, monoid in _states(node))
+    rows = _SKETCHED_ROWS if sketching else _COMBINED_ROWS
+    for frame in gathered(batches, context.block_bytes, rows):
         yield by_group(node, context, frame, partial(_combined, node))
 
 
@@ -122,6 +126,8 @@ def _keys_hardly_repeat(frame: pl.DataFrame, node: Aggregate) -> bool:
 def _reduce(node: Aggregate, frame: pl.DataFrame, jobs: Mapping[str, _Job]) -> pl.DataFrame:
     """One row for each group: its keys, and what each job's reducer made of it."""
     originals = columns_of(frame, node.keys)
+    if packed := PackedKeys.of(originals):
+        originals = [packed.column]
     with node.origin.comparing():
         keys = numbered("k", map(equality_key, originals))
     table, aggregations, names, as_lists = dict(keys), [], {}, []
@@ -149,6 +155,8 @@ def _reduce(node: Aggregate, frame: pl.DataFrame, jobs: Mapping[str, _Job]) -> p
         query = rows.select(aggregations)
     groups = query.collect(engine="streaming")
     result = {name: groups.get_column(slot) for name, slot in names.items()}
+    if packed:
+        result = packed.unpacked(result.pop(PACKED)) | result
     for name in as_lists:
         group_keys = Batch.of(frame_of({key: result[key] for key in node.keys}, groups.height))
         result[name] = _reduce_lists(node, jobs[name], result[name], group_keys)

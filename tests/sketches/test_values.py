@@ -115,6 +115,16 @@ def test_the_values_that_a_sketch_keeps_come_back_as_they_were():
     assert repr(back) == repr([(value, 1) for value in values])
 
 
+@pytest.mark.parametrize("make", [sb.TopK, sb.FrequentItems])
+@pytest.mark.parametrize(
+    "values",
+    [[3, -1], ["a b", ""], ['"', "a"], ["\\"], ["é"], ["\x7f"], [(1, ("a",))], [(1, None)]],
+)
+def test_an_aggregator_spells_kept_values_as_a_lambda_does(make, values):
+    rows = sb.Rows([(value,) for value in values], ["n"]).group_all()
+    assert rows.aggregate(kept=sb.ToSketch("n", make())).collect() == [(make(values),)]
+
+
 def test_equal_values_count_as_one_whatever_their_batch_holds():
     batches = [[1, 2], [1.0, 2.5], [True], [1, 2.5], [Decimal(1), "1"]]
     first, *rest = (sb.Rows(batch, "n") for batch in batches)

@@ -131,6 +131,10 @@ class Sketch(Generic[SchemeT]):
         raise NotImplementedError
 
 
+def counted(count: int, noun: str = "value") -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def _restored(cls: type, text: str) -> Any:
     sketch: object = object.__new__(cls)
     vars(sketch)["sketch"] = text
@@ -175,10 +179,10 @@ class _AsSketch(Presenter):
     head: str
 
     def column(self, *states: pl.Series) -> pl.Series | None:
-        if states[0].dtype != pl.Binary:
+        kind, scheme = _read_head(self.head)
+        if (payloads := scheme.payloads(states[0])) is None:
             return None
-        sketches = _column_of(*_read_head(self.head), states[0])
-        return dtypes.keep_where(states[0].bin.size() > 0, sketches)
+        return dtypes.keep_where(payloads.bin.size() > 0, _column_of(kind, scheme, payloads))
 
     def value(self, *states: Any) -> Any:
         kind, scheme = _read_head(self.head)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from scaldbook.algebra.monoid import Combiner, Presenter
-from scaldbook.algebra.sketches.base import Sketch
+from scaldbook.algebra.sketches.base import Sketch, counted
 from scaldbook.algebra.sketches.hashing import hash_of, mixed, rehashed
 from scaldbook.algebra.sketches.runs import Array
 from scaldbook.algebra.sketches.scheme import whole, within
@@ -95,7 +95,7 @@ class HyperLogLog(Sketch[_Registers]):
         return scheme.estimate(payload)
 
     def _summary(self) -> str:
-        return f"of about {self.estimate:,} different values"
+        return f"of about {counted(self.estimate, 'different value')}"
 
 
 @dataclass(frozen=True)

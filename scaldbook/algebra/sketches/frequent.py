@@ -42,6 +42,8 @@ class _Tally(Reducer):
     capacity: int
     of_states: bool
 
+    bounded = True
+
     def of_lists(self, lists: pl.Series) -> pl.Series | None:
         values, sizes = opened(lists)
         if self.of_states and len(values):

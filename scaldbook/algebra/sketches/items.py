@@ -8,6 +8,9 @@ from typing import Any
 from uuid import UUID
 
 import numpy as np
+import polars as pl
+
+from scaldbook.values import dtypes
 
 _Way = Callable[[Any], Any]
 
@@ -53,6 +56,39 @@ _DECODER = json.JSONDecoder(object_hook=_restored)
 
 def dumped(items: list[Any]) -> bytes:
     return _ENCODER.encode(_plain(items)).encode() if items else b""
+
+
+def dumped_column(lists: pl.Series, rows: bool) -> pl.Series | None:
+    """`dumped` of each list, where Polars spells the same. With `rows`, its tuples go as lists."""
+    if not isinstance(lists.dtype, pl.List):
+        return None
+    items, lengths = dtypes.items_of(lists)
+    texts = _array(items) if rows else _spelled(items)
+    if texts is None:
+        return None
+    arrays = "[" + dtypes.list_of(texts, lengths).list.join(",") + "]"
+    return dtypes.keep_where(lengths > 0, arrays).fill_null("").cast(pl.Binary)
+
+
+def _spelled(column: pl.Series) -> pl.Series | None:
+    if column.has_nulls():
+        return None
+    if column.dtype == pl.Int64:
+        return column.cast(pl.String)
+    if column.dtype == pl.String and not column.str.contains(r'[^ -~]|["\\]').any():
+        return '"' + column + '"'
+    places = _array(column)
+    return None if places is None else '{"tuple":' + places + "}"
+
+
+def _array(tuples: pl.Series) -> pl.Series | None:
+    if dtypes.shape_of(tuples.dtype) is not dtypes.Shape.TUPLE:
+        return None
+    places = [_spelled(part) for part in dtypes.parts_of(tuples)]
+    texts = [place for place in places if place is not None]
+    if len(texts) < len(places):
+        return None
+    return "[" + pl.select(pl.concat_str(texts, separator=",")).to_series() + "]"
 
 
 def loaded(payload: bytes) -> list[Any]:

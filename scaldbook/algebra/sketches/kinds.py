@@ -3,11 +3,12 @@
 from typing import Any
 
 from scaldbook.algebra.sketches.base import Sketch
+from scaldbook.algebra.sketches.decayed import Decayed
 from scaldbook.algebra.sketches.distinct import HyperLogLog, MinHash
 from scaldbook.algebra.sketches.lookups import BloomFilter, CountMin
+from scaldbook.algebra.sketches.moments import Moments
 from scaldbook.algebra.sketches.quantiles import Quantiles
 from scaldbook.algebra.sketches.ranked import FrequentItems, TopK
-from scaldbook.algebra.sketches.statistics import Decayed, Moments
 
 _ALL: tuple[type[Sketch[Any]], ...] = (
     BloomFilter, CountMin, Decayed, FrequentItems, HyperLogLog, MinHash, Moments, Quantiles, TopK,

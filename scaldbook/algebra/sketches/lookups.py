@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from scaldbook.algebra.sketches.base import Sketch
+from scaldbook.algebra.sketches.base import Sketch, counted
 from scaldbook.algebra.sketches.hashing import Bits, hash_of, rehashed
 from scaldbook.algebra.sketches.runs import Array
 from scaldbook.algebra.sketches.scheme import whole, within
@@ -157,4 +157,4 @@ class CountMin(Sketch[_Counters]):
         return int(scheme.entries(payload)[:, 1].sum())
 
     def _summary(self) -> str:
-        return f"of {self.total:,} values"
+        return f"of {counted(self.total)}"

@@ -16,10 +16,10 @@ import polars as pl
 from scaldbook.algebra.collecting import Interpolated
 from scaldbook.algebra.monoid import Combiner, Presenter
 from scaldbook.algebra.sketches import runs
-from scaldbook.algebra.sketches.base import Sketch
+from scaldbook.algebra.sketches.base import Sketch, counted
+from scaldbook.algebra.sketches.floats import OfNumbers
 from scaldbook.algebra.sketches.runs import Array, Sizes
 from scaldbook.algebra.sketches.scheme import whole, within
-from scaldbook.algebra.sketches.statistics import OfNumbers
 from scaldbook.values import dtypes
 
 
@@ -187,4 +187,4 @@ class Quantiles(Sketch[_Kll]):
         return scheme.rank(payload, scheme.item(number)) if payload else None
 
     def _summary(self) -> str:
-        return f"of {self.count:,} values with median {self.quantile(0.5):g}"
+        return f"of {counted(self.count)} with median {self.quantile(0.5):g}"

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
+
+import polars as pl
 
 from scaldbook.algebra import collecting
 from scaldbook.algebra.monoid import Monoid
 from scaldbook.algebra.sketches import frequent, runs
-from scaldbook.algebra.sketches.base import Sketch
-from scaldbook.algebra.sketches.items import dumped, loaded
+from scaldbook.algebra.sketches.base import Sketch, counted
+from scaldbook.algebra.sketches.items import dumped, dumped_column, loaded
 from scaldbook.algebra.sketches.runs import Sizes
 from scaldbook.algebra.sketches.scheme import Scheme, whole
 
@@ -21,11 +23,17 @@ class _Listing(Scheme):
 
     size: int
 
+    rows: ClassVar[bool] = False
+    """Whether the items are all tuples, which then need no tag."""
+
     def __post_init__(self) -> None:
         whole("size", self.size, 1, _MOST)
 
     def payload(self, state: list[Any]) -> bytes:
-        return dumped(state)
+        return dumped(list(map(list, state)) if self.rows else state)
+
+    def payloads(self, states: pl.Series) -> pl.Series | None:
+        return dumped_column(states, self.rows)
 
     def fits(self, payload: bytes) -> bool:
         try:
@@ -76,17 +84,16 @@ class TopK(Sketch[_Greatest]):
         return loaded(self._parts[1])
 
     def _summary(self) -> str:
-        return f"of {len(self.values):,} values from {self.values[0]!r}"
+        return f"of {counted(len(self.values))} from {self.values[0]!r}"
 
 
 @dataclass(frozen=True)
 class _Commonest(_Listing):
+    rows = True
+
     @property
     def monoid(self) -> Monoid:
         return frequent.tally(self.size)
-
-    def payload(self, state: list[Any]) -> bytes:
-        return dumped(list(map(list, state)))
 
     def settled(self, payload: bytes) -> object:
         entries = loaded(payload)

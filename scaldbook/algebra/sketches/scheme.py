@@ -45,6 +45,10 @@ class Scheme(ABC):
         """The payload of one of those states."""
 
     @abstractmethod
+    def payloads(self, states: pl.Series) -> pl.Series | None:
+        """The same for a column of them, or None to ask `payload` of each."""
+
+    @abstractmethod
     def merge(self, payloads: Sequence[bytes], sizes: Sizes) -> list[bytes]:
         """One payload for each group of them."""
 
@@ -85,6 +89,9 @@ class ArrayScheme(Scheme):
     def payload(self, state: bytes) -> bytes:
         return state
 
+    def payloads(self, states: pl.Series) -> pl.Series:
+        return states
+
 
 def opened(lists: pl.Series) -> tuple[pl.Series, Sizes]:
     items, lengths = dtypes.items_of(lists)
@@ -98,6 +105,8 @@ def binary(payloads: list[bytes]) -> pl.Series:
 @dataclass(frozen=True)
 class _Start(Reducer):
     scheme: ArrayScheme
+
+    bounded = True
 
     def of_lists(self, lists: pl.Series) -> pl.Series | None:
         values, sizes = opened(lists)
