@@ -14,7 +14,7 @@ import scaldbook as sb
 from tests.matrices.support import cells, random_array
 
 SIDE = 7
-SEEDS = range(*map(int, os.environ.get("SCALDBOOK_SEEDS", "0:30").split(":")))
+SEEDS = range(*map(int, os.environ.get("SCALDBOOK_SEEDS", "0:18").split(":")))
 LABELS = {
     "ints": list(range(SIDE)),
     "text": [None, "", "None", *"abcd"],

@@ -127,5 +127,6 @@ def test_a_cell_shows_grids(cell):
     assert "A corner of 200 rows and 24 columns" in debug
     assert "A corner of 24 rows and 24 columns" in result
     assert "matrix @ matrix" in result
+    assert "multiplies rows" not in result
     assert 'scope="row"' in cell("stars").value._repr_mimebundle_()["text/html"]
     assert "A corner" not in cell("%%scald\nstars.to_pipe()").texts[0]
