@@ -198,3 +198,20 @@ def test_a_row_that_failed_a_full_run_fails_the_preview_until_it_is_fixed(tmp_pa
     fixed = numbers.map(x=lambda n: 1 / (n - 12_345 or 1)).debug().preview()
     assert fixed.kind == "real"
     assert "on which a full run failed" in fixed.notes[0]
+
+
+@pytest.mark.parametrize("amount", [int, str])
+def test_a_search_counts_the_rows_that_go_to_a_trap(tmp_path, sizes, amount):
+    sizes(sample=2**8, chunk=2**12)
+    lines = (f"{n},{'n/a' if n in (777, 4321) else 1}\n" for n in range(9_000))
+    (tmp_path / "n.csv").write_text("n,amount\n" + "".join(lines))
+    rows = Csv(tmp_path / "n.csv", types={"amount": amount}).map(amount=lambda amount: int(amount))
+    assert not rows.trap(Null()).preview().notes
+    few = rows.filter(lambda n: n in (5, 8_000))
+    for pipe in (few, few.filter(lambda n: n > 5), rows.filter(lambda n: n == 6)):
+        preview = pipe.trap(Null()).preview()
+        assert preview.kind == "exact"
+        (note,) = preview.notes
+        assert note.startswith("`Csv" if amount is int else "`map")
+        assert "sends 2 of the searched rows to the trap" in note
+        assert "'n/a'" in note

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain
 from typing import NamedTuple
 
 import polars as pl
 
 from scaldbook.engine.blocks import size_of
-from scaldbook.formats.base import Split
+from scaldbook.errors import ReadError
+from scaldbook.formats.base import Reject, Split
 from scaldbook.plan.fields import Fields
 from scaldbook.plan.nodes import Read
 from scaldbook.plan.tokens import digest
@@ -25,6 +25,9 @@ from scaldbook.values.merge import concat_frames
 _MOST_CUTS = 256
 _SPLITS_IN_A_STRETCH = 16
 
+Rejected = Counter[tuple[str, str]]
+"""How many records a reader sent to its trap, by its stamp and the first of their errors."""
+
 
 class Chunk(NamedTuple):
     sifted: Sifted
@@ -33,7 +36,7 @@ class Chunk(NamedTuple):
 
 
 _CHUNKS: Shelf[tuple[Chunk, ...]] = Shelf()
-_RAW: Shelf[pl.DataFrame] = Shelf(raw=True)
+_RAW: Shelf[tuple[pl.DataFrame, Rejected]] = Shelf(raw=True)
 
 
 class Scan:
@@ -47,7 +50,8 @@ class Scan:
         self, session: Session, read: Read, trace: Trace, question: str, earlier: Sequence[str]
     ) -> None:
         self._budget, self._read, self._trace = session.budget, read, trace
-        self._id = digest(session.stamps[read], trace.request.conditions)
+        self._stamp = session.stamps[read]
+        self._id = digest(self._stamp, trace.request.conditions)
         self._question, self._earlier, self._cuts = question, earlier, session.splits
         self._splits = self._cut(read.fields)
         self._stretches = _stretches([split.size for split in self._splits])
@@ -73,11 +77,13 @@ class Scan:
             yield from shortcut
             return
         left = self.sizes[stretch]
-        for number, (frame, is_last) in enumerate(self._frames(self._read.fields, stretch)):
+        frames = self._frames(self._read.fields, stretch)
+        for number, (frame, rejected, is_last) in enumerate(frames):
             size = left if is_last else min(left // 2, size_of(frame))
             left -= size
             if number >= skipped:
-                yield Chunk(self._trace.sift(frame), size, is_last)
+                sifted = self._trace.sift(frame)
+                yield Chunk(replace(sifted, trapped=sifted.trapped + rejected), size, is_last)
 
     def _from_earlier(self, stretch: int) -> list[Chunk] | None:
         for question in self._earlier:
@@ -88,16 +94,17 @@ class Scan:
 
     def _sift_again(self, before: Sifted) -> Sifted:
         sifted = self._trace.sift(before.frame)
-        return replace(sifted, counts={**sifted.counts, **before.counts})
+        counts, trapped = {**sifted.counts, **before.counts}, sifted.trapped + before.trapped
+        return replace(sifted, counts=counts, trapped=trapped)
 
     def _if_none(self, stretch: int) -> list[Chunk] | None:
         """Where most stretches have no row, it is quicker to tell that from a few fields."""
         if self._misses <= 2 * self._hits or not self._can_narrow:
             return None
         chunks, left = [], self.sizes[stretch]
-        for frame, is_last in self._frames(self._few_fields, stretch):
+        for frame, _, is_last in self._frames(self._few_fields, stretch):
             sifted = self._trace.sift(frame)
-            if sifted.found or not sifted.whole:
+            if sifted.found or sifted.trapped or not sifted.whole:
                 return None
             late = not is_last and budget.now() > self._budget.for_search()
             sifted = replace(sifted, frame=no_rows(self._read.fields), whole=not late, late=late)
@@ -127,16 +134,24 @@ class Scan:
             self._cuts[key] = source.splits(request, size)
         return self._cuts[key]
 
-    def _frames(self, fields: Fields, stretch: int) -> Iterator[tuple[pl.DataFrame, bool]]:
+    def _frames(
+        self, fields: Fields, stretch: int
+    ) -> Iterator[tuple[pl.DataFrame, Rejected, bool]]:
         """Each with whether it is the last."""
-        if (frame := _RAW.get(key := digest(self._id, fields, stretch))) is not None:
-            yield frame, True
+        if kept := _RAW.get(key := digest(self._id, fields, stretch)):
+            yield *kept, True
             return
         splits = self._splits if fields == self._read.fields else self._cut(fields)
         held, size, is_first = list[pl.DataFrame](), 0, True
-        for batch in chain.from_iterable(map(self._batches, splits[self._stretches[stretch]])):
+        rejected = Rejected()
+
+        def reject(error: ReadError, _: object) -> None:
+            rejected[next(iter(rejected), (self._stamp, str(error)))] += 1
+
+        for batch in self._batches(splits[self._stretches[stretch]], reject):
             if size >= 2 * budget.CHUNK_BYTES:
-                yield concat_frames(held), False
+                yield concat_frames(held), rejected.copy(), False
+                rejected.clear()
                 held, size, is_first = [], 0, False
             held.append(batch)
             size += size_of(batch)
@@ -144,13 +159,12 @@ class Scan:
         if not self._read.source.paths:  # It may be a slice of a large table in memory.
             frame = compacted(frame)
         if is_first:
-            _RAW.put(key, frame, size)
-        yield frame, True
+            _RAW.put(key, (frame, rejected), size)
+        yield frame, rejected, True
 
-    def _batches(self, split: Split) -> Iterator[pl.DataFrame]:
-        return (
-            split.read_past_errors(lambda *_: None) if self._read.origin.trapped else split.read()
-        )
+    def _batches(self, splits: Sequence[Split], reject: Reject) -> Iterator[pl.DataFrame]:
+        for split in splits:
+            yield from split.read_past_errors(reject) if self._read.origin.trapped else split.read()
 
 
 def _stretches(sizes: Sequence[int]) -> list[slice]:

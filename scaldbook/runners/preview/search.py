@@ -59,7 +59,7 @@ class Search:
     def __init__(self, session: Session, root: Node, goal: Goal, other_side: OtherSide) -> None:
         self._session, self._root, self._goal, self._other_side = session, root, goal, other_side
         self._spine = spine(root, session.own, goal.in_order)
-        self._counts = Counter[str]()
+        self._counts, self._trapped = Counter[str](), Counter[tuple[str, str]]()
         self._late = self._full = False
         self._reserve = 0.0  # The seconds for its joins to look up again the rows that it finds.
 
@@ -104,8 +104,16 @@ class Search:
             if counts_hold and node is not self._root:
                 inherited = sum(given.searched for given in inputs)
                 part = part.but(searched=self._counts.get(self._session.stamps[node], inherited))
-            parts[node] = part
+            parts[node] = part.but(*self._lost_at(node))
         return parts[self._root]
+
+    def _lost_at(self, node: Node) -> Iterator[str]:
+        """The plan runs again only on the rows that came through, so it would not tell of these."""
+        stamp = self._session.stamps[node]
+        lost = Counter({cause: n for (at, cause), n in self._trapped.items() if at == stamp})
+        if lost and not self._goal.in_order:
+            ((cause, _),) = lost.most_common(1)
+            yield f"sends {lost.total():,} of the searched rows to the trap, as for {cause}"
 
     def _can_finish(self, leaf: Node) -> bool:
         return isinstance(leaf, Read) or self._session.own[leaf].kind == "exact"
@@ -140,6 +148,7 @@ class Search:
                 left - chunk.size,
             )
             self._counts.update(sifted.counts)
+            self._trapped.update(sifted.trapped if leaf.scan else {})
             self._reserve = max(self._reserve, joins * (moment - before))
             enough = found >= goal.rows
             if sifted.failed or (enough and left > goal.thorough) or (is_final and not sifted.late):

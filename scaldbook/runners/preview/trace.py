@@ -3,8 +3,9 @@
 The plan that does it is pruned like a full run's, so it reads and computes only what decides that.
 """
 
+from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -46,6 +47,7 @@ class Sifted:
     whole: bool = True
     late: bool = False
     failed: bool = False  # Then it is all of the chunk, on which the plan will fail again.
+    trapped: Counter[tuple[str, str]] = field(default_factory=Counter)  # By stamp and by error.
 
     def head(self, rows: int) -> "Sifted":
         if self.frame.height <= rows:
@@ -117,13 +119,17 @@ class Trace:
         given = frame_of(chunk.to_dict() | {ROW: numbers}, chunk.height)
         parts: dict[Node, Part] = {}
         counts: dict[str, int] = {}
+        trapped = Counter[tuple[str, str]]()
         try:
             for node in self._plan:
                 parts[node] = part = self._part(node, given, [parts[s] for s in node.inputs])
                 if part.error:
                     raise part.error
                 if node.origin.number >= 0:
-                    counts[self._session.stamps[self._written[node.origin.number]]] = part.height
+                    stamp = self._session.stamps[self._written[node.origin.number]]
+                    counts[stamp] = part.height
+                    if part.trapped:
+                        trapped[stamp, part.trapped.cause] += part.trapped.rows
             found = (
                 part.frame.filter(self._keys.candidates(part.frame)) if self._keys else part.frame
             )
@@ -131,7 +137,8 @@ class Trace:
             return Sifted(chunk, 0, counts, whole=False, failed=True)
         kept = chunk.filter(numbers.is_in(found[ROW].cast(pl.UInt32).implode()))
         kept = compacted(kept) if 2 * kept.height < chunk.height else kept
-        return Sifted(kept, found.height, counts, part.kind == "exact", part.out_of_time)
+        whole = part.kind == "exact"
+        return Sifted(kept, found.height, counts, whole, part.out_of_time, trapped=trapped)
 
     def _part(self, node: Node, given: pl.DataFrame, inputs: list[Part]) -> Part:
         if not inputs:  # The leaf, or the stand-in for a side that a join looks up.
