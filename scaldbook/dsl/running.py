@@ -1,10 +1,10 @@
 """Starting runs."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypeVar
 from weakref import WeakKeyDictionary, WeakSet
 
 import polars as pl
@@ -25,6 +25,7 @@ from scaldbook.settings import Settings
 if TYPE_CHECKING:
     from scaldbook.dsl.base import BasePipe
 
+T = TypeVar("T")
 Where = Literal["local", "ray"]
 
 _last_runs: WeakKeyDictionary[Node, Progress | JobHandle] = WeakKeyDictionary()
@@ -95,8 +96,8 @@ def finish(
 ) -> Outcome:
     """Runs to the end, on behalf of the nodes. Only a local run reports its progress."""
     local = _is_local(work, on)
-    with _running(work):
-        outcome = execute(work, LocalBackend(), on_progress) if local else ray.run_attached(work)
+    here = partial(execute, backend=LocalBackend(), on_progress=on_progress) if local else None
+    outcome = _ran(work, here or ray.run_attached)
     _last_runs.update(dict.fromkeys(nodes, outcome.progress))
     return outcome
 
@@ -112,8 +113,7 @@ def frames(node: Node) -> Iterator[pl.DataFrame]:
     work = Run.collecting(node)
     whole: Iterable[pl.DataFrame]
     if _is_local(work, None):
-        with _running(work):
-            whole, outcome = stream(work, LocalBackend())
+        whole, outcome = _ran(work, partial(stream, backend=LocalBackend()))
         _last_runs[node] = outcome.progress
         _warn(outcome, [node])
     else:
@@ -127,11 +127,11 @@ def _is_local(work: Run, on: Where | None) -> bool:
     return swaps.keeps_here(work.roots) or (on == "local" if on else not ray.is_connected())
 
 
-@contextmanager
-def _running(work: Run) -> Iterator[None]:
+def _ran(work: Run, runner: Callable[[Run], T]) -> T:
+    """Not a context manager, which would put the error's stack back."""
     witnesses.settle(work.roots)
     try:
-        yield
+        return runner(work)
     except ScaldbookError as error:
         witnesses.remember(error)
         raise error.with_traceback(None) from error.__cause__  # It says where; our stack does not.

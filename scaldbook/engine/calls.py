@@ -122,8 +122,8 @@ def listed(result: Any) -> list[Any]:
     """The items of what a function that makes rows gave."""
     if isinstance(result, str | bytes):
         raise TypeError(
-            f"expected a list, but got the text {redacted(result)[:40]!r}, which would become one "
-            "row for each character"
+            f"expected a list, but got the text {redacted(repr(result)):.42}, which would become "
+            "one row for each character"
         )
     if result is None:
         raise TypeError("expected a list, but got None; an empty list gives no rows")

@@ -281,3 +281,9 @@ def test_a_report_tells_a_trap_from_a_sink_with_its_label():
     assert [line for line in str(report).splitlines() if line.startswith("Trapped")] == [
         "Trapped in Null(): 1 row"
     ]
+
+
+@pytest.mark.parametrize("text", ["ab", b"ab"])
+def test_text_for_a_list_is_trapped_with_the_text(text):
+    rows = Rows([0, 1], "n").flat_map(x=lambda n: [n] if n else text)
+    assert f"but got the text {text!r}," in rows.trap(Null()).run().trapped[0].commonest
