@@ -20,6 +20,7 @@ _MULTIPLIES, _SURELY = 1.5, 1.8
 _UNEVEN = 1.8
 _FEWEST_ROWS = 100
 _SIDES = ("left", "right")
+_PRODUCTS = ("@", "cosine_similarity")  # They are meant to multiply rows.
 
 
 def warnings_of(
@@ -50,7 +51,7 @@ def _of_join(
     seen = pairs / max(1, *met)
     likely = growth >= _SURELY and pairs >= max(_FEWEST_ROWS, _MULTIPLIES * min(met))
     makes_pairs = node.how not in ("semi", "anti")
-    if makes_pairs and (seen >= _MULTIPLIES or likely):
+    if makes_pairs and node.origin.verb not in _PRODUCTS and (seen >= _MULTIPLIES or likely):
         side = LEFT if counts[LEFT].max() >= counts[RIGHT].max() else RIGHT
         factor = max(seen, growth)
         keys, worst = join_keys(node, side), int(counts[side].argmax())
