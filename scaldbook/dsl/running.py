@@ -1,6 +1,6 @@
 """Starting runs."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -109,15 +109,12 @@ def finish_and_warn(work: Run, nodes: Sequence[Node], on: Where | None) -> Outco
 
 
 def frames(node: Node) -> Iterator[pl.DataFrame]:
-    """The node's rows, a slice at a time. In this process, the others may wait on disk."""
+    """The node's rows, a slice at a time. The others may wait on disk, or on the cluster."""
     work = Run.collecting(node)
-    whole: Iterable[pl.DataFrame]
-    if _is_local(work, None):
-        whole, outcome = _ran(work, partial(stream, backend=LocalBackend()))
-        _last_runs[node] = outcome.progress
-        _warn(outcome, [node])
-    else:
-        whole = finish_and_warn(work, [node], None).collected
+    here = partial(stream, backend=LocalBackend()) if _is_local(work, None) else None
+    whole, outcome = _ran(work, here or ray.stream)
+    _last_runs[node] = outcome.progress
+    _warn(outcome, [node])
     return chain.from_iterable(frame.iter_slices() for frame in whole)
 
 
