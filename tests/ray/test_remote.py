@@ -13,8 +13,9 @@ import pytest
 
 import scaldbook as sb
 from scaldbook.cli import main
-from scaldbook.runners.ray import destination
+from scaldbook.runners.ray import destination, launch
 from scaldbook.runners.ray.remote import connection, inputs, mirror, shipment
+from scaldbook.runners.run import Run
 from tests.ray import existing
 from tests.ray.support import (
     hang,
@@ -189,6 +190,18 @@ def test_after_connect_collect_runs_there_and_leaves_no_record(remote, tmp_path,
     assert sb.jobs() == []
     sb.disconnect()
     assert sb.Rows([1], "n").map_to(pid=lambda n: os.getpid()).collect() == [(os.getpid(),)]
+
+
+def test_a_result_too_large_to_collect_can_be_streamed(remote, monkeypatch):
+    monkeypatch.setattr(mirror, "_EAGER_BYTES", 2**10)
+    sb.connect(remote.address, remote.token)
+    rows = sb.Rows(["RAY_task_oom_retries"], "name").map(times=lambda name: int(os.environ[name]))
+    rows = rows.flat_map(n=lambda times: range(200_000)).project("n", "times")
+    with sb.configure(memory_bytes=2**20):
+        frames, _ = launch.stream(Run.collecting(rows.node))
+        assert [row for frame in frames for row in frame.rows()] == [(n, 3) for n in range(200_000)]
+    del frames
+    assert sb.jobs() == []
 
 
 def test_ray_address_takes_jobs_and_a_large_result_comes_a_page_at_a_time(remote, monkeypatch):

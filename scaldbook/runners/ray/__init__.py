@@ -11,7 +11,7 @@ to a cluster that somebody else started, and copies its record back.
 
 from scaldbook.runners.ray.cached import cached_file
 from scaldbook.runners.ray.job import Job
-from scaldbook.runners.ray.launch import attach, jobs, run_attached, shutdown, submit
+from scaldbook.runners.ray.launch import attach, jobs, run_attached, shutdown, stream, submit
 from scaldbook.runners.ray.remote.connection import connect, destination, disconnect, is_connected
 
 __all__ = [
@@ -25,5 +25,6 @@ __all__ = [
     "jobs",
     "run_attached",
     "shutdown",
+    "stream",
     "submit",
 ]

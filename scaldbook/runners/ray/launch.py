@@ -6,8 +6,12 @@ import re
 import shutil
 import sys
 import time
+import weakref
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+
+import polars as pl
 
 from scaldbook.errors import ClusterError
 from scaldbook.runners.outcome import Outcome
@@ -36,6 +40,30 @@ def run_attached(run: Run) -> Outcome:
     """Run and wait. Ctrl-C stops the tasks and leaves the old output."""
     if not (remote := connection.current()):
         return attached.run(run)
+    job = _watched(run, remote)
+    try:
+        outcome = job.outcome
+        if run.sinks:
+            return outcome
+        return replace(
+            outcome, collected=(Result(job.record).whole(),), written=outcome.written[1:]
+        )
+    finally:
+        job.record.delete()
+
+
+def stream(run: Run) -> tuple[Iterator[pl.DataFrame], Outcome]:
+    """A run that collects one root on the existing cluster, which keeps frames until asked."""
+    remote = connection.current()
+    assert remote
+    job = _watched(replace(run, room=sys.maxsize), remote)
+    frames, outcome = Result(job.record).batches(), job.outcome
+    weakref.finalize(frames, job.record.delete)
+    return frames, replace(outcome, written=outcome.written[1:])
+
+
+def _watched(run: Run, remote: connection.Connection) -> Job:
+    """A job that has succeeded, whose record the caller deletes."""
     job = Job(shipment.submit(run, remote, watched=True))
     try:
         try:
@@ -45,15 +73,11 @@ def run_attached(run: Run) -> Outcome:
             raise
         finally:
             _relay_printed(job.record)
-        outcome = job.outcome
-        if run.sinks:
-            return outcome
-        return replace(
-            outcome, collected=(Result(job.record).whole(),), written=outcome.written[1:]
-        )
-    finally:
+    except BaseException:
         if job.record.has_ended():  # One that we lost touch with can be found again.
             job.record.delete()
+        raise
+    return job
 
 
 def _relay_printed(record: Record) -> None:
