@@ -103,11 +103,12 @@ class Dataflow(Waves):
         """The first row, and the lanes with those that it took to find it computed."""
         done: Lanes = []
         taken, found = 0, None
-        while not found and taken < len(lanes):
-            wave = lanes[taken : taken + max(taken, self.stages.backend.slots)]
-            pieces = self.computed(wave)
-            found = next((piece for piece in pieces if piece.size), None)
-            done, taken = done + pieces, taken + len(wave)
+        with self.as_one_wave():
+            while not found and taken < len(lanes):
+                wave = lanes[taken : taken + max(taken, self.stages.backend.slots)]
+                pieces = self.computed(wave)
+                found = next((piece for piece in pieces if piece.size), None)
+                done, taken = done + pieces, taken + len(wave)
         first = (found or done[0]).then(partial(sort.head, 1), "peek")
         return self.collect([first]), done + lanes[taken:]
 
@@ -117,16 +118,18 @@ class Dataflow(Waves):
             return [lanes[0].then(partial(sort.head, n), "limit")]
         kept: Lanes = []
         taken = found = 0
-        while not taken or (found < n and taken < len(lanes)):
-            width = max(taken, self.stages.backend.slots) if taken else 1
-            head = partial(sort.head, n - found)
-            wave = [lane.then(head, "limit") for lane in lanes[taken : taken + width]]
-            for finished in self.run(wave, [endings.keep] * len(wave)):
-                for piece, height in zip(pieces_of(finished), finished.report.heights, strict=True):
-                    if not kept or found < n:
-                        kept.append(piece.then(partial(sort.head, n - found)))
-                    found += height
-            taken += width
+        with self.as_one_wave():
+            while not taken or (found < n and taken < len(lanes)):
+                width = max(taken, self.stages.backend.slots) if taken else 1
+                head = partial(sort.head, n - found)
+                wave = [lane.then(head, "limit") for lane in lanes[taken : taken + width]]
+                for finished in self.run(wave, [endings.keep] * len(wave)):
+                    heights = finished.report.heights
+                    for piece, height in zip(pieces_of(finished), heights, strict=True):
+                        if not kept or found < n:
+                            kept.append(piece.then(partial(sort.head, n - found)))
+                        found += height
+                taken += width
         return kept
 
     def _read(self, node: nodes.Read) -> Lanes:

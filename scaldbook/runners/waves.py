@@ -4,7 +4,8 @@ A *piece* is a lane of one stored frame. Rows between two waves are a list of pi
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -55,9 +56,22 @@ class Waves:
         watch: Callable[[Finished], None] = lambda _: None,
     ) -> list[Finished]:
         results = self.stages.run(lanes, ends, self.most_bytes, verb, watch)
+        self._check()
+        return results
+
+    @contextmanager
+    def as_one_wave(self) -> Iterator[None]:
+        """Puts the checks off until the block ends, as a part of the rows may mislead them."""
+        checks, self.checks = self.checks, []
+        try:
+            yield
+        finally:
+            self.checks = checks
+        self._check()
+
+    def _check(self) -> None:
         for check in self.checks:
             check()
-        return results
 
     def computed(self, lanes: Lanes, watch: Callable[[Finished], None] = lambda _: None) -> Lanes:
         if all(lane.is_held for lane in lanes):
