@@ -26,7 +26,7 @@ class StageProgress:
 
 @dataclass(frozen=True)
 class StepCount:
-    """How many rows one of the user's functions took as columns, and how many as Python."""
+    """How many rows a step's functions took as columns, and as Python. Each function's add up."""
 
     step: str
     compiled_rows: int

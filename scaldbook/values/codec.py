@@ -31,6 +31,7 @@ _SIMPLE: dict[type, type[pl.DataType]] = {
     str: pl.String,
     bytes: pl.Binary,
 }
+_WORTH_PYARROW = 10_000
 _LONGEST_DURATION = timedelta(microseconds=2**63 - 1)
 
 
@@ -112,21 +113,27 @@ def _holds_only(names: Sequence[str], records: Sequence[Any]) -> bool:
     return slots == set(names) and all(hasattr(r, name) for r in records for name in names)
 
 
-def _scalars(cls: type, values: Sequence[Any]) -> pl.Series | None:
-    import pyarrow as pa  # It converts dates and times several times as fast as Polars.
+def _temporal(values: Sequence[Any], dtype: pl.DataType) -> pl.Series:
+    """pyarrow converts these several times as fast as Polars, but first imports pandas."""
+    if len(values) < _WORTH_PYARROW:
+        return pl.Series(values=values, dtype=dtype)
+    import pyarrow as pa
 
+    arrow_type = pa.time64("us") if dtype == pl.Time else pl.Series(dtype=dtype).to_arrow().type
+    return pl.Series(pa.array(values, arrow_type))
+
+
+def _scalars(cls: type, values: Sequence[Any]) -> pl.Series | None:
     if cls is date:
-        return pl.Series(pa.array(values, pa.date32()))
+        return _temporal(values, pl.Date())
     if cls is datetime or cls is time:
         zones = set(map(id, map(attrgetter("tzinfo"), values)))
         if any(map(attrgetter("fold"), values)):
             return None
         if zones == {id(None)}:
-            return pl.Series(
-                pa.array(values, pa.time64("us") if cls is time else pa.timestamp("us"))
-            )
+            return _temporal(values, pl.Time() if cls is time else pl.Datetime("us"))
         if zones == {id(UTC)} and cls is datetime:
-            return pl.Series(pa.array(values, pa.timestamp("us", "UTC")))
+            return _temporal(values, pl.Datetime("us", "UTC"))
     if cls is timedelta and max(map(abs, (min(values), max(values)))) <= _LONGEST_DURATION:
         return pl.Series(values=values, dtype=pl.Duration("us"))
     if cls is Decimal:

@@ -222,3 +222,19 @@ def test_pandas_gets_nullable_types_and_whole_objects():
 def test_export_refuses_to_change_a_value(values):
     with pytest.raises(WriteError, match="`odd`"):
         export.plain_frame(to_column(values).to_frame("odd"))
+
+
+@pytest.mark.parametrize("copies", [1, 5000])
+@pytest.mark.parametrize(
+    "ends",
+    [
+        [date.min, date.max],
+        [time.min, time.max],
+        [datetime.min, datetime.max, datetime(1969, 12, 31, 23, 59, 59, 1)],
+        [datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)],
+    ],
+)
+def test_few_and_many_dates_and_times_come_back_whole(ends, copies):
+    column = to_column(ends * copies)
+    assert column.dtype.is_temporal()
+    assert list(map(repr, to_values(column))) == list(map(repr, ends * copies))
