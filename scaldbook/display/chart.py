@@ -21,6 +21,7 @@ _INK, _DATA = "#76797f", "#4a8ae0"  # Each stands out from white and from black.
 _LONGEST_LABEL, _LONGEST_TITLE, _MOST_DOTS, _MOST_NAMED_TICKS = 28, 60, 60, 6
 _FIRST_DAY, _LAST_DAY = ((day - date(1970, 1, 1)).days for day in (date(1, 1, 2), date.max))
 _ROUND = (1, 2, 5, 10)
+_MOST_SPELLED_OUT = 10**10
 _STYLE: dict[str, Any] = {
     "axes.axisbelow": True,
     "axes.spines.right": False,
@@ -48,7 +49,7 @@ class Chart:
         """Of each x. Where text is mixed with other values, it has its quotes."""
         types = {type(x) for x, _ in self.points} - {type(None)}
         spell = literal if str in types and len(types) > 1 else spelled
-        return [cut(spell(x), _LONGEST_LABEL) for x, _ in self.points]
+        return [_shortened(spell(x)) for x, _ in self.points]
 
     def svg(self) -> str:
         import matplotlib.style
@@ -73,7 +74,7 @@ class Chart:
         ]
 
     def amounts(self) -> list[str]:
-        return ["None" if y is None else rounded(float(y)) for _, y in self.points]
+        return [_amount(y) for _, y in self.points]
 
     def _bars(self, axes: "Axes") -> None:
         places = range(len(self.points))
@@ -103,12 +104,14 @@ class Chart:
                 ticker.MaxNLocator(8, steps=_ROUND, integer=_are_whole(xs))
             )
             axes.ticklabel_format(axis="x", useOffset=False, scilimits=(-4, 7))
+            if 10**4 <= max(map(abs, places), default=0) < 10**7:  # A year has no comma.
+                axes.xaxis.set_major_formatter(_tick)
         else:
             places, gap = range(len(xs)), -(-len(xs) // _MOST_NAMED_TICKS)
             axes.set_xticks(places[::gap], self.labels()[::gap])
         if self.shape == "line":
-            marker = "o" if len(xs) <= _MOST_DOTS else ""
-            axes.plot(places, values, color=_DATA, linewidth=1.4, marker=marker, markersize=3)
+            dots = None if len(xs) <= _MOST_DOTS else _between_gaps(values)
+            axes.plot(places, values, "o-", color=_DATA, lw=1.4, markersize=3, markevery=dots)
         elif xs:
             single = self.step == 1 and _are_whole(xs)
             axes.bar(
@@ -126,7 +129,29 @@ class Chart:
         from matplotlib import ticker
 
         axis.set_major_locator(ticker.MaxNLocator(7, steps=_ROUND, integer=_are_whole(values)))
-        axis.set_major_formatter(lambda value, _: f"{round(value, 12) + 0.0:,.12g}")
+        axis.set_major_formatter(_tick)
+
+
+def _tick(value: float, _: object) -> str:
+    return f"{round(value, 12) + 0.0:,.12g}"
+
+
+def _amount(y: Any) -> str:
+    if y is None:
+        return "None"
+    return f"{y:,}" if isinstance(y, int) and abs(y) < _MOST_SPELLED_OUT else rounded(float(y))
+
+
+def _shortened(label: str) -> str:
+    """It keeps both ends, since paths and URLs tend to start alike."""
+    half = _LONGEST_LABEL // 2
+    return label if len(label) <= _LONGEST_LABEL else cut(label, half) + label[-half:]
+
+
+def _between_gaps(values: Sequence[float]) -> list[int]:
+    """The points that no line reaches."""
+    gaps = [True, *map(math.isnan, values), True]
+    return [place for place in range(len(values)) if gaps[place] and gaps[place + 2]]
 
 
 def _are_whole(values: Sequence[object]) -> bool:

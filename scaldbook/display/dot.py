@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from scaldbook.display.captions import Caption, captions_of
@@ -89,8 +90,6 @@ class Layout:
 
 def lay_out(steps: Sequence[SketchStep], sizes: Sequence[tuple[float, float]]) -> Layout:
     """Graphviz gets empty boxes of these sizes, so the result depends on no installed font."""
-    import pygraphviz
-
     graph = _graph(
         steps,
         stage=lambda _: {"margin": "6", "label": _ROOM_FOR_A_NAME},
@@ -103,7 +102,14 @@ def lay_out(steps: Sequence[SketchStep], sizes: Sequence[tuple[float, float]]) -
     graph.graph_attr.update(newrank="true", ordering="in", ranksep=_inches(14), nodesep=_inches(14))
     graph.node_attr.update(label="", fixedsize="true")
     graph.edge_attr.update(arrowhead="none", tailport="s", headport="n")
-    return _layout_of(json.loads(pygraphviz.AGraph(string=graph.source).draw(None, "json0", "dot")))
+    return _laid_out(graph.source)
+
+
+@lru_cache(16)  # Most edits of a cell leave its boxes as they were.
+def _laid_out(dot: str) -> Layout:
+    import pygraphviz
+
+    return _layout_of(json.loads(pygraphviz.AGraph(string=dot).draw(None, "json0", "dot")))
 
 
 def _inches(points: float) -> str:

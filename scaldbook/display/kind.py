@@ -21,7 +21,8 @@ def meaning(sampled: Sampled, what: str) -> str:
     read = sum(read for read, _ in sampled.reads.values())
     total = sum(total for _, total in sampled.reads.values())
     words = _FROM_A_PART if sampled.kind == "exact" and read < total else _MEANINGS[sampled.kind]
-    return words.format(what=what, read=size(read), total=size(total))
+    part = "part" if sampled.cut_short and read >= total else size(read)
+    return words.format(what=what, read=part, total=size(total))
 
 
 def kind_markup(kind: Kind, words: str) -> Markup:

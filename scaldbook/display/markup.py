@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from base64 import b64encode
-from functools import cache
+from functools import cache, lru_cache
 from html import escape
 from pathlib import Path
 
@@ -18,17 +18,18 @@ def tag(name: str, /, *children: str | None, **attributes: object) -> Markup:
     >>> tag("td", "a < b", tag("i", "!"), css="wide", aria_label='"')
     '<td class="wide" aria-label="&quot;">a &lt; b<i>!</i></td>'
     """
-    written = "".join(
-        f' {"class" if key == "css" else key.replace("_", "-")}="{escape(str(value))}"'
-        for key, value in attributes.items()
-        if value is not None
-    )
+    written = "".join([_attribute(k, str(v)) for k, v in attributes.items() if v is not None])
     inside = "" if name == "img" else f"{joined(*children)}</{name}>"
     return Markup(f"<{name}{written}>{inside}")
 
 
+@lru_cache(512)  # Most are the same few classes.
+def _attribute(key: str, value: str) -> str:
+    return f' {"class" if key == "css" else key.replace("_", "-")}="{escape(value)}"'
+
+
 def joined(*parts: str | None) -> Markup:
-    escaped = (p if isinstance(p, Markup) else escape(p, quote=False) for p in parts if p)
+    escaped = [p if isinstance(p, Markup) else escape(p, quote=False) for p in parts if p]
     return Markup("".join(escaped))
 
 

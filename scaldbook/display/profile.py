@@ -104,16 +104,15 @@ def _halves(values: pl.Series) -> "np.ndarray[tuple[int], np.dtype[np.float64]]"
 
 
 def _range(low: object, high: object) -> str:
+    """Ends that differ look different, with all their digits if need be."""
+    texts = exact = [spelled(low), spelled(high)]
     if isinstance(low, datetime) and isinstance(high, datetime):
         pattern = "%H:%M:%S" if low.date() == high.date() else "%Y-%m-%d"
         texts = [low.strftime(pattern), high.strftime(pattern)]
-    elif isinstance(low, int) and isinstance(high, int) and max(-low, high) < 100_000:
-        texts = [str(low), str(high)]  # As in the cells: a year has no comma.
     elif isinstance(low, int | float) and isinstance(high, int | float):
-        texts = [rounded(low), rounded(high)]
-    else:
-        texts = [cut(spelled(end), _LONGEST_VALUE) for end in (low, high)]
-    return " to ".join(dict.fromkeys(texts))
+        is_short = isinstance(low + high, int) and max(-low, high) < 100_000  # A year has no comma.
+        texts = exact if is_short else [rounded(low), rounded(high)]
+    return " to ".join(dict.fromkeys(exact if texts[0] == texts[1] else texts))
 
 
 def _commonest(column: pl.Series) -> Commonest:

@@ -52,7 +52,7 @@ class _Figures:
 
 
 class ProgressReport(View):
-    """Each stage's tasks, rows, bytes and time; the counters; the traps; the rows in Python."""
+    """Each stage's tasks, rows, bytes and time; the counters; the traps; the calls in Python."""
 
     def __init__(self, progress: Progress, running: bool = False) -> None:
         stages = progress.stages
@@ -69,7 +69,7 @@ class ProgressReport(View):
                 [(_label(name), f"{value:,}") for name, value in sorted(progress.counters.items())],
             ),
             _Figures(
-                ("function", "rows compiled", "in Python"),
+                ("function", "calls compiled", "in Python"),
                 [
                     (_label(count.step), f"{count.compiled_rows:,}", f"{count.python_rows:,}")
                     for count in progress.steps

@@ -23,11 +23,16 @@ from scaldbook.plan.fields import hidden, require
 from scaldbook.runners.preview import Sampled, sample_plan
 from scaldbook.values.codec import to_rows
 
-_X, _Y, _TIE = hidden("plot/x"), hidden("plot/y"), hidden("plot/tie")
+_X, _Y, _IS_FLOAT = hidden("plot/x"), hidden("plot/y"), hidden("plot/is float")
+_RANK, _TIE = hidden("plot/rank"), hidden("plot/tie")
 _USUAL: dict[Shape, int] = {"bar": 20, "line": 200, "histogram": 40}
 _MOST: dict[Shape, int] = {"bar": 100, "line": 2000, "histogram": 500}
 _LARGEST = 1e300  # An axis adds margins, and must stay finite.
 _NOUNS: dict[Shape, str] = {"bar": "bar", "line": "point", "histogram": "bin"}
+_OUT_OF_TIME = (
+    "The preview ran out of time, so this has only part of the sample. "
+    "`configure(preview_seconds=30)` gives it more."
+)
 
 
 def plot(
@@ -99,7 +104,8 @@ class _Plotter:
         self.sampled = sampled = samples[pipe.node]
         if sampled.error:
             raise sampled.error.with_traceback(None) from sampled.error.__cause__
-        self.notes = list(dict.fromkeys([*samples[self.pipe.node].notes, *self.notes]))
+        late = [_OUT_OF_TIME] * sampled.out_of_time
+        self.notes = list(dict.fromkeys([*samples[self.pipe.node].notes, *self.notes, *late]))
         return to_rows(sampled.frame)
 
     def _grouped(self, pipe: Pipe, key: str) -> Pipe:
@@ -115,8 +121,8 @@ class _Plotter:
 
     def _bars(self) -> Chart:
         ranked = self._grouped(self.pipe, self.x).map(self.x, _TIE, lambda x: str(x))
-        ranked = ranked.sort_by(_Y, _TIE, reverse=[True, False])
-        points = self._rows(ranked.limit(self.most + 1).discard(_TIE))
+        ranked = ranked.map(_Y, _RANK, _unless_nan).sort_by(_RANK, _TIE, reverse=[True, False])
+        points = self._rows(ranked.limit(self.most + 1).discard(_RANK, _TIE))
         if len(points) > self.most:
             self.notes.append(f"Only the largest {self.most:,} are shown; `most` sets how many.")
         elif any(all(isinstance(x, kind | None) for x, _ in points) for kind in (Real, date)):
@@ -126,7 +132,9 @@ class _Plotter:
     def _along_x(self) -> Chart:
         placed = self.pipe.map(self.x, _X, _if_finite)
         extent = {"rows": Count(), "placed": Count(_X), "low": Min(_X), "high": Max(_X)}
-        ((rows, count, low, high),) = self._rows(placed.group_all().aggregate(**extent))
+        typed = placed.map(_X, _IS_FLOAT, lambda x: isinstance(x, float))
+        summary = typed.group_all().aggregate(**extent, has_floats=Max(_IS_FLOAT))
+        ((rows, count, low, high, has_floats),) = self._rows(summary)
         if rows > count:
             left_out = counted(rows - count, "row")
             self.notes.append(
@@ -140,14 +148,15 @@ class _Plotter:
             points = self._rows(self._grouped(placed, _X).sort_by(_X).limit(self.most + 1))
             if len(points) <= self.most:
                 return self._chart(points)
-        bins = bins_between(low, high, self.most)
+        bins = bins_between(float(low) if has_floats else low, high, self.most)
         if bins is None:
             raise PlanError(
                 f"`{self.x}` holds {type(low).__name__} values, and only numbers, dates and "
                 f'datetimes go into bins. plot("bar", {self.x!r}) shows the largest groups.'
             )
         found = dict(self._rows(self._grouped(placed.map(_X, _X, bins.number), _X)))
-        nothing = 0 if isinstance(self.y, Count) else None
+        is_all = self.sampled is None or self.sampled.kind == "exact"
+        nothing = 0 if is_all and isinstance(self.y, Count) else None  # A sample skips stretches.
         numbers = sorted({*range(bins.number(low), bins.number(high)), *found})
         points = [(bins.start(number), found.get(number, nothing)) for number in numbers]
         return self._chart(points, bins.step, bins.name)
@@ -159,6 +168,11 @@ def _check_sizes(*values: Any) -> None:
             raise PlanError(
                 f"A plot has no room for a number past {_LARGEST}. Filter it out first."
             )
+
+
+def _unless_nan(y: Any) -> Any:
+    """NaN would sort as the largest."""
+    return None if isinstance(y, float) and math.isnan(y) else y
 
 
 def _if_finite(x: Any) -> Any:

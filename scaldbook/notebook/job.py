@@ -2,9 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from scaldbook.display.text import printable
 from scaldbook.dsl import running
@@ -21,7 +20,9 @@ from scaldbook.settings import current
 
 _MOST_SINKS_NAMED = 6
 _MOST_SINKS_LOOKED_AT = 50
-_WORDS: dict[Effect, tuple[str, str]] = {  # The gravest first.
+_Outlook = Effect | Literal["fail"]
+_WORDS: dict[_Outlook, tuple[str, str]] = {  # The gravest first.
+    "fail": ("May fail to write", ""),
     "refuse": ("Will refuse to write over", ""),
     "replace": ("Replaces", ""),
     "replace partitions": ("Replaces partitions", "of "),
@@ -29,6 +30,7 @@ _WORDS: dict[Effect, tuple[str, str]] = {  # The gravest first.
     "create": ("Creates", ""),
     "write": ("Writes", ""),
 }
+_GRAVE = ("fail", "refuse", "replace", "replace partitions")
 
 
 class Deed(NamedTuple):
@@ -60,21 +62,29 @@ class CellJob:
         inherited = [node for node in plan if type(node) is Write and node not in own]
         self._has_sink = any(not isinstance(node, Trap) for node in declared)
         self._nodes = without(set(inherited), declared if self._has_sink else [last])
-        writes = Run.writing(self._nodes).roots  # Refuses sinks that overlap.
-        self._sinks = [node.sink for node in writes if isinstance(node, Write)]
+        self._sinks = [node.sink for node in walk(self._nodes) if isinstance(node, Write)]
         written = {sink.label for sink in self._sinks}
         self._spared = [node.sink.label for node in inherited if node.sink.label not in written]
         self._settings = current()
+        self._outlooks = self._look()
+        if "fail" not in self._outlooks:  # A preview needs no sink, so that is left to the run.
+            Run.writing(self._nodes)  # Refuses sinks that overlap.
 
-    def intent(self) -> Intent:
+    def refresh(self) -> None:
+        """Asks the sinks again, for `intent`."""
+        self._outlooks = self._look()
+
+    def _look(self) -> dict[_Outlook, list[str]]:
         labels = defaultdict(list)
         for place, sink in enumerate(self._sinks):
-            labels[_effect(sink) if place < _MOST_SINKS_LOOKED_AT else "write"].append(sink.label)
+            labels[_outlook(sink) if place < _MOST_SINKS_LOOKED_AT else "write"].append(sink.label)
+        return labels
+
+    def intent(self) -> Intent:
         deeds = [] if self._has_sink else [Deed("Computes", "the whole result")]
-        for effect, (verb, link) in _WORDS.items():
-            if effect in labels:
-                is_grave = effect in ("refuse", "replace", "replace partitions")
-                deeds.append(Deed(verb, link + _listed(labels[effect]), is_grave))
+        for outlook, (verb, link) in _WORDS.items():
+            if labels := self._outlooks.get(outlook):
+                deeds.append(Deed(verb, link + _listed(labels), outlook in _GRAVE))
         if self._spared:
             deeds.append(Deed("Does not write", f"{_listed(self._spared)}, from another cell"))
         return Intent(tuple(deeds), ray.destination())
@@ -95,10 +105,11 @@ class _Discarded(NullSink):
     label = "result"
 
 
-def _effect(sink: Sink) -> Effect:
-    with suppress(ScaldbookError, OSError):  # The run will say what is wrong.
+def _outlook(sink: Sink) -> _Outlook:
+    try:
         return sink.effect()
-    return "write"
+    except (ScaldbookError, OSError):  # The run will say what is wrong.
+        return "fail"
 
 
 def _listed(labels: Sequence[str]) -> str:

@@ -59,7 +59,7 @@ class RunPanel(anywidget.AnyWidget):
         self._pages: set[str] = set()
         self._job_read = 0.0
         self.further = {"looks": 0, "seconds": pipes and pipes.further, "found": ""}
-        self._refresh()
+        self._draw_intent()
         launch.listen(self._draw)
         self.on_msg(self._on_message)
         overhear(self, self._on_request)
@@ -108,6 +108,11 @@ class RunPanel(anywidget.AnyWidget):
             self.further = {"looks": looks, "seconds": self._pipes.further, "found": found}
 
     def _refresh(self) -> None:
+        if self.launch.job:
+            self.launch.job.refresh()
+            self._draw_intent()
+
+    def _draw_intent(self) -> None:
         if self.launch.job:
             intent = self.launch.job.intent()
             going = [each.standing for each in self._earlier if each.standing.is_busy]

@@ -128,6 +128,8 @@ class CellPipes:
 
     def _table(self, node: Node, title: str, unfolded: int = 2 * _FEW_ROWS) -> Preview:
         sampled = self._latest[node]
+        if self._is_out_of_time:  # An earlier table has said how to look further.
+            sampled = replace(sampled, out_of_time=False)
         self._is_out_of_time |= sampled.out_of_time
         preview = preview_of(node, sampled, title, unfolded, newest_fields(node))
         preview.notes = [note for note in preview.notes if note not in self._noted]

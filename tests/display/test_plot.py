@@ -1,5 +1,6 @@
 import math
 import random
+import time
 from collections import Counter
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -153,3 +154,42 @@ def test_values_that_cannot_share_an_axis():
         column([1, "a"]).plot("histogram", "x")
     with pytest.raises(sb.PlanError, match="no room"):
         column([0.0, 1.7e308]).plot("line", "x")
+
+
+def test_nan_is_not_the_largest():
+    pipe = sb.Rows([("a", math.nan), ("b", 1.0), ("c", 2.0)], ["x", "y"])
+    assert pipe.plot("bar", "x", "y", most=2).rows == [("c", 2.0), ("b", 1.0)]
+
+
+def test_fractions_between_whole_ends_get_bins_with_a_width():
+    plot = column([1, 1.5, 1.7, 3]).plot("histogram", "x", most=4)
+    assert plot.rows == [(1, 1), (1.5, 2), (2, 0), (2.5, 0), (3, 1)]
+
+
+def test_bars_that_differ_have_labels_that_differ():
+    start = "/a/long/path/that/goes/on/and/on/"
+    pipe = sb.Rows([(start + "a", 1_000_001), (start + "b", 1_000_002)], ["x", "y"])
+    expected = {"/a/long/path/…es/on/and/on/a", "/a/long/path/…es/on/and/on/b", "1,000,001"}
+    assert expected <= set(svg_texts(pipe.plot("bar", "x", "y").svg))
+
+
+def test_a_point_between_gaps_is_drawn():
+    def dots(last):
+        rows = [(x, 1 if x < 70 or x == last else None) for x in range(80)]
+        return sb.Rows(rows, ["x", "y"]).plot("line", "x", "y").svg.count("fill: #4a8ae0")
+
+    assert (dots(last=70), dots(last=75)) == (0, 1)
+
+
+def test_what_a_sample_skips_is_no_zero(tmp_path):
+    (tmp_path / "big.csv").write_text("x\n" + "".join(f"{x}\n" for x in range(900_000)))
+    plot = sb.Csv(tmp_path / "big.csv").plot("line", "x", most=2000)
+    counts = {rows for _, rows in plot.rows}
+    assert (plot.kind, None in counts, 0 in counts) == ("sampled", True, False)
+
+
+def test_a_plot_that_runs_out_of_time_says_so():
+    with sb.configure(preview_seconds=0.05):
+        plot = column(range(500)).plot("bar", "x", sb.Sum(lambda x: time.sleep(0.01) or x))
+    assert "ran out of time" in plot.notes[0]
+    assert " from part of " in repr(plot)

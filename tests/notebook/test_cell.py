@@ -1,6 +1,7 @@
 """The cell, in a real IPython shell."""
 
 import re
+import socket
 import subprocess
 import sys
 
@@ -326,3 +327,20 @@ def test_a_trap_covers_its_statement_and_stays_with_its_pipe(cell, folder):
     cell("%%scald --local\nkept.write(Tsv('good.tsv'))")
     assert sb.Tsv("good.tsv").collect() == [(1, 1.0)]
     assert sb.Tsv("bad.tsv").project("row").collect() == [('{"n": 0}',)]
+
+
+def test_a_preview_does_not_need_its_sink(cell):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"postgresql://me:hunter2@127.0.0.1:{closed.getsockname()[1]}/db"
+        body = f"Rows([1], 'n').write(Database('{url}', 't'))"
+        ran = cell(f"%%scald\n{body}")
+        assert "A full run may fail to write Database(" in ran.texts[-1]
+        assert "hunter2" not in repr(ran.bundles)
+        assert isinstance(cell(f"%%scald --local\n{body}", fails=True).error, sb.WriteError)
+
+
+def test_how_to_look_further_shows_once(cell):
+    slow = "Rows(range(400), 'n').filter(lambda n: time.sleep(0.01) or n < 0)"
+    ran = cell(f"%%scald --seconds 0.05\nimport time\n{slow}.debug().project('n')")
+    assert ["To look further" in text for text in ran.texts] == [True, False, False]

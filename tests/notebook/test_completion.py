@@ -3,6 +3,8 @@
 import pytest
 from IPython.core.completer import provisionalcompleter
 
+from scaldbook.notebook.editing.completion import offer
+
 LOGS = 'Csv("sample_data/logs.csv")'
 USERS = 'Csv("sample_data/users.csv")'
 USER_FIELDS = ["user", "country", "plan", "signup"]
@@ -173,3 +175,16 @@ def f(a, *b): return {{**a, 1: [b, *n], [1]: 2}}
 pipe = ({USERS}.map(x=lambda user, *r: f"{{user!r:>{{n}}}}" '''a\nb''')  # "
     .join(other=pipe, on=("user",), **more).project(*n).limit(-1)[0]().group_by().sum(1))"""
     assert sum(bool(tab(f"{text[:at]}|{text[at:]}")) for at in range(len(text) + 1)) > 20
+
+
+@pytest.mark.parametrize("code", ["lazy(", "lazy('", "lazy(lambda ", "lazy.x("])
+def test_a_lazy_proxy_stays_asleep(code):
+    woken = []
+
+    class Lazy:
+        def __getattribute__(self, name):
+            woken.append(name)
+            return object.__getattribute__(self, name)
+
+    offer(code, {"lazy": Lazy()})
+    assert woken == []

@@ -6,6 +6,7 @@ import keyword
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
+from types import FunctionType
 from typing import Any, Literal, get_args, get_origin
 
 import scaldbook as sb
@@ -99,7 +100,7 @@ def _fields(scope: Scope, path: list[ast.AST]) -> Fields:
         if name in _NOT_FIELDS:
             break
         callee = scope.callee(call)
-        if inspect.isclass(callee) and issubclass(callee, Aggregation):
+        if issubclass(type(callee), type) and issubclass(callee, Aggregation):
             continue
         if not (isinstance(call.func, ast.Attribute) and (own := scope.shape(call.func.value))):
             break
@@ -125,9 +126,9 @@ def _calls(scope: Scope, path: list[ast.AST]) -> list[tuple[ast.Call, inspect.Pa
 def _parameters(scope: Scope, call: ast.Call) -> list[inspect.Parameter]:
     """Those of a function of ours. Asking any other for its signature may run its code."""
     callee: Any = scope.callee(call)
-    if not (inspect.isfunction(callee) or type(callee) is type):
+    if type(callee) not in (FunctionType, type):  # `isinstance` would wake a lazy proxy.
         return []
-    if not callee.__module__.startswith("scaldbook."):
+    if not str(callee.__module__).startswith("scaldbook."):
         return []
     if callee.__name__.startswith("join_with_"):
         callee = sb.Pipe.join
