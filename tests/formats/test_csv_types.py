@@ -16,7 +16,7 @@ from scaldbook.formats.csv.records import Layout, Records
 from scaldbook.values.codec import to_rows
 from tests.formats.support import assert_same, read, read_every_way
 
-AS_TEXT = object()
+AS_TEXT = "as text"
 
 
 def column(save, cells, separator=",", **options):

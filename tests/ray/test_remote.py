@@ -15,6 +15,7 @@ import scaldbook as sb
 from scaldbook.cli import main
 from scaldbook.runners.ray import destination, launch
 from scaldbook.runners.ray.remote import connection, inputs, mirror, shipment
+from scaldbook.runners.ray.remote.endpoint import UnreachableError
 from scaldbook.runners.run import Run
 from tests.ray import existing
 from tests.ray.support import (
@@ -306,6 +307,19 @@ def test_a_job_rides_out_an_outage_and_cancelling_keeps_the_old_output(remote, m
         with pytest.raises(sb.ClusterError, match="cannot be reached"):
             job.wait()
     until(lambda: job.status == "running")
+    with monkeypatch.context() as patch:  # One request is lost after a long time with none.
+        endpoint, lost = job.record.endpoint, [UnreachableError("Lost.")]
+        ask = type(endpoint).job
+
+        def flaky(self, job_id):
+            if lost:
+                raise lost.pop()
+            return ask(self, job_id)
+
+        patch.setattr(type(endpoint), "job", flaky)
+        endpoint.answered_at = endpoint.failed_at = float("-inf")
+        assert sb.attach(job.id).status == "running"
+        assert not lost
     job.cancel()
     assert (job.status, job.error) == ("cancelled", None)
     assert contents(folder) == {"old.tsv": "n\n1\n"}

@@ -65,9 +65,8 @@ class RemoteJob(Followed):
         return super().error() if self.has_ended() else self._lost
 
     def progress(self) -> Progress:
-        with contextlib.suppress(
-            ClusterError
-        ):  # A pipe's plan shows its last job's, come what may.
+        """A pipe's plan shows its last job's, come what may."""
+        with contextlib.suppress(ClusterError):
             self.status()
         return super().progress()
 
@@ -114,7 +113,8 @@ class RemoteJob(Followed):
         endpoint = self.endpoint
         if endpoint.answered_at + _PATIENCE_SECONDS < endpoint.failed_at > _ago(_REST_SECONDS):
             return self._silence(f"The Ray cluster at {endpoint.address} cannot be reached.")
-        heard_at = endpoint.answered_at
+        # A cluster that nobody has asked for a while still gets several tries.
+        heard_at = max(endpoint.answered_at, _ago(0.8 * _PATIENCE_SECONDS))
         while True:
             try:
                 self._update(endpoint.job(self.id))
