@@ -3,8 +3,9 @@
 import codecs
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -88,8 +89,9 @@ class TextFile:
                 start = end
 
     def _stream(self, size: int) -> Iterator[bytes]:
-        with compression.open_to_read(self.file) as stream:
-            chunks = iter(lambda: stream.read(size), b"")
+        with compression.open_to_read(self.file) as stream, ThreadPoolExecutor(1) as helper:
+            read = partial(stream.read, size)
+            chunks = _ahead(read, helper) if size == BLOCK_BYTES else iter(read, b"")
             if self.encoding == "utf-8":
                 yield from chunks
                 return
@@ -127,6 +129,15 @@ class TextFile:
                 if offset <= block.offset + len(block.data):
                     break
         return line
+
+
+def _ahead(read: Callable[[], bytes], helper: Executor) -> Iterator[bytes]:
+    """The next chunk is decompressed while this one is parsed."""
+    chunk = read()
+    while chunk:
+        following = helper.submit(read)
+        yield chunk
+        chunk = following.result()
 
 
 def _at_least(length: int, chunks: Iterator[bytes]) -> bytes:
