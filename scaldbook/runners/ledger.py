@@ -77,6 +77,11 @@ class Ledger:
                 rows[node] = min(node.n, *given) if isinstance(node, nodes.Limit) else sum(given)
         return rows
 
+    def rows_by_token(self, tally: Tally) -> dict[str, int]:
+        """Of equal nodes, one may be cut short or under a trap. The most rows stand for them."""
+        by_count = sorted(self.rows(tally).items(), key=lambda pair: pair[1])
+        return {node.token: rows for node, rows in by_count}
+
     def trapped(self, tally: Tally) -> tuple[Trapped, ...]:
         found = []
         for trap in self.covers:

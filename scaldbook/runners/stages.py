@@ -142,7 +142,7 @@ class Stages:
             steps,
             self._fraction,
             self.notes,
-            {node.token: rows for node, rows in self.ledger.rows(self.tally).items()},
+            self.ledger.rows_by_token(self.tally),
             dict(sorted(self.tally.counters.items())),
             self.ledger.trapped(self.tally),
         )

@@ -106,3 +106,11 @@ def test_debug_keeps_the_first_rows_and_counts_them_all(on):
     (debugged,) = finish(Run.writing([pipe.node]), [pipe.node], on).debugged
     assert (debugged.label, debugged.rows, debugged.omitted) == ("fifths", 100, ("spare",))
     assert debugged.head["n"].to_list() == list(range(0, 100, 5))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_equal_steps_that_gave_different_counts_report_the_most(order, tmp_path):
+    (path := tmp_path / "in.csv").write_text("n,k\n1,1\n2,x\n3,3\n")
+    trapped, free = (sb.Csv(path, types={"k": int}) for _ in range(2))
+    first, second = [trapped.trap(Null()).project("n"), free.project("n")][::order]
+    assert (first + second).write(Null()).run().progress.rows[free.node.token] == 3
