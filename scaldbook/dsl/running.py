@@ -61,7 +61,8 @@ def submit(*pipes: "BasePipe") -> JobHandle:
 
 def writing(nodes: Sequence[Node]) -> Run:
     """A run of the nodes' sinks, which the user has now asked for, even if it is refused."""
-    return _asking(nodes, Run.writing)
+    _ask_for(nodes)
+    return Run.writing(nodes)
 
 
 def was_run(write: Write) -> bool:
@@ -69,15 +70,15 @@ def was_run(write: Write) -> bool:
     return write in _asked
 
 
-def _asking(nodes: Sequence[Node], make: Callable[[Sequence[Node]], Run]) -> Run:
+def _ask_for(nodes: Sequence[Node]) -> None:
     writes = [node for node in walk(nodes) if isinstance(node, Write)]
     _asked.update(writes)
     unrun.started(write.sink for write in writes)
-    return make(nodes)
 
 
 def submit_nodes(nodes: Sequence[Node], settings: Settings | None = None) -> JobHandle:
-    work = _asking(nodes, Run.of)
+    _ask_for(nodes)
+    work = Run.of(nodes)
     if not work.sinks and len(nodes) != 1:
         raise PlanError("A job with no sink keeps the result of one pipe. Add write(...) to each.")
     if swaps.keeps_here(work.roots):

@@ -13,7 +13,7 @@ from typing import Any
 import polars as pl
 
 from scaldbook.credentials import redacted
-from scaldbook.errors import ReadError, ScaldbookError, WriteError
+from scaldbook.errors import ReadError, ScaldbookError, WriteError, described
 from scaldbook.formats.base import Request, Sample, Sink, Source, Split, Write
 from scaldbook.formats.files import digest
 from scaldbook.formats.frames import batches, filled, select
@@ -45,10 +45,6 @@ class _Carried:
         return frozenset([self.function.token])
 
 
-def _described(error: Exception) -> str:
-    return redacted(f"{type(error).__name__}: {error}")
-
-
 class CustomSource(Source):
     def __init__(self, tap: Any, fields: tuple[str, ...], paths: tuple[str, ...]) -> None:
         self._carried, self.fields, self.paths = _Carried(tap), fields, paths
@@ -61,7 +57,7 @@ class CustomSource(Source):
         except ScaldbookError:
             raise
         except Exception as error:
-            raise ReadError(self.label, f"{redacted(what)} raised {_described(error)}") from error
+            raise ReadError(self.label, f"{redacted(what)} raised {described(error)}") from error
 
     def _sized(self) -> list[tuple[Any, int]]:
         with self._asking("splits() or size()") as tap:
@@ -195,7 +191,7 @@ def _writing(label: str, method: str) -> Iterator[None]:
     except ScaldbookError:
         raise
     except Exception as error:
-        raise WriteError(f"Cannot write {label}: {method}() raised {_described(error)}") from error
+        raise WriteError(f"Cannot write {label}: {method}() raised {described(error)}") from error
 
 
 @dataclass

@@ -93,7 +93,7 @@ class CellPipes:
             raise error
         self._noted.clear()
         for debug, output in self._debugs.items():
-            output.update(self._table(debug, _title(debug), _FEW_ROWS))
+            output.update(self._table(debug, debug.title, _FEW_ROWS))
         preview, plan = self._result_and_plan()
         self._plan = replace(self._plan, steps=plan.steps)  # The panel's progress still finds it.
         self._result = self._result[0], preview
@@ -142,7 +142,7 @@ class CellPipes:
         for identity, node in nodes.items():
             is_new = identity not in self._built
             if isinstance(node, Debug) and is_new and not self._latest[node].error:
-                self._debugs[node] = self._show(self._table(node, _title(node), _FEW_ROWS))
+                self._debugs[node] = self._show(self._table(node, node.title, _FEW_ROWS))
             self._built[identity] = self.last = node
 
     def _check(self) -> None:
@@ -182,10 +182,6 @@ class _Drawn(View):
 
     def lines(self) -> list[str]:
         return self._lines
-
-
-def _title(debug: Debug) -> str:
-    return debug.label or f"Debug, line {debug.origin.place.line}"
 
 
 def _last_with_rows(node: Node, samples: Mapping[Node, Sampled]) -> Node | None:

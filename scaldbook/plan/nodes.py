@@ -224,6 +224,10 @@ class Sample(Node):
 class Debug(Node):
     label: str | None
 
+    @property
+    def title(self) -> str:
+        return self.label or f"Debug, line {self.origin.place.line}"
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Write(Node):

@@ -39,38 +39,36 @@ class Ledger:
     def __init__(self, roots: Sequence[Node] = ()) -> None:
         readers = consumers(roots)
         self.written = list(readers)
-        self.numbers = {node: number for number, node in enumerate(self.written)}
         self.readers: list[Read] = []
         """The reads of the rewritten plan, as they begin."""
 
         covered = covering(roots)
         self.covers: dict[Trap, list[int]] = {n: [] for n in self.written if isinstance(n, Trap)}
         shows_debugs = any(isinstance(root, Write) for root in roots)
-        self.copies: dict[Node, Node] = {}
-        for node, number in self.numbers.items():
+        copies: dict[Node, Node] = {}
+        for number, node in enumerate(self.written):
             origin = replace(node.origin, number=number, trapped=node in covered)
-            inputs = tuple(self.copies[source] for source in node.inputs)
+            inputs = tuple(copies[source] for source in node.inputs)
             if isinstance(node, Debug) and shows_debugs:
-                self.copies[node] = PerRow(origin, inputs, (Peek(origin),))
+                copies[node] = PerRow(origin, inputs, (Peek(origin),))
             elif isinstance(node, Trap):
-                self.copies[node] = Write(origin, inputs, Unwanted())
+                copies[node] = Write(origin, inputs, Unwanted())
             else:
-                self.copies[node] = node.made_by(origin, *inputs)
+                copies[node] = node.made_by(origin, *inputs)
             for trap in covered.get(node, ()):
                 self.covers[trap].append(number)
+        self._measured = {node for node, copy in copies.items() if is_measured(copy)}
         self.traps_to_write = [root for root in roots if isinstance(root, Trap)]
-        self.roots = [
-            self.copies[r] for r in roots if not (isinstance(r, Trap) and any(readers[r]))
-        ]
+        self.roots = [copies[r] for r in roots if not (isinstance(r, Trap) and any(readers[r]))]
 
     def rows(self, tally: Tally) -> dict[Node, int]:
         """The rows that each node has given so far."""
         rows: dict[Node, int] = {}
         for (number, _), count in tally.read.items():
             rows[self.written[number]] = max(count, rows.get(self.written[number], 0))
-        for node, number in self.numbers.items():
+        for number, node in enumerate(self.written):
             given = [rows[source] for source in node.inputs if source in rows]
-            if is_measured(self.copies[node]):
+            if node in self._measured:
                 if number in tally.rows:
                     rows[node] = tally.rows[number]
             elif given:
@@ -128,6 +126,5 @@ class Ledger:
             assert isinstance(node, Debug)
             names = shown_names(node.fields)
             omitted = tuple(name for field, name in names.items() if field not in head.columns)
-            label = node.label or f"Debug, line {node.origin.place.line}"
-            found.append(Debugged(label, rows.get(node, 0), omitted, as_table(head)))
+            found.append(Debugged(node.title, rows.get(node, 0), omitted, as_table(head)))
         return tuple(found)
