@@ -12,6 +12,7 @@ from scaldbook.engine.spread import as_table
 from scaldbook.errors import ScaldbookError, described
 from scaldbook.formats.null import NullSink
 from scaldbook.plan import nodes
+from scaldbook.plan.barriers import Keep, Loop
 from scaldbook.plan.fields import shown_names
 from scaldbook.plan.graph import consumers
 from scaldbook.plan.nodes import Debug, Node, PerRow, Read, Trap, Write
@@ -30,7 +31,7 @@ def is_measured(node: Node) -> bool:
     """Whether tasks count its rows. Those of any other follow from its inputs'."""
     if isinstance(node, PerRow):
         return any(map(changes_count, node.steps))
-    return isinstance(node, nodes.Aggregate | nodes.Groups | nodes.Join | nodes.Sample)
+    return isinstance(node, nodes.Aggregate | nodes.Groups | nodes.Join | nodes.Sample | Loop)
 
 
 class Ledger:
@@ -44,7 +45,8 @@ class Ledger:
 
         covered = covering(roots)
         self.covers: dict[Trap, list[int]] = {n: [] for n in self.written if isinstance(n, Trap)}
-        shows_debugs = any(isinstance(root, Write) for root in roots)
+        keeps = any(isinstance(node, Keep) for node in self.written)  # For a run that may write.
+        shows_debugs = keeps or any(isinstance(root, Write) for root in roots)
         copies: dict[Node, Node] = {}
         for number, node in enumerate(self.written):
             origin = replace(node.origin, number=number, trapped=node in covered)
@@ -59,6 +61,7 @@ class Ledger:
                 self.covers[trap].append(number)
         self._measured = {node for node, copy in copies.items() if is_measured(copy)}
         self.traps_to_write = [root for root in roots if isinstance(root, Trap)]
+        self.traps_to_keep = list(self.covers) if keeps else self.traps_to_write
         self.roots = [copies[r] for r in roots if not (isinstance(r, Trap) and any(readers[r]))]
 
     def rows(self, tally: Tally) -> dict[Node, int]:
