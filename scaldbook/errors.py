@@ -195,6 +195,19 @@ def described(error: BaseException) -> str:
     return redacted(f"{type(error).__name__}: {message}" if message else type(error).__name__)
 
 
+def shown_size(count: float) -> str:
+    """Bytes, to three digits.
+
+    >>> shown_size(12), shown_size(999_999), shown_size(260_400_000)
+    ('12 B', '1 MB', '260 MB')
+    """
+    for unit in ("B", "kB", "MB", "GB", "TB"):
+        if count < 999.5:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{count:.3g} PB"
+
+
 class _Brief(reprlib.Repr):
     """Masks a secret before the text is cut, since a part of one could not be found."""
 

@@ -5,13 +5,12 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from scaldbook.display.text import size
 from scaldbook.engine.spread import as_table
-from scaldbook.errors import WriteError
+from scaldbook.errors import WriteError, shown_size
 from scaldbook.values.codec import to_values
 
 MOST_ROWS, MOST_BYTES = 1_000_000, 50_000_000
-LIMITS = f"A download holds up to {MOST_ROWS:,} rows and {size(MOST_BYTES)}."
+LIMITS = f"A download holds up to {MOST_ROWS:,} rows and {shown_size(MOST_BYTES)}."
 
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r\n])"
 _SLICE_ROWS = 10_000

@@ -3,7 +3,7 @@
 import re
 
 from scaldbook.display.markup import Markup, joined, tag
-from scaldbook.display.text import size
+from scaldbook.errors import shown_size
 from scaldbook.runners.kinds import Kind
 from scaldbook.runners.preview import Sampled
 
@@ -21,8 +21,8 @@ def meaning(sampled: Sampled, what: str) -> str:
     read = sum(read for read, _ in sampled.reads.values())
     total = sum(total for _, total in sampled.reads.values())
     words = _FROM_A_PART if sampled.kind == "exact" and read < total else _MEANINGS[sampled.kind]
-    part = "part" if sampled.cut_short and read >= total else size(read)
-    return words.format(what=what, read=part, total=size(total))
+    part = "part" if sampled.cut_short and read >= total else shown_size(read)
+    return words.format(what=what, read=part, total=shown_size(total))
 
 
 def kind_markup(kind: Kind, words: str) -> Markup:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from scaldbook.display.markup import Markup, View, joined, only_if_styled, tag
 from scaldbook.display.notes import notes_lines, notes_markup
 from scaldbook.display.table import html_table
-from scaldbook.display.text import aligned, counted, cut, duration, printable, size
+from scaldbook.display.text import aligned, counted, cut, duration, printable
+from scaldbook.errors import shown_size
 from scaldbook.runners.outcome import Progress, StageProgress, Trapped
 
 _LONGEST_LABEL = 72
@@ -92,7 +93,13 @@ class ProgressReport(View):
 
 def _stage_row(stage: StageProgress) -> tuple[str, ...]:
     tasks = f"{stage.done:,} of {stage.total:,}"
-    return _label(stage.label), tasks, size(stage.bytes), f"{stage.rows:,}", duration(stage.seconds)
+    return (
+        _label(stage.label),
+        tasks,
+        shown_size(stage.bytes),
+        f"{stage.rows:,}",
+        duration(stage.seconds),
+    )
 
 
 def _trap_note(trap: Trapped) -> str:

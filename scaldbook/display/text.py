@@ -83,19 +83,6 @@ def share(part: int, whole: int) -> str:
     return f"{part / whole:.0%}"
 
 
-def size(count: float) -> str:
-    """Bytes, to three digits.
-
-    >>> size(12), size(999_999), size(260_400_000)
-    ('12 B', '1 MB', '260 MB')
-    """
-    for unit in ("B", "kB", "MB", "GB", "TB"):
-        if count < 999.5:
-            return f"{count:.3g} {unit}"
-        count /= 1000
-    return f"{count:.3g} PB"
-
-
 def duration(seconds: float) -> str:
     """Seconds, in the two largest units that apply.
 

@@ -9,7 +9,7 @@ import psutil
 
 from scaldbook import settings
 from scaldbook.engine.blocks import size_of
-from scaldbook.errors import LimitError
+from scaldbook.errors import LimitError, shown_size
 
 _DEFAULT_SHARE = 0.6
 _COPIES_OF_A_RESULT = 3  # On its way from Ray, or into pandas.
@@ -53,9 +53,9 @@ def check_room(size: int, most: int | None = None) -> None:
     """Refuses a result of this size, or more, that is to come into a process with `most` room."""
     if size > (most := room() if most is None else most):
         raise LimitError(
-            f"The result is too large to collect: it takes at least {shown(size)}, and there is "
-            f"room for {shown(most)}. Write it to a sink, loop over the pipe with `for`, or make "
-            "it smaller with limit, sample or an aggregate."
+            f"The result is too large to collect: it takes at least {shown_size(size)}, and there "
+            f"is room for {shown_size(most)}. Write it to a sink, loop over the pipe with `for`, "
+            "or make it smaller with limit, sample or an aggregate."
         )
 
 
@@ -71,9 +71,4 @@ def _value_count(column: pl.Series) -> int:
     return len(column) * (1 + len(getattr(column.dtype, "fields", ())))
 
 
-def shown(size: float) -> str:
-    for unit in ("bytes", "KB", "MB", "GB"):
-        if size < 1000:
-            return f"{size:.3g} {unit}"
-        size /= 1000
-    return f"{size:,.1f} TB"
+shown = shown_size

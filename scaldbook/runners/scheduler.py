@@ -49,7 +49,7 @@ def stream(run: Run, backend: Backend) -> tuple[Iterator[pl.DataFrame], Outcome]
 def execute(
     run: Run,
     backend: Backend,
-    on_progress: Callable[[Progress], None] = lambda _: None,
+    on_progress: Callable[[Progress], None] | None = None,
     on_staging: OnStaging = lambda _: None,
     gather: Gather = Dataflow.collect,
 ) -> Outcome:

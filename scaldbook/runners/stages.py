@@ -26,7 +26,7 @@ class Stages:
         self,
         backend: Backend,
         compile: bool,
-        on_progress: Callable[[Progress], None] = lambda _: None,
+        on_progress: Callable[[Progress], None] | None = None,
         notes: tuple[str, ...] = (),
         ledger: Ledger | None = None,
     ) -> None:
@@ -90,7 +90,7 @@ class Stages:
         tokens = tuple(self.ledger.written[number].token for number in numbers)
         started, results = time.perf_counter(), []
         self._stages.append(stage := StageProgress(label, 0, len(tasks), 0, 0.0, 0, tokens))
-        self.on_progress(self.progress())
+        self._report()
         with closing(self.backend.run(tasks)) as finishing:
             for finished in finishing:
                 results.append(finished)
@@ -105,7 +105,7 @@ class Stages:
                     seconds=time.perf_counter() - started,
                     bytes=stage.bytes + lane.size,
                 )
-                self.on_progress(self.progress())
+                self._report()
         return sorted(results, key=lambda finished: finished.index)
 
     def _work(self, lane: Lane, ending: Ending, block_bytes: int, trapping: bool) -> Work:
@@ -125,6 +125,10 @@ class Stages:
             sizes=report.sizes[:-1],
         )
         return Finished(finished.index, finished.outputs[:-1], rest)
+
+    def _report(self) -> None:
+        if self.on_progress:  # Working it out walks the whole plan.
+            self.on_progress(self.progress())
 
     def progress(self) -> Progress:
         read = min(1.0, self._bytes_read / max(1, self.bytes_to_read))

@@ -14,8 +14,7 @@ from pathlib import Path
 import polars as pl
 
 from scaldbook.engine.blocks import from_ipc, lean, size_of, to_ipc
-from scaldbook.errors import LimitError
-from scaldbook.runners.memory import shown
+from scaldbook.errors import LimitError, shown_size
 
 _SMALLEST_FILE = 64 * 2**20
 _GROWTH = 1 / 16  # Files grow with what is on disk, so that few are open at once.
@@ -102,8 +101,8 @@ class Store:
         except OSError as error:
             raise LimitError(
                 f"The run does not fit in memory, and could not spill to {folder} after "
-                f"{shown(self._on_disk())}: {error.strerror}. Make room there, or set TMPDIR to "
-                "a folder on a larger disk."
+                f"{shown_size(self._on_disk())}: {error.strerror}. Make room there, or set "
+                "TMPDIR to a folder on a larger disk."
             ) from None
         return spilled
 

@@ -146,11 +146,16 @@ class Waves:
     def fan_out(self, wanted: int, tasks: int, size: int) -> int:
         """How many buckets `tasks` make of `size` bytes. Those too large are then split again.
 
-        So the pieces of a wave grow with its tasks, and not with their square.
+        So the pieces of a wave grow with its tasks, and not with their square. If it takes several
+        waves, an equal fan-out in each makes the fewest pieces.
         """
-        wanted = min(wanted, max(2 * tasks, math.ceil(size / self.partition_bytes)))
+        needed = math.ceil(size / self.partition_bytes)
         worthwhile = min(_FAN_OUT, size // (tasks * _WORTH_A_PIECE))
-        return max(1, min(wanted, max(_MOST_PIECES // tasks, worthwhile)))
+        most = max(1, _MOST_PIECES // tasks, worthwhile)
+        if most > 1 and size > most * self.most_bytes:
+            waves = math.ceil(math.log(size / self.most_bytes, most))
+            wanted = min(wanted, math.ceil(needed ** (1 / waves)))
+        return max(1, min(wanted, max(2 * tasks, needed), most))
 
     def resplit_counts(self, buckets: Sequence[Lanes]) -> list[int]:
         """The fan-out for each bucket that is too large. With 1, its pieces are only joined."""

@@ -174,6 +174,16 @@ def test_the_frames_of_a_wave_grow_with_its_tasks_and_not_their_square(job, monk
     assert backend.largest_input <= 2 * PARTITION
 
 
+def test_a_shuffle_of_two_waves_makes_as_few_frames_as_it_can(monkeypatch):
+    monkeypatch.setattr(waves, "_MOST_PIECES", 64)
+    monkeypatch.setattr(waves, "_WORTH_A_PIECE", 1)
+    values, backend = np.random.default_rng(0).permutation(100_000), Watched()
+    found = backend.rows_of(numbered(values).sort_by("key"))
+    assert [key for key, _ in found] == list(range(100_000))
+    assert max(map(len, backend.waves)) in range(90, 200)  # So the square root is under 15.
+    assert max(frames for wave in backend.waves for _, _, frames in wave) < 15
+
+
 def test_no_task_takes_very_many_frames(monkeypatch):
     monkeypatch.setattr(waves, "_PIECES_FOR_A_PARTITION", 4)
     monkeypatch.setattr(waves, "_FEW_PIECES", 4)

@@ -4,12 +4,12 @@ import contextlib
 import importlib
 import os
 import sys
-import sysconfig
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
 from scaldbook import credentials
+from scaldbook.lambdas.code import is_users
 from scaldbook.runners.ray import environment
 
 
@@ -95,7 +95,9 @@ class _LocalModules:
         # What was imported before the first run is this process's own.
         for name in () if self._seen is None else names - self._seen:
             file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__") or ""
-            if file.endswith(".py") and not _is_installed(Path(file)):
+            if file.endswith(".py") and is_users(
+                file
+            ):  # A library may not survive a second import.
                 self._files[name] = Path(file)
         self._seen = names
 
@@ -106,12 +108,6 @@ class _LocalModules:
             return True
 
 
-def _is_installed(file: Path) -> bool:
-    """A library may not survive a second import."""
-    in_site = not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
-    return in_site or any(map(file.is_relative_to, _LIBRARIES))
-
-
 def _forget(module: str) -> None:
     sys.modules.pop(module, None)
     package, _, name = module.rpartition(".")
@@ -119,6 +115,5 @@ def _forget(module: str) -> None:
         vars(sys.modules[package]).pop(name, None)
 
 
-_LIBRARIES = (Path(sysconfig.get_path("stdlib")), Path(environment.PACKAGE_ROOT, "scaldbook"))
 _FIRST_PATH = list(sys.path)
 _local_modules = _LocalModules()

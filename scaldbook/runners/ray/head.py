@@ -1,6 +1,7 @@
 """The private cluster's one Ray node, and its Jobs service."""
 
 import contextlib
+import math
 import shlex
 import tempfile
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 # `ray.init` fixes one port, and `ray start` opens a Ray Client port. Both are wrappers of these.
 from ray._private.node import Node
 from ray._private.parameter import RayParams
-from ray._private.utils import write_ray_address
+from ray._private.utils import get_num_cpus, write_ray_address
 from ray.exceptions import RayError
 from ray.job_submission import JobSubmissionClient
 
@@ -19,6 +20,7 @@ from scaldbook.runners.ray.private import PrivateJob
 
 _ANY_PORT = 0
 _ANSWER_SECONDS = 20
+_MOST_IO_WORKERS = 4  # Ray's default, whatever the machine.
 # A Unix socket's path has at most 103 bytes, of which Ray takes about 70 and our folders 23.
 _LONGEST_TEMPORARY_ROOT = 8
 
@@ -30,11 +32,12 @@ class Head:
         private = _temporary_folder()
         cluster.link_temporary(private)
         temporary = str(private / "ray")  # Ray opens the folder that it is given to every user.
+        cpus = environment.cpus() or get_num_cpus()
         options: dict[str, Any] = {
             "temp_dir": temporary,
             "object_spilling_directory": str(cluster.folder / "spill"),  # /tmp is often in memory.
             "object_store_memory": environment.object_store_bytes(),
-            "num_cpus": environment.cpus(),
+            "num_cpus": cpus,
             "num_gpus": 0,
             "resources": {"TPU": 0},  # Ray would ask a metadata address about one that it found.
             "include_dashboard": True,  # It serves Ray Jobs.
@@ -43,6 +46,8 @@ class Head:
             "no_monitor": True,
             "include_log_monitor": False,
             "enable_object_reconstruction": True,
+            # Each is a pair of processes, to spill and to restore, of about 70 MB together.
+            "_system_config": {"max_io_workers": min(_MOST_IO_WORKERS, math.ceil(cpus / 2))},
         }
         self._node: Any = Node(
             RayParams(**options), head=True, shutdown_at_exit=False, ray_init_cluster=True
