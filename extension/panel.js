@@ -72,6 +72,7 @@ function render({ model, el, host }) {
   const asked = { run: 0, cancel: 0, look: 0 };
   const written = new Map();
   let refreshed = Date.now();
+  let awaited = {};
   let resultView = new AbortController();
 
   /** Writing the same thing again would drop a selection and wake a screen reader. */
@@ -164,6 +165,13 @@ function render({ model, el, host }) {
     model.send({ ask: "refresh" });
   }
 
+  /** The plan's graph asks for a step's rows. As a message, they stay out of a saved notebook. */
+  function fetchRows({ detail: { plan, place, show } }) {
+    if (plan !== model.get("plan_key") || el.hidden) return;
+    awaited = { place, show };
+    model.send({ ask: "rows", place });
+  }
+
   function onClick(name, act) {
     part(name).addEventListener("click", (event) => {
       const isSecondClick = event.detail > 1;
@@ -187,6 +195,8 @@ function render({ model, el, host }) {
   el.addEventListener("pointerenter", refresh);
   el.addEventListener("focusin", refresh);
 
+  document.addEventListener("sb-rows", fetchRows);
+  model.on("msg:custom", ({ place, rows }) => rows && place === awaited.place && awaited.show(rows));
   model.on("change:intent", drawIntent);
   model.on("change:further", drawFurther);
   model.on("change:run change:job", drawRun);
@@ -197,7 +207,10 @@ function render({ model, el, host }) {
   drawFurther();
   drawRun();
   drawResult();
-  return () => resultView.abort();
+  return () => {
+    resultView.abort();
+    document.removeEventListener("sb-rows", fetchRows);
+  };
 }
 
 export default { initialize, render };

@@ -1,6 +1,7 @@
 """A plan as a list: in text, and in HTML with what the sample showed of each step."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from scaldbook.display.captions import Caption, captions_of
 from scaldbook.display.cells import spelled
@@ -18,7 +19,8 @@ from scaldbook.values.dtypes import type_name
 
 _ROWS = 5
 _MOST_FIELDS, _LONGEST_NAME = 60, 40
-_MOST_COLUMNS_IN_ALL = 600  # Every step's rows are saved in the notebook.
+_MOST_COLUMNS_IN_ALL = 600  # When every step's rows are in the page.
+_NOT_KEPT = "A live %%scald cell shows its rows here, and so does plan().with_rows()."
 
 
 def listing_lines(steps: Sequence[SketchStep], marks: Sequence[Mark]) -> Iterator[str]:
@@ -42,14 +44,15 @@ def listing_lines(steps: Sequence[SketchStep], marks: Sequence[Mark]) -> Iterato
             yield from (f"{indent}warning: {warning}" for warning in caption.warnings)
 
 
-def listing_markup(steps: Sequence[SketchStep]) -> Markup:
+def listing_markup(steps: Sequence[SketchStep], with_rows: bool) -> Markup:
     """Each step unfolds with no script. With one, the graph shows the same on a click."""
     most_fields = max(4, min(_MOST_FIELDS, _MOST_COLUMNS_IN_ALL // len(steps)))
+    rows = partial(rows_markup, most_fields=most_fields) if with_rows else _place_for_rows
     items = (
         tag(
             "details",
             tag("summary", tag("code", caption.label)),
-            tag("div", _sampled(step, caption, most_fields), _schema(step)),
+            tag("div", _sampled(step, caption, rows), _schema(step)),
             css="sb-item",
             style="margin-left: 16px",
         )
@@ -81,25 +84,28 @@ def _schema(step: SketchStep) -> Markup:
     return tag("div", count, *fields, "…" * (len(names) > _MOST_FIELDS), css="sb-schema")
 
 
-def _sampled(step: SketchStep, caption: Caption, most_fields: int) -> Markup | None:
+def _sampled(
+    step: SketchStep, caption: Caption, rows: Callable[[PlanStep], Markup]
+) -> Markup | None:
     if not isinstance(step, PlanStep):
         return None
     if step.error:
         return ErrorReport(step.error).markup()
     if step.rows is None:
         return tag("div", "An earlier step failed, so no row came this far.", css="sb-quiet")
-    table = Table(
-        shown(step.sample.frame.head(_ROWS)),
-        0,
-        _ROWS,
-        step.added,
-        most_fields=most_fields,
-        narrow=True,
-    )
     words = f"{meaning(step.sample, counted(step.rows, 'row'))}. Built on line {step.place.line}."
     why = [str(caption.remark)] if caption.remark and caption.remark.why else []
     return joined(
         tag("div", tag("span", kind_markup(step.kind, words)), css="sb-heading"),
         notes_markup([*why, *caption.warnings]),
-        table.markup(),
+        rows(step),
     )
+
+
+def rows_markup(step: PlanStep, most_fields: int = _MOST_FIELDS) -> Markup:
+    rows = shown(step.sample.frame.head(_ROWS))
+    return Table(rows, 0, _ROWS, step.added, most_fields=most_fields, narrow=True).markup()
+
+
+def _place_for_rows(_: PlanStep) -> Markup:
+    return tag("div", _NOT_KEPT, css="sb-rows sb-quiet")

@@ -38,7 +38,9 @@ class Plan(View, Generic[S_co]):
     steps: tuple[S_co, ...]
     last_run: Progress | None = None
     _lists_the_run: bool = True
-    _key: str = field(default_factory=lambda: secrets.token_hex(8), compare=False)
+    _has_rows: bool = False
+    key: str = field(default_factory=lambda: secrets.token_hex(8), compare=False)
+    """By which the run panel finds this graph in the page."""
 
     @property
     def dot(self) -> str:
@@ -58,10 +60,19 @@ class Plan(View, Generic[S_co]):
         """
         return str(to_svg(self.steps, self._marks()))
 
+    def with_rows(self) -> Self:
+        """The same graph, holding each step's first rows. They are then saved with a notebook.
+
+        >>> plan = Rows([("ann", "s3cret")], ["user", "password"]).discard("password").plan()
+        >>> "s3cret" in plan.to_html(), "s3cret" in plan.with_rows().to_html()
+        (False, True)
+        """
+        return replace(self, _has_rows=True)
+
     def beacon(self, progress: Progress, state: RunState) -> Markup:
         """Invisible HTML that, once in the page, fills this plan's graph with the progress."""
         marks = json.dumps(marks_of(self.steps, progress, state), separators=(",", ":"))
-        return tag(f"{_element()}-beacon", data_plan=self._key, data_marks=marks, hidden="")
+        return tag(f"{_element()}-beacon", data_plan=self.key, data_marks=marks, hidden="")
 
     def after(self, progress: Progress) -> Self:
         """The same graph with a run's true counts. In a page, it keeps this one's pan and zoom."""
@@ -86,10 +97,10 @@ class Plan(View, Generic[S_co]):
             lines = "\n".join(listing_lines(self.steps, self._marks()))
             return tag("pre", lines, style="max-height: 600px; overflow: auto")
         image = picture(self.svg, f"A plan of {self._summary()}")
-        static = tag("div", image, listing_markup(self.steps), css="sb-static")
+        static = tag("div", image, listing_markup(self.steps, self._has_rows), css="sb-static")
         return joined(
             stylesheet("viewer.css"),
-            tag(_element(), tag("div", static, css="sb-viewer"), data_plan=self._key),
+            tag(_element(), tag("div", static, css="sb-viewer"), data_plan=self.key),
             tag("script", Markup(f"({source('viewer.js')})('{_element()}')")),
         )
 

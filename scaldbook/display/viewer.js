@@ -1,5 +1,5 @@
 /* Turns a plan's image into a graph that pans, zooms, shows a step's rows and fills with progress.
-   It needs no kernel. plan.py calls it with a name for the element, having joined its lines,
+   Only the rows need a kernel. plan.py calls it with a name for the element, having joined its lines,
    so it has block comments only. */
 function (name) {
   if (customElements.get(name)) return;
@@ -141,6 +141,18 @@ function (name) {
       close.dataset.act = "close";
       const title = make("div", { className: "sb-code", textContent: label.textContent });
       this.inspector.replaceChildren(close, title, body.cloneNode(true));
+      const slot = this.inspector.querySelector(".sb-rows");
+      const show = (html) => {
+        if (!slot.isConnected) return;
+        slot.outerHTML = html;
+        this.revealAdded();
+      };
+      /* The cell's run panel answers, if its kernel lives. What it shows here is not saved. */
+      if (slot) document.dispatchEvent(new CustomEvent("sb-rows", { detail: { plan: this.dataset.plan, place, show } }));
+      this.revealAdded();
+    }
+
+    revealAdded() {
       const rows = this.inspector.querySelector(".sb-table .sb-scroll");
       const added = [...(rows?.querySelectorAll("th.sb-added") ?? [])].pop();
       if (added) rows.scrollLeft = added.offsetLeft + added.offsetWidth - rows.clientWidth;

@@ -11,6 +11,7 @@ import anywidget
 from traitlets import Dict, Unicode
 
 from scaldbook.display.error import ErrorReport
+from scaldbook.display.listing import rows_markup
 from scaldbook.display.markup import Markup, View, tag
 from scaldbook.display.plan import Plan
 from scaldbook.display.progress import time_left
@@ -36,6 +37,7 @@ class RunPanel(anywidget.AnyWidget):
     _css = bundled("extension/panel.css")
 
     stand_in_id = Unicode().tag(sync=True)
+    plan_key = Unicode().tag(sync=True)
     intent = Dict().tag(sync=True)
     """What a click would do, and where. It is empty for a job that was attached."""
     further = Dict().tag(sync=True)
@@ -54,7 +56,7 @@ class RunPanel(anywidget.AnyWidget):
         earlier: Sequence[Launch],
     ) -> None:
         """`earlier` has what the same cell started when it last ran."""
-        super().__init__(stand_in_id=f"sb-{uuid4().hex}")
+        super().__init__(stand_in_id=f"sb-{uuid4().hex}", plan_key=plan.key)
         self.launch, self._plan, self._pipes, self._earlier = launch, plan, pipes, earlier
         self._pages: set[str] = set()
         self._job_read = 0.0
@@ -82,6 +84,8 @@ class RunPanel(anywidget.AnyWidget):
                 self.launch.cancel(number)
             case {"ask": "refresh"}:
                 self._refresh()
+            case {"ask": "rows", "place": int(place)} if self._pipes and self._pipes.plan:
+                self.send({"place": place, "rows": str(rows_markup(self._pipes.plan.steps[place]))})
             case {"ask": "join", "page": str(page)}:
                 self._pages.add(page)
 

@@ -39,7 +39,7 @@ class CellPipes:
         self._noted: set[str] = set()  # A note goes with the first table that it concerns.
         self._is_out_of_time = False
         self.last: Node | None = None
-        self._plan: Plan[PlanStep] | None = None
+        self.plan: Plan[PlanStep] | None = None
 
     def add(self, built: Sequence[Node]) -> None:
         """Previews one statement's pipes together, shows its debugs, and raises their error."""
@@ -72,21 +72,21 @@ class CellPipes:
         return _FURTHER * self._budget if self._is_out_of_time else None
 
     def show_result(self) -> Plan[PlanStep]:
-        preview, self._plan = self._result_and_plan()
-        self._result = self._show(SideBySide(preview, self._plan)), preview
-        return self._plan
+        preview, self.plan = self._result_and_plan()
+        self._result = self._show(SideBySide(preview, self.plan)), preview
+        return self.plan
 
     def show_counts(self, progress: Progress) -> None:
         """Puts a full run's counts on the plan, where a saved notebook keeps them."""
         assert self._result
-        assert self._plan
+        assert self.plan
         output, preview = self._result
-        output.update(SideBySide(preview, self._plan.after(progress)))
+        output.update(SideBySide(preview, self.plan.after(progress)))
 
     def look_further(self) -> View:
         """Redraws the tables and the plan from a longer look, or raises the error that it finds."""
         assert self._result
-        assert self._plan
+        assert self.plan
         error = self.look_again(self.further)
         self._seconds, self._is_out_of_time = self.further, False
         if error:
@@ -95,9 +95,9 @@ class CellPipes:
         for debug, output in self._debugs.items():
             output.update(self._table(debug, debug.title, _FEW_ROWS))
         preview, plan = self._result_and_plan()
-        self._plan = replace(self._plan, steps=plan.steps)  # The panel's progress still finds it.
+        self.plan = replace(self.plan, steps=plan.steps)  # The panel's progress still finds it.
         self._result = self._result[0], preview
-        self._result[0].update(SideBySide(preview, self._plan))
+        self._result[0].update(SideBySide(preview, self.plan))
         return preview
 
     def look_again(self, seconds: float | None = None) -> ScaldbookError | None:

@@ -14,11 +14,14 @@ VIEWS = f"""
 import scaldbook as sb
 pipe = sb.Rows([({MARKUP!r}, n) for n in range(25)], ['a "text"', "n"])
 pipe = pipe.map(sum=lambda n: f"={{n}}+1")
-display(pipe, pipe.plan(), pipe.plot("histogram", "n"))
+display(pipe, pipe.plan().with_rows(), pipe.plot("histogram", "n"))
 """
 RESULT = """
 from scaldbook.notebook.result import ResultTable
 ResultTable(pipe.trap(sb.Tsv("bad.tsv")).write(sb.Parquet("out")).submit().wait())
+"""
+PRIVATE = """%%scald
+Rows([("ann", "terces"[::-1])], ["user", "password"]).discard("password")
 """
 COMMAND = "([name, given]) => window.jupyterapp.commands.execute(name, given).then(() => null)"
 
@@ -41,7 +44,7 @@ def reopen(page, name):
 
 def test_views_work_live_and_outlast_the_kernel(browser, server):
     page = browser.new_page(viewport={"width": 1100, "height": 1900})
-    notebook = Notebook.of(page, server, "views", VIEWS, RESULT)
+    notebook = Notebook.of(page, server, "views", VIEWS, RESULT, "%load_ext scaldbook", PRIVATE)
     cell = notebook.run(0)
     cell.get_by_text("Show 20 rows").press("Enter")
     expect(cell.locator("tbody tr:visible")).to_have_count(20)
@@ -61,9 +64,17 @@ def test_views_work_live_and_outlast_the_kernel(browser, server):
     rows = list(csv.reader(download.value.path().read_text("utf-8-sig").splitlines()))
     assert rows == [['a "text"', "n", "sum"], *([MARKUP, str(n), f"'={n}+1"] for n in range(25))]
 
+    notebook.run(2)
+    private = notebook.run(3)
+    expect(private.get_by_role("button", name="Run on Ray")).to_be_visible()
+    private.locator(".sb-step").first.click()
+    expect(private.locator(".sb-inspector td")).to_have_text(["ann", "secret"])
+
     page.evaluate(COMMAND, ["docmanager:save", {}])
     page.evaluate("window.jupyterapp.serviceManager.sessions.shutdownAll()")
     saved = nbformat.read(Path(server["root_dir"], "views.ipynb"), 4)
+    assert ">ann<" in str(saved.cells[3])
+    assert "secret" not in str(saved.cells[3]) + str(saved.metadata)
     saved.cells[0].source += "# A colleague's copy has no signature here."
     nbformat.write(saved, Path(server["root_dir"], "copy.ipynb"))
 

@@ -30,7 +30,7 @@ def plan():
     pipe = sb.Rows(range(10), "n")
     for _ in range(29):
         pipe = pipe.map(n=lambda n: n + 1).filter(lambda n: n > 0)
-    return pipe.map(code=lambda n: hash(n)).plan()
+    return pipe.map(code=lambda n: hash(n)).plan().with_rows()
 
 
 def show(page, *views):
@@ -46,7 +46,7 @@ def test_users_text_stays_text(page, tmp_path):
     with pytest.raises(sb.StepError) as raised:
         pipe.map(NAME, "n", int).preview()
     plot = sb.Rows([(NAME[:25],)], [MARKUP]).plot("line", MARKUP)
-    show(page, pipe.preview(), pipe.plan(), plot, ErrorReport(raised.value))
+    show(page, pipe.preview(), pipe.plan().with_rows(), plot, ErrorReport(raised.value))
     expect(page.locator("td").first).to_have_text(MARKUP)
     expect(page.locator("th").first).to_have_text(f"{NAME} str")
     page.locator(".sb-step", has_text=MARKUP).click()
