@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -46,6 +46,14 @@ class Tally:
     examples: dict[tuple[int, str], ScaldbookError] = field(default_factory=dict)
     """An error for each key of `trapped`."""
 
+    latest: dict[int, int] = field(default_factory=dict)
+    """The latest event time that a `window` saw, by its number."""
+
+    late: int = 0
+
+    def saw_time(self, number: int, moment: int) -> None:
+        self.latest[number] = max(moment, self.latest.get(number, moment))
+
     def count(self, origin: Origin, compiled: int, python: int) -> None:
         self.calls[origin.label, origin.place, True] += compiled
         self.calls[origin.label, origin.place, False] += python
@@ -56,6 +64,9 @@ class Tally:
         self.read.update(other.read)
         self.trapped.update(other.trapped)
         self.examples = other.examples | self.examples
+        self.late += other.late
+        for number, moment in other.latest.items():
+            self.saw_time(number, moment)
         for name, total in other.counters.items():
             self.counters[name] += total
         for key, families in other.key_families.items():
@@ -80,6 +91,9 @@ class Context:
     """The first rows at each `debug`, by its number."""
 
     position: Position | None = None
+
+    watermarks: Mapping[int, int] = field(default_factory=dict)
+    """In a stream, the time up to which each `window` has closed, by its number."""
 
     refused: set[str] = field(default_factory=set)
     """The tokens of the functions that did not compile, so that no later batch tries again."""
