@@ -7,15 +7,17 @@ from typing import Any, Never
 from scaldbook.algebra import picking
 from scaldbook.dsl import aggregators, arguments
 from scaldbook.dsl.aggregators import Aggregation
+from scaldbook.dsl.analytics import Lowered, WindowFunction, over
 from scaldbook.dsl.arguments import Fn, Names, names, our_call, some_names
 from scaldbook.dsl.base import with_steps
 from scaldbook.dsl.pipe import Pipe
 from scaldbook.errors import PlanError
 from scaldbook.plan import actions, nodes
-from scaldbook.plan.fields import Fields, distinct, require
+from scaldbook.plan.analytics import Frame
+from scaldbook.plan.fields import Fields, distinct, extended, require
 from scaldbook.plan.nodes import Node, Order
 from scaldbook.plan.origin import Origin
-from scaldbook.plan.steps import Call, Map
+from scaldbook.plan.steps import Call, Map, Select
 
 
 @dataclass(frozen=True, repr=False)
@@ -194,6 +196,33 @@ class Group:
         call = arguments.call_with(inputs, output, fn, leading=1)
         made = arguments.origin("scan", inputs, output, start, call.function)
         return self._act(made, actions.Scan(call, arguments.constant(start)))
+
+    def annotate(self, /, *unnamed: Never, **outputs: WindowFunction | Aggregation) -> Pipe:
+        """Each row gains a field for each window function, or aggregator of its whole group.
+
+        >>> days = Rows([("a", 1), ("a", 3)], ["key", "n"]).group_by("key").sort_by("n")
+        >>> days.annotate(place=Rank(), so_far=Running(Sum("n")), total=Sum("n")).collect()
+        [('a', 1, 1, 1, 4), ('a', 3, 2, 4, 4)]
+        """
+        arguments.keywords_only(unnamed, "annotate(place=Rank())")
+        lowered = [self._lowered(name, given) for name, given in outputs.items()]
+        shown = {name: arguments.Verbatim(given) for name, given in outputs.items()}
+        made = self._origin(arguments.origin("annotate", **shown))
+        maps = [Map(made, (call,)) for each in lowered for call in each.calls]
+        action = actions.Annotate(tuple(each.analytic for each in lowered))
+        node = nodes.Groups(made, (with_steps(self._node, *maps),), self._keys, self._order, action)
+        kept = Select.only(made, extended(self._node.fields, outputs))
+        return Pipe(with_steps(node, kept) if maps else node)
+
+    def _lowered(self, name: str, given: object) -> Lowered:
+        if isinstance(given, WindowFunction):
+            return given.lowered(name, self._node.fields, self._order)
+        if isinstance(given, Aggregation):
+            return over(Frame(), given, name, self._node.fields)
+        raise PlanError(
+            f'`{name}` must be a window function such as Rank() or Running(Sum("n")), '
+            f"or an aggregator, not {arguments.shown(given)}."
+        )
 
     def map_stream(self, inputs: Names, outputs: Names, fn: Fn) -> Pipe:
         """The keys, and what `fn` makes of an iterator over each group.

@@ -1,6 +1,7 @@
 """Rows between two steps. A column converts to or from Python only when a step needs it to."""
 
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
@@ -14,6 +15,12 @@ from scaldbook.values.codec import to_column, to_values
 from scaldbook.values.frames import frame_of
 
 IMMUTABLE = frozenset({int, float, str, bytes, bool, NoneType})
+
+
+def copied(state: Any) -> Any:
+    """A function may change its state in place, and a row keeps the state as it was then."""
+    parts = state if type(state) is tuple else (state,)
+    return state if IMMUTABLE.issuperset(map(type, parts)) else deepcopy(state)
 
 
 def stored(values: list[Any], origin: Origin) -> pl.Series:

@@ -1,7 +1,6 @@
 """Actions on the rows of each group, in order. A partition holds whole groups."""
 
 from collections.abc import Iterator, Sequence
-from copy import deepcopy
 from functools import partial
 from itertools import accumulate, chain, pairwise, starmap
 from operator import length_hint
@@ -10,19 +9,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from scaldbook.engine.batch import IMMUTABLE, Batch, Listed
+from scaldbook.engine.analytic.functions import annotated
+from scaldbook.engine.batch import Batch, Listed, copied
 from scaldbook.engine.blocks import gathered
 from scaldbook.engine.calls import compiled, each_row, listed, outputs_of
-from scaldbook.engine.context import Batches, Context, is_small, whole
-from scaldbook.engine.sort import ordered_rows
+from scaldbook.engine.context import Batches, Context, whole
+from scaldbook.engine.group_rows import rows_by_group
+from scaldbook.engine.time_windows import with_sessions
 from scaldbook.engine.traps import by_group
 from scaldbook.lambdas.compiler import Goal
-from scaldbook.plan.actions import Drop, MapStream, Scan, Take, While
+from scaldbook.plan.actions import Annotate, Drop, MapStream, Scan, Sessions, Take, While
 from scaldbook.plan.nodes import Groups
 from scaldbook.values import dtypes
 from scaldbook.values.codec import to_values
-from scaldbook.values.equality import equality_key
-from scaldbook.values.frames import columns_of, numbered, pick
+from scaldbook.values.frames import columns_of, pick
 
 
 def run_action(node: Groups, batches: Batches, context: Context) -> Batches:
@@ -36,14 +36,18 @@ def take_early(node: Groups, batches: Batches, context: Context) -> Batches:
 
 
 def _acted(node: Groups, context: Context, frame: pl.DataFrame) -> pl.DataFrame:
-    frame = frame.rechunk()
-    groups, action = _row_numbers(node, frame), node.action
+    frame, action = frame.rechunk(), node.action
+    if isinstance(action, Sessions):
+        return with_sessions(node.origin, frame, node.keys, action.bounds)
+    groups = rows_by_group(node, frame, node.order)
     if isinstance(action, Take | Drop):
         kept = (
             groups.list.head(action.n) if isinstance(action, Take) else groups.list.slice(action.n)
         )
         return frame[dtypes.items_of(kept)[0]]
     rows, lengths = dtypes.items_of(groups)
+    if isinstance(action, Annotate):
+        return annotated(node, action, frame[rows], lengths.cast(pl.Int64).to_numpy())
     frame, sizes = frame[rows], lengths.to_list()
     if isinstance(action, While):
         return frame.filter(_leading(node, action, frame, sizes, context) == action.take)
@@ -54,19 +58,6 @@ def _acted(node: Groups, context: Context, frame: pl.DataFrame) -> pl.DataFrame:
         else _stream(node, action, frame, sizes)
     )
     return run.only(node.fields).frame()
-
-
-def _row_numbers(node: Groups, frame: pl.DataFrame) -> pl.Series:
-    """For each group, the list of its rows' numbers in order."""
-    with node.origin.comparing():
-        keys = numbered("k", map(equality_key, columns_of(frame, node.keys)))
-    table = pl.DataFrame(keys | {"row": pl.int_range(frame.height, dtype=pl.UInt32, eager=True)})
-    if node.order:
-        table = table[ordered_rows(node.origin, frame, node.order)]
-    if not keys:
-        return table["row"].implode().head(min(1, frame.height))
-    groups = table.lazy().group_by(*keys, maintain_order=is_small(frame)).agg("row")
-    return groups.collect(engine="in-memory")["row"]
 
 
 def _spans(sizes: Sequence[int]) -> Iterator[tuple[int, int]]:
@@ -107,21 +98,15 @@ def _scan(node: Groups, action: Scan, frame: pl.DataFrame, sizes: list[int]) -> 
     arguments = _arguments(frame, action.call.inputs)
 
     def states(start: int, end: int) -> Iterator[Any]:
-        state = _copied(first)
+        state = copied(first)
         for row in range(start, end):
             state = step(state, *arguments[row])
-            yield _copied(state)
+            yield copied(state)
 
     results = chain.from_iterable(starmap(states, _spans(sizes)))
     column = Listed(each_row(node.origin, results, frame.height, batch.row), node.origin)
     outputs = outputs_of(node.origin, action.call, column, batch.row)
     return Batch({**batch.columns, **outputs}, frame.height)
-
-
-def _copied(state: Any) -> Any:
-    """A function may change its state in place, and a row keeps the state as it was then."""
-    parts = state if type(state) is tuple else (state,)
-    return state if IMMUTABLE.issuperset(map(type, parts)) else deepcopy(state)
 
 
 def _stream(node: Groups, action: MapStream, frame: pl.DataFrame, sizes: list[int]) -> Batch:

@@ -10,6 +10,7 @@ from scaldbook.credentials import is_exposed_in, redacted
 from scaldbook.engine.batch import Batch
 from scaldbook.engine.calls import Failures
 from scaldbook.engine.context import Batches, Context
+from scaldbook.engine.group_rows import rows_by_group
 from scaldbook.errors import ReadError, ScaldbookError, StepError, described
 from scaldbook.formats.spelling import plain
 from scaldbook.plan.fields import shown_names
@@ -17,8 +18,8 @@ from scaldbook.plan.nodes import TRAP_FIELDS, Aggregate, Groups
 from scaldbook.plan.origin import Origin
 from scaldbook.values.codec import to_rows
 from scaldbook.values.dtypes import items_of
-from scaldbook.values.equality import equality_key, matching
-from scaldbook.values.frames import columns_of, numbered, pick
+from scaldbook.values.equality import matching
+from scaldbook.values.frames import pick
 from scaldbook.values.merge import concat_frames
 
 NO_REJECTS = pl.DataFrame(schema={"number": pl.Int64} | dict.fromkeys(TRAP_FIELDS, pl.String))
@@ -121,7 +122,7 @@ def by_group(
     if not node.calls_users:
         return compute(frame)
     if node.origin.trapped:
-        return _isolating(node.origin, context, frame, _groups(node, frame), compute)
+        return _isolating(node.origin, context, frame, rows_by_group(node, frame), compute)
     try:
         return compute(frame)
     except StepError as error:
@@ -131,16 +132,6 @@ def by_group(
             if group.estimated_size() <= _MOST_GROUP_BYTES:
                 error.clues.group = group
         raise
-
-
-def _groups(node: Aggregate | Groups, frame: pl.DataFrame) -> pl.Series:
-    """For each group, the list of its rows' numbers."""
-    with node.origin.comparing():
-        keys = numbered("k", map(equality_key, columns_of(frame, node.keys)))
-    rows = pl.int_range(frame.height, dtype=pl.UInt32, eager=True)
-    if not keys:
-        return rows.implode()
-    return pl.DataFrame(keys | {"row": rows}).group_by(*keys, maintain_order=True).agg("row")["row"]
 
 
 def _isolating(

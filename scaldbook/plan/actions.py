@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from scaldbook.lambdas.function import Function
+from scaldbook.plan.analytics import Analytic
 from scaldbook.plan.steps import Call
 
 
@@ -36,4 +37,19 @@ class MapStream:
     pack: bool  # Whether the iterator gives tuples of the inputs.
 
 
-Action = Take | Drop | While | Scan | MapStream
+@dataclass(frozen=True)
+class Annotate:
+    """Each row gains the values of window functions, which all see the rows as they came."""
+
+    outputs: tuple[Analytic, ...]
+
+
+@dataclass(frozen=True)
+class Sessions:
+    """Windows in time that overlap become one. `implied` if a later `group_by` may set the keys."""
+
+    bounds: tuple[str, ...]  # The fields with each row's start and end.
+    implied: bool = False
+
+
+Action = Take | Drop | While | Scan | MapStream | Annotate | Sessions

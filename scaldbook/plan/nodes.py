@@ -6,7 +6,8 @@ from typing import Literal, Self
 from scaldbook.algebra.monoid import Combiner
 from scaldbook.errors import PlanError
 from scaldbook.formats.base import Request, Sink, Source
-from scaldbook.plan.actions import Action, MapStream, Scan, While
+from scaldbook.plan.actions import Action, Annotate, MapStream, Scan, Sessions, While
+from scaldbook.plan.analytics import Framed, inputs_of
 from scaldbook.plan.fields import Fields, distinct, extended, require, usable
 from scaldbook.plan.origin import Origin
 from scaldbook.plan.steps import Step
@@ -107,6 +108,10 @@ class Measure:
     combiner: Combiner
 
 
+def _calls_users(part: Measure | Framed) -> bool:
+    return any(monoid.start.python_only for monoid in part.combiner.monoids)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Aggregate(Node):
     keys: Fields
@@ -128,8 +133,7 @@ class Aggregate(Node):
     @property
     def calls_users(self) -> bool:
         """Whether a function of the user's merges the values."""
-        monoids = (monoid for measure in self.measures for monoid in measure.combiner.monoids)
-        return any(monoid.start.python_only for monoid in monoids)
+        return any(map(_calls_users, self.measures))
 
     def _checked_fields(self) -> Fields:
         require(self.reads, self.input.fields)
@@ -146,23 +150,38 @@ class Groups(Node):
 
     @property
     def reads(self) -> Fields:
-        action = self.action
-        inputs = action.call.inputs if isinstance(action, While | Scan | MapStream) else ()
+        match self.action:
+            case While(call) | Scan(call) | MapStream(call):
+                inputs = call.inputs
+            case Annotate(outputs):
+                inputs = tuple(name for each in outputs for name in inputs_of(each))
+            case _:
+                inputs = self.made
         return extended(self.keys, (*self.order.fields, *inputs))
 
     @property
+    def made(self) -> Fields:
+        """The fields that the action computes. One may take the place of a key."""
+        match self.action:
+            case Scan(call) | MapStream(call):
+                return call.outputs
+            case Annotate(outputs):
+                return tuple(each.name for each in outputs)
+            case Sessions(bounds):
+                return bounds
+        return ()
+
+    @property
     def calls_users(self) -> bool:
+        if isinstance(self.action, Annotate):
+            return any(_calls_users(x) for x in self.action.outputs if isinstance(x, Framed))
         return isinstance(self.action, While | Scan | MapStream)
 
     def _checked_fields(self) -> Fields:
         require(self.reads, self.input.fields)
-        match self.action:
-            case Scan(call):
-                return extended(self.input.fields, call.outputs)
-            case MapStream(call):
-                return distinct((*self.keys, *call.outputs))
-            case _:
-                return self.input.fields
+        if isinstance(self.action, MapStream):
+            return distinct((*self.keys, *self.made))
+        return extended(self.input.fields, self.made)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from scaldbook.errors import ClusterError
-from scaldbook.plan import actions, nodes, steps
+from scaldbook.plan import nodes, steps
 from scaldbook.plan.fields import Fields, shown_names, visible
 from scaldbook.plan.graph import walk
 from scaldbook.plan.nodes import Node
@@ -77,11 +77,10 @@ def _computed(node: Node) -> Iterator[str]:
     match node:
         case nodes.PerRow(steps=(steps.Map(calls=calls),)):
             yield from (name for call in calls for name in call.outputs)
-        case (
-            nodes.PerRow(steps=(steps.FlatMap(call=call),))
-            | nodes.Groups(action=actions.Scan(call=call) | actions.MapStream(call=call))
-        ):
+        case nodes.PerRow(steps=(steps.FlatMap(call=call),)):
             yield from call.outputs
+        case nodes.Groups():
+            yield from node.made
         case nodes.Aggregate(measures=measures):
             yield from (measure.name for measure in measures)
 

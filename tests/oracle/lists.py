@@ -149,12 +149,12 @@ class Lists:
 
 
 class Groups:
-    def __init__(self, fields, keys, groups):
-        self.fields, self.keys, self.groups = fields, keys, groups
+    def __init__(self, fields, keys, groups, order=()):
+        self.fields, self.keys, self.groups, self.order = fields, keys, groups, order
 
     def sort_by(self, fields, reverse):
         groups = [sorted_rows(group, fields, reverse) for group in self.groups]
-        return Groups(self.fields, self.keys, groups)
+        return Groups(self.fields, self.keys, groups, list(zip(fields, reverse, strict=True)))
 
     def _each(self, fn, fields=None):
         return Lists(fields or self.fields, [row for group in self.groups for row in fn(group)])
@@ -187,6 +187,13 @@ class Groups:
                 yield row | {output: state}
 
         return self._each(states, [*self.fields, output])
+
+    def annotate(self, **outputs):
+        def annotated(rows):
+            for at, row in enumerate(rows):
+                yield row | {name: fn(rows, at, self.order) for name, fn in outputs.items()}
+
+        return self._each(annotated, self.fields + list(outputs))
 
     def map_stream(self, field, output, fn):
         def made(rows):
@@ -272,4 +279,70 @@ AGGREGATORS = {
             functools.reduce(merge, map(prepare, values))
         )
     ),
+}
+
+
+def _tying(rows, order):
+    """For each row, what it has in common with the rows that tie with it."""
+    return [[rank_of(row[field]) for field, _ in order] for row in rows]
+
+
+def _rank(rows, at, order):
+    ties = _tying(rows, order)
+    return ties.index(ties[at]) + 1
+
+
+def _dense_rank(rows, at, order):
+    return len(list(itertools.groupby(_tying(rows[: at + 1], order))))
+
+
+def _cume_dist(rows, at, order):
+    return (len(rows) + 1 - _rank(rows[::-1], len(rows) - 1 - at, order)) / len(rows)
+
+
+def _shift(direction):
+    def make(field, n, default=None, skip_none=False):
+        def shifted(rows, at, order):
+            others = (row[field] for row in rows[at::direction][1:])
+            values = [rows[at][field], *(v for v in others if v is not None or not skip_none)]
+            return values[n] if n < len(values) else default
+
+        return shifted
+
+    return make
+
+
+def _moving(aggregator, before=0, after=0, by_value=False):
+    def inside(rows, at, other, order):
+        gap = other - at
+        if by_value:
+            ((field, down),) = order
+            own, theirs = rows[at][field], rows[other][field]
+            if None in (own, theirs):
+                return own is theirs or (after if theirs is None else before) is None
+            gap = own - theirs if down else theirs - own
+        return (before is None or gap >= -before) and (after is None or gap <= after)
+
+    return lambda rows, at, order: aggregator(
+        [row for other, row in enumerate(rows) if inside(rows, at, other, order)]
+    )
+
+
+def nth(field, n):
+    return lambda rows: rows[n - (n > 0)][field] if abs(n) <= len(rows) else None
+
+
+# Each makes a function of a group's rows, a row's place among them, and the order.
+WINDOW_FUNCTIONS = {
+    "RowNumber": lambda: lambda rows, at, order: at + 1,
+    "Rank": lambda: _rank,
+    "DenseRank": lambda: _dense_rank,
+    "PercentRank": lambda: lambda rows, *at: (_rank(rows, *at) - 1) / max(1, len(rows) - 1),
+    "CumeDist": lambda: _cume_dist,
+    "Ntile": lambda n: lambda rows, at, order: sorted(k % n + 1 for k in range(len(rows)))[at],
+    "Lag": _shift(-1),
+    "Lead": _shift(1),
+    "Running": lambda aggregator: _moving(aggregator, before=None),
+    "Moving": _moving,
+    "Whole": lambda aggregator: lambda rows, at, order: aggregator(rows),
 }

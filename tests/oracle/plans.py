@@ -9,7 +9,7 @@ from datetime import date
 from decimal import Decimal
 
 import scaldbook as sb
-from tests.oracle.lists import AGGREGATORS, Lists
+from tests.oracle.lists import AGGREGATORS, WINDOW_FUNCTIONS, Lists, nth
 
 VALUES = {
     "int": [0, 1, 2, 3, -1, -7, 40],
@@ -282,6 +282,49 @@ class Builder:
             choices.append(lambda: groups.then("scan", field, name, [], grow, new={name: "list"}))  # noqa: B023
             choices.append(lambda: groups.then("map_stream", field, name, gaps, new={name: "int"}))  # noqa: B023
         return pick.choice(choices)()
+
+    def _verb_annotate(self, twin):
+        twin = twin.in_order()
+        groups = self.grouped(twin, sort=self.random.random() < 0.8)
+        made = {self.output(twin): self.window(twin, groups.lists.order) for _ in range(4)}
+        return Twin(
+            groups.pipe.annotate(**{name: each[0] for name, each in made.items()}),
+            groups.lists.annotate(**{name: each[1] for name, each in made.items()}),
+            twin.kinds | {name: each[2] for name, each in made.items()},
+            ordered=False,
+        )
+
+    def window(self, twin, order):
+        """A window function for pipes, the same for lists, and the kind that they give."""
+        pick, (field,) = self.random, self.fields(twin, EVERY)
+        ranks = ["Rank", "DenseRank", "PercentRank", "CumeDist"] if order else []
+        name = pick.choice(["RowNumber", *ranks, "Ntile", "Lag", "Lead"])
+        given, named, kind = [], {}, "float" if name in ranks[2:] else "int"
+        if pick.random() < 0.7:
+            return self.framed(twin, order)
+        if name == "Ntile":
+            given = [pick.choice([1, 2, 4, 50])]
+        if name in ("Lag", "Lead"):
+            given, kind = [field, pick.choice([0, 1, 1, 3])], "opaque"
+            named = {"default": pick.choice([None, 0, "none"]), "skip_none": pick.random() < 0.4}
+        return getattr(sb, name)(*given, **named), WINDOW_FUNCTIONS[name](*given, **named), kind
+
+    def framed(self, twin, order):
+        pick = self.random
+        name, takes, kind, *rest = pick.choice([*MEASURES, *MEASURES[:10], ("MaxBy", EVERY, None)])
+        rest = self.fields(twin, ORDERED) if name == "MaxBy" else rest
+        fields = self.fields(twin, takes)
+        if fields and (rest or name != "MaxBy"):
+            ours, theirs = getattr(sb, name)(*fields, *rest), AGGREGATORS[name](*fields, *rest)
+        else:
+            fields, kind, place = self.fields(twin, EVERY), None, pick.choice([1, 2, -1, -3])
+            ours, theirs = sb.Nth(*fields, place), nth(*fields, place)
+        frame, named = pick.choice(["Whole", "Running", "Moving", "Moving"]), {}
+        if frame == "Moving":
+            named = {side: pick.choice([0, 1, 2, 9, None]) for side in ("before", "after")}
+            named["by_value"] = len(order) == 1 and twin.kinds[order[0][0]] in ("int", "huge")
+        ours = ours if frame == "Whole" else getattr(sb, frame)(ours, **named)
+        return ours, WINDOW_FUNCTIONS[frame](theirs, **named), kind or twin.kinds[fields[0]]
 
     def _verb_join(self, twin):
         pick, left_on = self.random, self.fields(twin, KEYS, 2)

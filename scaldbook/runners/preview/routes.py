@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-from scaldbook.plan.actions import Scan
 from scaldbook.plan.fields import Fields
 from scaldbook.plan.nodes import Aggregate, Debug, Groups, Join, Node, PerRow, Sort, Union, Write
 from scaldbook.plan.steps import MapBatches, Select, Unpivot, calls_of
@@ -25,9 +24,9 @@ def carried(node: Node, fields: Sequence[str]) -> list[str | None]:
     match node:
         case Debug() | Write() | Sort(limit=None):
             return names
-        case Groups(keys=keys, action=Scan(call=call)):
-            return [name if name in keys and name not in call.outputs else None for name in names]
-        case Aggregate(keys=keys) | Groups(keys=keys):
+        case Groups(keys=keys):
+            return [name if name in keys and name not in node.made else None for name in names]
+        case Aggregate(keys=keys):
             return [name if name in keys else None for name in names]
         case PerRow(steps=(Select() as step,)):
             return [step.sources[step.names.index(name)] for name in fields]

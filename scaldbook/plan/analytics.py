@@ -1,0 +1,111 @@
+"""Window functions: a value for each row, from its place among the rows of its group.
+
+A row's peers are those that tie with it in the order. With no order, all rows are peers.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from scaldbook.algebra.monoid import Combiner
+from scaldbook.plan.fields import Fields
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The row so many after this one. A negative count goes back."""
+
+    count: int
+
+
+@dataclass(frozen=True)
+class Peers:
+    """The set of peers so many after this row's own."""
+
+    count: int
+
+
+@dataclass(frozen=True)
+class Reach:
+    """As far as the last field of the order stays within the row's value of `field`.
+
+    Where that field of the order is None, it reaches just the row's peers.
+    """
+
+    field: str
+
+
+Edge = Rows | Peers | Reach | None
+"""None is the group's own edge."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The rows that a function sees from each row. Both edges are inside it."""
+
+    start: Edge = None
+    end: Edge = None
+
+    @property
+    def reads(self) -> Fields:
+        return tuple(edge.field for edge in (self.start, self.end) if isinstance(edge, Reach))
+
+
+Ranking = Literal["row_number", "rank", "dense_rank", "percent_rank", "cume_dist"]
+
+
+@dataclass(frozen=True)
+class Ranked:
+    name: str
+    ranking: Ranking
+
+
+@dataclass(frozen=True)
+class Tiled:
+    """Which of so many runs of rows the row is in. The first are longer by one, if any are."""
+
+    name: str
+    tiles: int
+
+
+@dataclass(frozen=True)
+class Picked:
+    """The input at a place in the frame: 0 is the first, and -1 the last."""
+
+    name: str
+    input: str
+    frame: Frame
+    place: int
+    skips_none: bool = False
+    default: str | None = None  # The field that stands in where the frame has no such place.
+
+    @classmethod
+    def shifted(
+        cls, name: str, input: str, by: int, skips_none: bool = False, default: str | None = None
+    ) -> "Picked":
+        """The input so many rows later or, for a negative number, earlier."""
+        if by > 0:
+            return cls(name, input, Frame(start=Rows(1)), by - 1, skips_none, default)
+        if by < 0:
+            return cls(name, input, Frame(end=Rows(-1)), by, skips_none, default)
+        return cls(name, input, Frame(Rows(0), Rows(0)), 0)
+
+
+@dataclass(frozen=True)
+class Framed:
+    """An aggregate of the frame. One that only counts rows has no input."""
+
+    name: str
+    input: str | None
+    frame: Frame
+    combiner: Combiner
+
+
+Analytic = Ranked | Tiled | Picked | Framed
+
+
+def inputs_of(analytic: Analytic) -> Fields:
+    if isinstance(analytic, Ranked | Tiled):
+        return ()
+    default = analytic.default if isinstance(analytic, Picked) else None
+    named = (analytic.input, default, *analytic.frame.reads)
+    return tuple(name for name in named if name is not None)
