@@ -17,12 +17,14 @@ _ROUNDED = float | complex | Decimal | np.inexact
 
 
 def _content(value: Any) -> Any:
-    """The value as plain containers, where it is a sketch, a record or a bare object."""
+    """A sketch, a record, a table of pandas or a bare object as plain containers."""
     if isinstance(value, Sketch):
         return settled(value)
     if not isinstance(value, tuple) and (names := classes.record_fields(type(value))):
         return {name: getattr(value, name, None) for name in names}
     cls: Any = type(value)
+    if cls.__module__.partition(".")[0] == "pandas" and hasattr(cls, "to_dict"):
+        return value.to_dict()
     if cls.__eq__ is object.__eq__ and value is not None:
         return getattr(value, "__dict__", {})
     return value
@@ -68,7 +70,7 @@ def alike(left: Any, right: Any, scale: float = 0.0, depth: int = _DEEPEST) -> b
     if both(Set):
         return hashable(set(left)) == hashable(set(right))
     same = left == right
-    if not isinstance(same, bool | np.bool_):  # A data frame, say.
+    if not isinstance(same, bool | np.bool_):  # A sparse array, say.
         return True
     return bool(same) or not _is_exact(left) or not _is_exact(right)
 

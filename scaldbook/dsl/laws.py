@@ -6,10 +6,13 @@ from scaldbook.algebra import laws
 from scaldbook.dsl import arguments
 from scaldbook.dsl.aggregators import Aggregation
 from scaldbook.dsl.arguments import Names
+from scaldbook.dsl.pipe import Pipe
 from scaldbook.dsl.taps import Rows
 from scaldbook.errors import PlanError, ScaldbookError
 from scaldbook.plan.fields import require
 from scaldbook.plan.steps import Call
+
+_ROWS_OF_A_PIPE = 1000
 
 
 class LawError(ScaldbookError, AssertionError):
@@ -26,7 +29,8 @@ def check_laws(
 ) -> None:
     """Raise a `LawError` if the result could depend on how rows like these are partitioned.
 
-    `rows` and `fields` are as for `Rows`. With `commutative`, their order must not matter either.
+    `rows` and `fields` are as for `Rows`, or `rows` is a pipe, whose first rows serve.
+    With `commutative`, their order must not matter either.
 
     >>> check_laws(Reduce("n", lambda a, b: a * b), [0.1, 2, -3], "n", commutative=True)
     >>> check_laws(Reduce("n", lambda a, b: a - b), [1], "n")  # doctest: +NORMALIZE_WHITESPACE
@@ -36,7 +40,8 @@ def check_laws(
     """
     if not isinstance(aggregator, Aggregation):
         raise PlanError(f"Expected an aggregator, but got {arguments.shown(aggregator)}.")
-    pipe = Rows(rows, None if fields is None else arguments.names(fields))
+    named_as = None if fields is None else arguments.names(fields)
+    pipe = rows.limit(_ROWS_OF_A_PIPE) if isinstance(rows, Pipe) else Rows(rows, named_as)
     calls, measure = aggregator.lowered("result", pipe.node.fields)
     if not measure.combiner.combinable:
         raise PlanError(f"`{aggregator}` sees a whole group in order, so it has no laws to keep.")

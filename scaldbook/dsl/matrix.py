@@ -2,14 +2,11 @@
 
 from typing import Any, overload
 
-import numpy as np
-
 from scaldbook.display.matrix import matrix_nodes
 from scaldbook.dsl import arguments, matrix_scipy
 from scaldbook.dsl import matrix_lowering as lowering
 from scaldbook.dsl.arguments import origin
 from scaldbook.dsl.matrix_base import Sparse
-from scaldbook.dsl.matrix_chains import Chain
 from scaldbook.dsl.matrix_lowering import COL, INDEX, ROW, VALUE
 from scaldbook.dsl.matrix_scipy import Labels
 from scaldbook.dsl.running import Where
@@ -17,7 +14,11 @@ from scaldbook.dsl.typed import TypedPipe
 from scaldbook.dsl.vector import Vector
 from scaldbook.plan.nodes import Node
 from scaldbook.plan.origin import Origin
+from scaldbook.plan.products import PRODUCT
 from scaldbook.values.equality import is_nan
+from scaldbook.values.scalars import python_scalar
+
+_MOST_FACTORS = 8  # Repeated squares would double them without end.
 
 
 class Matrix(Sparse):
@@ -35,17 +36,30 @@ class Matrix(Sparse):
 
     _noun = "matrix"
 
-    def __init__(self, node: Node, chain: Chain | None = None) -> None:
+    def __init__(self, node: Node, factors: tuple[Node, ...] = ()) -> None:
+        """A product knows its `factors`, so that a vector can meet them one at a time."""
+        super().__init__(node)
         matrix_nodes.add(node)
-        super().__init__(node, chain)
+        self._factors = factors if 0 < len(factors) <= _MOST_FACTORS else (node,)
 
     @overload
     def __matmul__(self, other: "Matrix") -> "Matrix": ...
     @overload
     def __matmul__(self, other: Vector) -> Vector: ...
     def __matmul__(self, other: Sparse) -> "Matrix | Vector":
-        node, chain = self._product(other)
-        return Vector(node) if isinstance(other, Vector) else Matrix(node, chain)
+        self._check_factor(other)
+        if isinstance(other, Matrix):
+            node = lowering.product(Origin("@", PRODUCT), self.node, other.node)
+            return Matrix(node, self._factors + other._factors)
+        more = len(self._factors) - 1
+        made = Origin("@", "matrix @ (" * more + "matrix @ vector" + ")" * more)
+        return Vector(lowering.times_vector(made, self._factors, other.node))
+
+    def __rmatmul__(self, other: Vector) -> Vector:
+        self._check_factor(other)
+        more = len(self._factors) - 1
+        made = Origin("@", "(" * more + "vector @ matrix" + ") @ matrix" * more)
+        return Vector(lowering.vector_times(made, other.node, self._factors))
 
     @property
     def T(self) -> "Matrix":  # noqa: N802
@@ -114,10 +128,8 @@ class Matrix(Sparse):
         """
         if other is not None and not isinstance(other, Matrix):
             raise self._refusal("cosine_similarity", "another matrix", other)
-        made = origin("cosine_similarity")
-        own = lowering.normalized(made, self.node, (ROW,), 2)
-        theirs = own if other is None else lowering.normalized(made, other.node, (ROW,), 2)
-        return Matrix(lowering.product(made, own, lowering.transposed(made, theirs)))
+        theirs = self.node if other is None else other.node
+        return Matrix(lowering.cosines(origin("cosine_similarity"), self.node, theirs))
 
     def row(self, label: object) -> Vector:
         """One row, indexed by column.
@@ -136,7 +148,7 @@ class Matrix(Sparse):
         return self._line(COL, label, ROW)
 
     def _line(self, side: str, label: object, along: str) -> Vector:
-        wanted = label.item() if isinstance(label, np.number | np.str_) else label
+        wanted = python_scalar(label)
         made = origin(side, wanted)
         test = (lambda each: each != each) if is_nan(wanted) else (lambda each: each == wanted)
         return _vector(made, lowering.kept(made, self.node, test, side), along)

@@ -4,23 +4,20 @@ from collections.abc import Callable
 from numbers import Number
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-
 from scaldbook.dsl import arguments
-from scaldbook.dsl import matrix_chains as chains
 from scaldbook.dsl import matrix_lowering as lowering
 from scaldbook.dsl.arguments import Names, origin, shown
 from scaldbook.dsl.base import BasePipe, relabelled, with_steps
-from scaldbook.dsl.matrix_chains import Chain
-from scaldbook.dsl.matrix_lowering import COL, INDEX, ROW, VALUE
+from scaldbook.dsl.matrix_lowering import VALUE
 from scaldbook.dsl.pipe import Pipe
 from scaldbook.dsl.running import Where
-from scaldbook.dsl.typed import TypedPipe
+from scaldbook.dsl.typed import TypedPipe, only_value
 from scaldbook.errors import PlanError
 from scaldbook.plan.nodes import Node
 from scaldbook.plan.origin import Origin
 from scaldbook.plan.steps import Call, Map, Select
 from scaldbook.values.codec import to_rows
+from scaldbook.values.scalars import python_scalar
 
 if TYPE_CHECKING:
     from scaldbook.dsl.tap import Tap
@@ -34,10 +31,13 @@ class Sparse(BasePipe):
     _noun: str
     __array_ufunc__ = None  # So that NumPy leaves `np.float64(2) * matrix` to `__rmul__`.
 
-    def __init__(self, node: Node, chain: Chain | None = None) -> None:
-        """`chain` is the product that the node is, if a further `@` may bracket it anew."""
+    def __init__(self, node: Node) -> None:
+        if not isinstance(node, Node):
+            raise PlanError(
+                f"Make a {self._noun} from a pipe with to_{self._noun}, "
+                f"or from an array with {type(self).__name__}.from_scipy."
+            )
         super().__init__(node)
-        self._chain = chain
 
     def _like(self, node: Node) -> Self:
         return type(self)(node)
@@ -85,7 +85,9 @@ class Sparse(BasePipe):
     def __rsub__(self, other: float) -> Self:
         raise self._refusal("-", f"another {self._noun}", other, _EACH_CELL)
 
-    def __mul__(self, other: Self | float) -> Self:
+    def __mul__(self, other: Self | float | TypedPipe[Any]) -> Self:
+        if isinstance(other, TypedPipe):
+            return self._scaled("*", other, lambda value, factor: value * factor)
         if isinstance(other, BasePipe):
             return self._like(lowering.multiplied(self._with("*", other), self.node, other.node))
         factor = self._number("*", other)
@@ -93,7 +95,9 @@ class Sparse(BasePipe):
 
     __rmul__ = __mul__
 
-    def __truediv__(self, other: float) -> Self:
+    def __truediv__(self, other: float | TypedPipe[Any]) -> Self:
+        if isinstance(other, TypedPipe):
+            return self._scaled("/", other, lambda value, divisor: value / divisor)
         if not (divisor := self._number("/", other)):
             raise PlanError(f"Cannot divide a {self._noun} by zero.")
         return self._mapped("/", f"{self._noun} / {shown(divisor)}", lambda value: value / divisor)
@@ -107,13 +111,17 @@ class Sparse(BasePipe):
     def _mapped(self, verb: str, label: str, fn: Callable[[Any], Any]) -> Self:
         return self._like(lowering.mapped(Origin(verb, label), self.node, fn))
 
+    def _scaled(self, operator: str, one: TypedPipe[Any], fn: Callable[[Any, Any], Any]) -> Self:
+        made = Origin(operator, f"{self._noun} {operator} number")
+        return self._like(lowering.scaled(made, self.node, only_value(made, one.node), fn))
+
     def _with(self, operator: str, other: object) -> Origin:
         if type(other) is not type(self):
             raise self._refusal(operator, f"another {self._noun}", other, _EACH_CELL)
         return Origin(operator, f"{self._noun} {operator} {self._noun}")
 
     def _number(self, operator: str, other: object) -> Any:
-        number = other.item() if isinstance(other, np.generic) else other
+        number = python_scalar(other)
         if not isinstance(number, Number):
             raise self._refusal(operator, "a number", other)
         return number
@@ -125,28 +133,9 @@ class Sparse(BasePipe):
             + hint * isinstance(other, Number)
         )
 
-    def _product(self, other: "Sparse") -> tuple[Node, Chain]:
-        """The node of `self @ other`, and its factors as they are bracketed."""
+    def _check_factor(self, other: object) -> None:
         if not isinstance(other, Sparse):
             raise self._refusal("@", "a matrix or a vector", other, " To scale it, use `*`.")
-        made = Origin("@", f"{self._noun} @ {other._noun}")
-        left, right = self._factor(made, COL), other._factor(made, ROW)
-        chain = Chain(self._chain or left, other._chain or right)
-        if self is other or not chains.is_short(chain):  # A square computes its root once.
-            chain = Chain(left, right)
-        if (best := chains.cheapest(chain)) == chain:
-            node = lowering.product(made, left, right)
-        else:
-            node = chains.lowered(made, best)
-        labels = tuple(field for field in node.fields if field in (ROW, COL))
-        if len(labels) == 1:
-            node = lowering.selected(made, node, index=labels[0], value=VALUE)
-        return node if best == chain else relabelled(node, chains.spelled(best)), best
-
-    def _factor(self, made: Origin, side: str) -> Node:
-        if INDEX not in self.node.fields:
-            return self.node
-        return lowering.selected(made, self.node, **{side: INDEX, VALUE: VALUE})
 
     def to_pipe(self) -> Pipe:
         """A row for each cell that is not zero: `row`, `col`, `value`, or `index`, `value`.

@@ -6,6 +6,8 @@ no value is zero or None.
 
 import math
 from collections.abc import Sequence
+from decimal import Decimal
+from fractions import Fraction
 from numbers import Number
 
 import numpy as np
@@ -19,12 +21,17 @@ from scaldbook.plan.actions import Take
 from scaldbook.plan.fields import Fields, hidden
 from scaldbook.plan.nodes import Aggregate, Groups, Join, Measure, Node, Order, Union
 from scaldbook.plan.origin import Origin
+from scaldbook.plan.products import COL as COL
+from scaldbook.plan.products import INNER
+from scaldbook.plan.products import ROW as ROW
+from scaldbook.plan.products import VALUE as VALUE
 from scaldbook.plan.steps import Filter, Map, Select
 
-ROW, COL, INDEX, VALUE = "row", "col", "index", "value"
+INDEX = "index"
 _OTHER = "other"
 _NONE = hidden("None")  # Stands for the label None in a join, where None matches nothing.
 _VALUES = Number, np.bool_, type(None)
+_REAL = int, float, Decimal, Fraction, np.integer, np.floating
 _SCALE = 2.0**600  # Brings the square of any float into range, one way or the other.
 
 
@@ -83,6 +90,7 @@ def added(made: Origin, left: Node, right: Node) -> Node:
 
 
 def _joinable(made: Origin, node: Node, labels: Fields, keys: Fields) -> Node:
+    """The keys are not hidden, so a join refuses labels of types that can never meet."""
     calls = tuple(
         our_call(lambda label: _NONE if label is None else label, [label], key)
         for label, key in zip(labels, keys, strict=True)
@@ -92,7 +100,7 @@ def _joinable(made: Origin, node: Node, labels: Fields, keys: Fields) -> Node:
 
 def _combined(made: Origin, left: Node, right: Node, on: Fields, fn: Fn) -> Node:
     """The left cells, as `fn` of each and of the right one that has the same labels `on`."""
-    keys = tuple(map(hidden, on))
+    keys = tuple(f"{side} label" for side in on)
     right = _joinable(made, right, on, keys)
     right = with_steps(right, Select(made, (*keys, _OTHER), (*keys, VALUE)))
     sides = _joinable(made, left, on, keys), right
@@ -105,16 +113,52 @@ def multiplied(made: Origin, left: Node, right: Node) -> Node:
     return _combined(made, left, right, labels_of(left), lambda value, other: value * other)
 
 
+def scaled(made: Origin, cells: Node, one: Node, fn: Fn) -> Node:
+    """`fn` of each value and of that of a typed pipe's only row."""
+    return _combined(made, cells, selected(made, one, value=fields.VALUE), (), fn)
+
+
 def product(made: Origin, left: Node, right: Node) -> Node:
-    """`left @ right`. The left cells may lack `ROW`, and the right `COL`. So does the result."""
+    """`left @ right`. The left cells may lack `ROW`, and the right `COL`. So does the result.
+
+    `planner.products` knows a product by these steps.
+    """
     rows = (ROW,) if ROW in left.fields else ()
     cols = (COL,) if COL in right.fields else ()
-    key = ("label",)  # Not hidden, so the join refuses labels of types that can never meet.
+    key = (INNER,)
     left = with_steps(_joinable(made, left, (COL,), key), Select.only(made, (*rows, *key, VALUE)))
     right = _joinable(made, right, (ROW,), key)
     right = with_steps(right, Select(made, (*key, *cols, _OTHER), (*key, *cols, VALUE)))
     terms = _terms(made, Join(made, (left, right), "inner", key, key))
     return summed(made, terms, rows + cols) if rows or cols else total(made, terms)
+
+
+def times_vector(made: Origin, matrices: Sequence[Node], vector: Node) -> Node:
+    """From the vector outwards, so that no product has more terms than its matrix has cells."""
+    cells = selected(made, vector, row=INDEX, value=VALUE)
+    for matrix in reversed(matrices):
+        cells = product(made, matrix, cells)
+    return selected(made, cells, index=ROW, value=VALUE)
+
+
+def vector_times(made: Origin, vector: Node, matrices: Sequence[Node]) -> Node:
+    cells = selected(made, vector, col=INDEX, value=VALUE)
+    for matrix in matrices:
+        cells = product(made, cells, matrix)
+    return selected(made, cells, index=COL, value=VALUE)
+
+
+def dot(made: Origin, left: Node, right: Node) -> Node:
+    row = selected(made, left, col=INDEX, value=VALUE)
+    return product(made, row, selected(made, right, row=INDEX, value=VALUE))
+
+
+def cosines(made: Origin, left: Node, right: Node) -> Node:
+    """Rounding takes none past 1, where `math.acos` would fail."""
+    own = normalized(made, left, (ROW,), 2)
+    theirs = own if right is left else normalized(made, right, (ROW,), 2)
+    sums = product(made, own, transposed(made, theirs))
+    return computed(made, sums, [VALUE], value=lambda x: 1.0 if x > 1 else -1.0 if x < -1 else x)
 
 
 def outer(made: Origin, left: Node, right: Node) -> Node:
@@ -174,8 +218,8 @@ def largest(made: Origin, cells: Node, by: Fields, k: int) -> Node:
         made,
         ranked,
         [label],
-        number=lambda label: label if isinstance(label, (int, float)) else None,
-        text=lambda label: None if isinstance(label, (int, float)) else str(label),
+        number=lambda label: label if isinstance(label, _REAL) else None,
+        text=lambda label: None if isinstance(label, _REAL) else str(label),
     )
     order = Order(("rank", "number", "text"), (True, False, False))
     return with_steps(Groups(made, (ranked,), by, order, Take(k)), Select.only(made, cells.fields))

@@ -15,6 +15,7 @@ from scaldbook.plan.nodes import Node
 from scaldbook.values import dtypes
 from scaldbook.values.codec import to_column, to_values
 from scaldbook.values.labels import distinct_labels, positions, sorted_labels
+from scaldbook.values.scalars import python_scalar
 
 Labels = Iterable[Any] | None
 
@@ -23,7 +24,7 @@ def sparse_module() -> Any:
     try:
         from scipy import sparse
     except ImportError as error:
-        raise PlanError("This needs SciPy. Install it with `pip install scipy`.") from error
+        raise PlanError('This needs SciPy. Install it: pip install "scaldbook[scipy]".') from error
     return sparse
 
 
@@ -37,11 +38,17 @@ def cells_of(array: Any, sides: Mapping[str, Labels]) -> Node:
             f"Expected a {len(sides)}-D array of real numbers, "
             f"but got a {array.ndim}-D array of {array.dtype}."
         )
+    if isinstance(array, np.ndarray):  # A masked cell is missing, and SciPy has no 16-bit floats.
+        array = np.ma.filled(array, 0).astype(
+            "f4" if array.dtype == "f2" else array.dtype, copy=False
+        )
     coo = sparse.coo_array(array)
     columns = {}
     for (field, given), places, length in zip(sides.items(), coo.coords, coo.shape, strict=True):
         if given is None:
             columns[field] = pl.Series(places.astype(np.int64))
+        elif isinstance(given, set | frozenset):
+            raise PlanError(f"The {field} labels go by position, so give a list, not a set.")
         elif len(labels := _checked(field, given)) == length:
             columns[field] = labels.gather(places)
         else:
@@ -72,7 +79,7 @@ def array_of(cells: pl.DataFrame, sides: Mapping[str, Labels]) -> tuple[Any, lis
 def _checked(field: str, given: Iterable[Any]) -> pl.Series:
     if isinstance(given, str) or not isinstance(given, Iterable):
         raise PlanError(f"Expected a list of {field} labels, but got {shown(given)}.")
-    labels = to_column(given.tolist() if isinstance(given, np.ndarray) else list(given))
+    labels = to_column(list(map(python_scalar, given)))
     if len(distinct_labels(labels)) < len(labels):
         raise PlanError(f"The {field} labels must all differ.")
     return labels

@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
-import numpy as np
-
 from scaldbook.algebra.histogram import histogram
 from scaldbook.algebra.sketches import distinct, frequent, quantiles
 from scaldbook.algebra.sketches.base import Sketch, sketching
@@ -14,6 +12,7 @@ from scaldbook.dsl import arguments
 from scaldbook.dsl.aggregators import Aggregation, Input
 from scaldbook.dsl.arguments import Fn, Names, Verbatim
 from scaldbook.errors import PlanError
+from scaldbook.values.scalars import python_scalar
 
 
 class ApproxDistinct(Aggregation):
@@ -66,7 +65,7 @@ class Histogram(Aggregation):
 
     def __init__(self, field: Input, edges: Iterable[Any]) -> None:
         try:
-            listed = [edge.item() if isinstance(edge, np.number) else edge for edge in edges]
+            listed = list(map(python_scalar, edges))
             rising = len(listed) > 1 and all(low < high for low, high in pairwise(listed))
         except TypeError:
             rising = False

@@ -129,11 +129,7 @@ class TypedPipe(BasePipe, Generic[T_co]):
         """
         call = Call(arguments.function(fn, 2), (VALUE, OTHER), (VALUE,))
         made = origin("map_with_value", call.function)
-        listed = nodes.Measure(VALUE, VALUE, collecting.TO_LIST_WITH_NONE)
-        at_most_two = nodes.Limit(made, (_node_of(one),), 2)
-        gathered = nodes.Aggregate(made, (at_most_two,), (), (listed,))
-        only = with_steps(gathered, Map(made, (our_call(_only, [VALUE], VALUE),)))
-        return self._beside(made, only, Map(made, (call,)))
+        return self._beside(made, only_value(made, _node_of(one)), Map(made, (call,)))
 
     def _beside(self, made: Origin, other: Node, step: Map) -> "TypedPipe[Any]":
         right = with_steps(other, Select(made, (OTHER,), (VALUE,)))
@@ -278,6 +274,13 @@ class TypedPipe(BasePipe, Generic[T_co]):
 def value_call(verb: str, fn: Fn, *outputs: str) -> tuple[Origin, Call]:
     call = Call(arguments.function(fn, 1), (VALUE,), outputs)
     return origin(verb, call.function), call
+
+
+def only_value(made: Origin, node: Node) -> Node:
+    """A typed pipe's node, which fails unless it has one value."""
+    listed = nodes.Measure(VALUE, VALUE, collecting.TO_LIST_WITH_NONE)
+    gathered = nodes.Aggregate(made, (nodes.Limit(made, (node,), 2),), (), (listed,))
+    return with_steps(gathered, Map(made, (our_call(_only, [VALUE], VALUE),)))
 
 
 def _only(values: list[U] | None) -> U:

@@ -1,6 +1,6 @@
 """Sparse vectors."""
 
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any
 
 from scaldbook.dsl import arguments, matrix_scipy
 from scaldbook.dsl import matrix_lowering as lowering
@@ -10,6 +10,7 @@ from scaldbook.dsl.matrix_lowering import INDEX, VALUE
 from scaldbook.dsl.matrix_scipy import Labels
 from scaldbook.dsl.running import Where
 from scaldbook.dsl.typed import TypedPipe
+from scaldbook.plan.origin import Origin
 
 if TYPE_CHECKING:
     from scaldbook.dsl.matrix import Matrix
@@ -25,13 +26,11 @@ class Vector(Sparse):
 
     _noun = "vector"
 
-    @overload
-    def __matmul__(self, other: "Matrix") -> "Vector": ...
-    @overload
-    def __matmul__(self, other: "Vector") -> TypedPipe[Any]: ...
-    def __matmul__(self, other: Sparse) -> "Vector | TypedPipe[Any]":
-        node, _ = self._product(other)
-        return TypedPipe(node) if isinstance(other, Vector) else Vector(node)
+    def __matmul__(self, other: "Vector") -> TypedPipe[Any]:
+        self._check_factor(other)
+        if not isinstance(other, Vector):
+            return NotImplemented  # The matrix takes over.
+        return TypedPipe(lowering.dot(Origin("@", "vector @ vector"), self.node, other.node))
 
     def normalize(self, norm: float = 1) -> "Vector":
         """Divide by the norm, which is 1, 2 or `math.inf`.

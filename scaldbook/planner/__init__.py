@@ -8,10 +8,12 @@ from collections.abc import Sequence
 
 from scaldbook.plan.nodes import Node
 from scaldbook.planner import rules
+from scaldbook.planner.products import gather_products
 from scaldbook.planner.pruning import prune_fields
 from scaldbook.planner.rewrite import Phase, everywhere
 
 PHASES: tuple[Phase, ...] = (
+    gather_products,
     everywhere(rules.bypass_marks),
     everywhere(rules.flatten_unions),
     everywhere(rules.read_for_each_consumer),

@@ -8,10 +8,12 @@ from collections.abc import Sequence, Set
 from dataclasses import replace
 from itertools import accumulate
 
-from scaldbook.plan.actions import MapStream, Scan
+from scaldbook.plan.actions import Annotate, MapStream
+from scaldbook.plan.barriers import Barrier
 from scaldbook.plan.fields import Fields
 from scaldbook.plan.graph import walk
 from scaldbook.plan.nodes import Aggregate, Groups, Join, Node, PerRow, Read, Sample, Sort, Write
+from scaldbook.plan.products import Products
 from scaldbook.plan.steps import (
     Filter,
     FlatMap,
@@ -50,12 +52,14 @@ def prune_fields(roots: Sequence[Node]) -> list[Node]:
 
 def _must_give(node: Node) -> set[str]:
     match node:
+        case Barrier():
+            return set(node.fields)
         case Read() if node.origin.trapped:
             return set(node.fields)
-        case Aggregate() if _traps_groups(node):
+        case Aggregate() | Groups(action=Annotate()) if _traps_groups(node):
             return set(node.fields)
-        case Aggregate(measures=measures):
-            return {m.name for m in measures if any(each.counts for each in functions_in(m))}
+        case Aggregate(measures=parts) | Groups(action=Annotate(parts)):
+            return {p.name for p in parts if any(each.counts for each in functions_in(p))}
     return set()
 
 
@@ -76,6 +80,8 @@ def _narrowed(node: Node, fields: Fields) -> Node:
 def _needs(node: Node, wanted: Set[str]) -> list[Set[str]]:
     """The fields that the node needs of each input in order to give the wanted ones."""
     match node:
+        case Barrier() | Products():
+            return [set(source.fields) for source in node.inputs]
         case PerRow():
             return [_pruned_steps(node, wanted)[0]]
         case _ if _traps_groups(node):
@@ -85,10 +91,9 @@ def _needs(node: Node, wanted: Set[str]) -> list[Set[str]]:
             return [{*node.keys, *node.order.fields, *inputs}]
         case Groups(action=MapStream()):
             return [set(node.reads)]
-        case Groups(action=Scan(call=call)):
-            return [wanted - set(call.outputs) | set(node.reads)]
         case Groups():
-            return [wanted | set(node.reads)]
+            kept = _only_wanted(node, wanted)
+            return [wanted - set(kept.made) | set(kept.reads)]
         case Sample(by_value=True):
             return [set(node.fields)]
         case Sort():
@@ -106,6 +111,8 @@ def _rebuilt(node: Node, inputs: Sequence[Node], wanted: Set[str]) -> Node:
         case Aggregate():
             measures = tuple(measure for measure in node.measures if measure.name in wanted)
             return replace(node, inputs=tuple(inputs), measures=measures)
+        case Groups():
+            return _only_wanted(node, wanted).over(*inputs)
         case PerRow():
             steps: list[Step] = []
             fields = inputs[0].fields
@@ -117,6 +124,13 @@ def _rebuilt(node: Node, inputs: Sequence[Node], wanted: Set[str]) -> Node:
                     steps.append(Select.only(step.origin, fields))
             return PerRow(node.origin, tuple(inputs), tuple(steps)) if steps else inputs[0]
     return node.over(*inputs)
+
+
+def _only_wanted(node: Groups, wanted: Set[str]) -> Groups:
+    """The node stays though no window function is wanted, since it orders its rows."""
+    if not isinstance(node.action, Annotate):
+        return node
+    return replace(node, action=Annotate(tuple(x for x in node.action.outputs if x.name in wanted)))
 
 
 def _pruned_steps(node: PerRow, wanted: Set[str]) -> tuple[Set[str], list[tuple[Step, Set[str]]]]:

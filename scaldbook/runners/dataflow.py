@@ -15,11 +15,13 @@ from scaldbook.plan import nodes
 from scaldbook.plan.actions import Take
 from scaldbook.plan.fields import Fields
 from scaldbook.plan.nodes import Node
+from scaldbook.plan.products import Products
 from scaldbook.runners.backend import Finished
 from scaldbook.runners.grouping import by_key
 from scaldbook.runners.joining import Joining
 from scaldbook.runners.lanes import Lane, Lanes, held, in_runs
 from scaldbook.runners.memory import check_room
+from scaldbook.runners.products import Multiplying
 from scaldbook.runners.sorting import by_range
 from scaldbook.runners.stages import Stages
 from scaldbook.runners.waves import Waves, pieces_of
@@ -70,6 +72,8 @@ class Dataflow(Waves):
             case nodes.Join():
                 self.checks.append(partial(join.check_key_types, node, self.stages.tally))
                 return Joining(self, node).lanes({"left": inputs[0], "right": inputs[1]})
+            case Products():
+                return Multiplying(self, node).lanes(inputs)
             case nodes.Sort():
                 return self._sort(node, inputs[0])
             case nodes.Limit():

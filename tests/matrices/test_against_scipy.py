@@ -11,6 +11,7 @@ from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.preprocessing import normalize
 
 import scaldbook as sb
+from scaldbook.engine.products import multiply
 from tests.matrices.support import cells, random_array
 
 SIDE = 7
@@ -98,6 +99,49 @@ def test_a_random_expression(seed):
         assert (ours != x).nnz == 0
         assert ours.nnz == x.count_nonzero()
         assert v.to_scipy(labels)[0].toarray().tolist() == w.tolist()
+
+
+@pytest.fixture
+def by_rows(monkeypatch):
+    """Gains the outer side of each task that multiplies row by row, a few terms at a time."""
+    sides = []
+    monkeypatch.setattr("scaldbook.engine.products._CACHED_TERMS", 50)
+    monkeypatch.setattr(
+        "scaldbook.runners.products.multiply",
+        lambda join, outer, *rest: sides.append(outer) or multiply(join, outer, *rest),
+    )
+    return sides
+
+
+@pytest.mark.parametrize(
+    "label", [lambda n: n - 9, lambda n: n << 50, str], ids=["near", "far", "text"]
+)
+@pytest.mark.parametrize(
+    ("shape", "density", "scale", "outer"),
+    [
+        ((300, 20, 9), 0.5, 1, "row"),
+        ((9, 20, 300), 0.5, 0.5, "col"),
+        ((900, 200, 300), 0.01, 1, "row"),
+    ],
+)
+def test_a_small_side_is_multiplied_row_by_row(shape, density, scale, outer, label, by_rows):
+    rng, (rows, inner, cols) = np.random.default_rng(6), ([*map(label, range(n))] for n in shape)
+    x, y = random_array(rng, shape[:2], density), random_array(rng, shape[1:], density) * scale
+    product = sb.Matrix.from_scipy(x, rows, inner) @ sb.Matrix.from_scipy(y, inner, cols)
+    with sb.configure(partition_bytes=50_000):
+        got = product.to_scipy(rows, cols)[0]
+    assert ((got != x @ y).nnz, got.nnz, got.dtype) == (0, (x @ y).count_nonzero(), y.dtype)
+    assert set(by_rows) == {outer}
+
+
+def test_a_row_too_long_for_a_task_is_joined(by_rows):
+    rng = np.random.default_rng(7)
+    x = sparse.vstack([np.ones((1, 900), int), random_array(rng, (50, 900), 0.005)])
+    y = random_array(rng, (900, 3), 0.05)
+    with sb.configure(partition_bytes=5000):
+        got = (sb.Matrix.from_scipy(x) @ sb.Matrix.from_scipy(y)).to_scipy(range(51), range(3))[0]
+    assert by_rows
+    assert (got != x @ y).nnz == 0
 
 
 @pytest.mark.parametrize("name", LABELS)

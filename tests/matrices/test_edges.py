@@ -2,6 +2,7 @@
 
 import math
 import sys
+from datetime import datetime
 from decimal import Decimal
 from fractions import Fraction
 
@@ -60,6 +61,10 @@ def test_an_empty_matrix():
 def test_ints_never_overflow():
     big = matrix((0, 0, 2**62), (0, 1, 2**62), (1, 0, -(2**63)))
     assert cells(big @ big)[0, 0] == 2**124 - 2**125
+    for size in 2**30, 2**31, 2**32:
+        assert cells(matrix((0, 0, size), (0, 1, size)) @ matrix((0, 0, size), (1, 0, size))) == {
+            (0, 0): 2 * size**2
+        }
     assert cells(big.row_sums())[0] == cells(-big)[1, 0] == cells(big + big)[0, 0] == 2**63
     assert cells(big.normalize_rows())[1, 0] == -1
     assert cells(sb.Matrix.from_scipy(np.array([[100]], np.int8)) * 100) == {(0, 0): 10_000}
@@ -86,6 +91,7 @@ def test_a_length_neither_overflows_nor_vanishes(scale):
 def test_nan_spreads_only_through_cells_that_are_there():
     odd = matrix((0, 0, math.nan), (0, 1, -5.0), (1, 1, math.inf))
     assert cells(odd @ vector((1, 2))) == {0: -10, 1: math.inf}
+    assert cells(odd @ matrix((1, 7, 1e308))) == {(0, 7): -math.inf, (1, 7): math.inf}
     assert math.isnan(cells(odd.row_sums())[0])
     assert cells(odd.top_per_row(1)) == {(0, 1): -5, (1, 1): math.inf}
     for norm in (1, 2, math.inf):
@@ -97,6 +103,31 @@ def test_nan_spreads_only_through_cells_that_are_there():
 def test_ties_among_labels_with_no_order():
     tied = vector(("b", 1), (10, 1), ((1,), 1), (9, 1), (None, 2))
     assert set(cells(tied.top(2))) == {None, 9}
+
+
+@pytest.mark.parametrize("number", [Decimal, Fraction, np.int32])
+def test_ties_among_numbers_go_by_size(number):
+    assert set(cells(vector((number(10), 1), (number(9), 1)).top(1))) == {9}
+
+
+def test_a_pipe_of_one_value_scales():
+    assert cells(A.row("a") / A.sum()) == {"x": 1 / 6, "y": 2 / 6}
+    assert cells(A.sum() * A) == cells(A * 6)
+    assert cells(A * A.trace()) == {}
+    with pytest.raises(sb.StepError, match="one value, but it has more"):
+        (A * sb.TypedPipe.of([1, 2])).collect()
+
+
+def test_no_cosine_is_past_one():
+    ones = sb.Matrix.from_scipy(np.array([[1, 1, 1], [-1, -1, -1]]))
+    assert sorted(cells(ones.cosine_similarity()).values()) == [-1, -1, 1, 1]
+
+
+def test_numpy_arrays_keep_their_meaning():
+    days = np.array(["2026-01-01", "2026-01-02"], "M8[ns]")
+    masked = sb.Vector.from_scipy(np.ma.masked_equal(np.float16([1.5, 2]), 2), days)
+    assert cells(masked) == {datetime(2026, 1, 1): 1.5}
+    assert cells(masked.to_diagonal().row(days[0])) == cells(masked)
 
 
 def test_numpy_numbers_and_sum():
@@ -116,7 +147,7 @@ def test_scipy_round_trip_is_a_copy():
 
 def test_without_scipy(monkeypatch):
     monkeypatch.setitem(sys.modules, "scipy", None)
-    with pytest.raises(sb.PlanError, match="pip install scipy"):
+    with pytest.raises(sb.PlanError, match=r"scaldbook\[scipy\]"):
         A.to_scipy()
 
 
@@ -135,6 +166,11 @@ def test_without_scipy(monkeypatch):
         (lambda: A.to_pipe().to_matrix("row", "cols", "value"), "Did you mean 'col'"),
         (lambda: A.to_pipe().to_vector(["row", "col"], "value"), "one field for each"),
         (lambda: (matrix((1, 2, 3)) @ A).collect(), "holds numbers.*holds text"),
+        (lambda: (matrix((1, 2, 3)) * A).collect(), "'row label' on the left holds numbers"),
+        (lambda: np.ones(2) @ A, "takes a matrix or a vector, not ndarray"),
+        (lambda: sb.Matrix([[1, 2]]), "to_matrix, or from an array with Matrix.from_scipy"),
+        (lambda: sb.Vector(A.to_pipe()), "to_vector"),
+        (lambda: sb.Matrix.from_scipy(np.eye(2), {"a", "b"}), "not a set"),
         (lambda: A.to_scipy(rows=["a"]), 'row label "b"'),
         (lambda: A.to_scipy(rows=["a", "b", "a"]), "must all differ"),
         (lambda: sb.Matrix.from_scipy(np.eye(2), cols=[1]), "needs 2 col labels, not 1"),

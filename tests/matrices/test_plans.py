@@ -3,6 +3,7 @@
 import inspect
 import math
 from datetime import date
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from scaldbook.lambdas.compiler import Goal, interpret
 from scaldbook.plan.graph import walk
 from scaldbook.plan.nodes import Join, PerRow
 from scaldbook.plan.steps import Filter, calls_of
+from scaldbook.runners import products
 from scaldbook.runners.preview import sample_plan
 from tests.matrices.support import cells, matrix, random_array
 
@@ -59,44 +61,90 @@ def joins_in(result):
     return sum(isinstance(node, Join) for node in walk([result.node]))
 
 
-def test_a_chain_is_bracketed_by_size():
-    x = random_array(np.random.default_rng(0), (60, 3), 1).tocsr()
-    tall, ones = sb.Matrix.from_scipy(x), sb.Vector.from_scipy(np.ones(60))
-    for ours, theirs, label in [
-        (tall @ tall.T @ tall, x @ x.T @ x, "matrix @ (matrix @ matrix)"),
-        (tall.T @ (tall @ tall.T), x.T @ x @ x.T, "(matrix @ matrix) @ matrix"),
-        (tall.T @ tall @ tall.T, x.T @ x @ x.T, "matrix @ matrix"),
-        (tall @ tall.T @ ones, x @ x.T @ np.ones(60), "matrix @ (matrix @ vector)"),
-        (ones @ (tall @ tall.T), x @ x.T @ np.ones(60), "(vector @ matrix) @ matrix"),
+@pytest.fixture
+def orders(monkeypatch):
+    """Gains the order that a run picks for each chain."""
+    picked, cheapest = [], products.cheapest
+
+    def spy(sizes, written):
+        picked.append(cheapest(sizes, written))
+        return picked[-1]
+
+    monkeypatch.setattr(products, "cheapest", spy)
+    return picked
+
+
+X = random_array(np.random.default_rng(0), (60, 3), 1).tocsr()
+TALL = sb.Matrix.from_scipy(X)
+
+
+@pytest.mark.parametrize(
+    ("chain", "order"),
+    [
+        (lambda x: x @ x.T @ x, (0, (1, 2))),
+        (lambda x: x.T @ (x @ x.T), ((0, 1), 2)),
+        (lambda x: x.T @ x @ x.T, ((0, 1), 2)),
+        (lambda x: (x.T @ x) @ (x.T @ x), ((0, 1), (2, 3))),
+        (lambda x: x.T @ (x @ x.T) @ x, ((0, 1), (2, 3))),
+    ],
+)
+def test_a_run_brackets_a_chain_by_size(chain, order, orders):
+    ours, expected = chain(TALL), cells(sb.Matrix.from_scipy(chain(X)))
+    with sb.configure(partition_bytes=1000):
+        assert cells(ours) == expected
+    assert orders == [order]
+    assert ours.count() == ours.plan().steps[-1].rows == len(expected)
+
+
+def test_a_chain_on_ray(cluster):
+    assert cells(TALL @ TALL.T @ TALL, "ray") == cells(sb.Matrix.from_scipy(X @ X.T @ X))
+
+
+def test_a_chain_takes_any_labels_and_no_cells(orders):
+    odd = matrix((None, 1j, 2), (1j, math.nan, 3), (math.nan, "x", 5))
+    assert cells(odd @ odd @ odd) == {(None, "x"): 30}
+    assert cells(odd @ matrix() @ odd) == {}
+    assert len(orders) == 2
+
+
+def test_building_a_chain_computes_nothing(capsys):
+    a = matrix((0, 0, 1)).map_values(lambda value: print("computed") or value)
+    chain = a @ a @ a
+    assert capsys.readouterr().out == ""
+    assert chain.collect() == [(0, 0, 1)]
+    assert capsys.readouterr().out == "computed\n"
+
+
+def test_a_vector_meets_a_chain_one_factor_at_a_time():
+    ones = sb.Vector.from_scipy(np.ones(60))
+    for ours, label in [
+        (TALL @ TALL.T @ ones, "matrix @ (matrix @ vector)"),
+        (ones @ (TALL @ TALL.T), "(vector @ matrix) @ matrix"),
     ]:
-        assert ours.plan().steps[-1].label == label
-        assert joins_in(ours) == 2
-        assert cells(ours) == cells(type(ours).from_scipy(theirs))
+        assert [step.label for step in ours.plan().steps if step.verb == "@"] == [label]
+        assert cells(ours) == cells(sb.Vector.from_scipy(X @ X.T @ np.ones(60)))
 
 
-def test_a_chain_is_bracketed_from_a_sample_of_a_large_input():
-    tall = sb.Matrix.from_scipy(random_array(np.random.default_rng(0), (100_000, 5), 1))
-    with sb.configure(preview_seconds=60):
-        assert tall.preview().kind == "sampled"
-        assert 200_000 < tall.plan().steps[-1].estimate < 500_000
-        assert (tall @ tall.T @ tall).node.origin.label == "matrix @ (matrix @ matrix)"
-
-
-def test_a_named_product_stays_and_squares_are_shared():
-    tall = sb.Matrix.from_scipy(np.ones((30, 1)))
-    assert "gram" in [step.label for step in ((tall @ tall.T).name("gram") @ tall).plan().steps]
+def test_a_named_or_shared_product_is_one_factor(orders):
+    gram = TALL @ TALL.T
+    assert cells(gram.name("gram") @ TALL) == cells(sb.Matrix.from_scipy(X @ X.T @ X))
     power = matrix((0, 0, 1), (0, 1, 1), (1, 0, 1))
     for _ in range(6):
         power = power @ power
     assert joins_in(power) == 6
+    assert joins_in(power @ power.row_sums()) < 12
     assert cells(power)[0, 1] == 10_610_209_857_723  # The 64th Fibonacci number.
+    assert orders == []
 
 
-def test_a_chain_whose_sample_fails_fails_in_the_run():
-    a = matrix((0, 0, 1))
-    chain = a @ a.map_values(lambda value: value / 0) @ a
-    with pytest.raises(sb.StepError, match="ZeroDivisionError"):
-        chain.collect()
+def test_a_failure_in_a_chain_names_its_step():
+    a = matrix((0, 0, 1.5))
+    with pytest.raises(sb.StepError, match=r"(?s)ZeroDivisionError.*map_values"):
+        (a @ a.map_values(lambda value: value / 0) @ a).collect()
+    with pytest.raises(sb.StepError, match=r"(?s)Decimal.*matrix @ matrix"):
+        (a @ a @ matrix((0, 0, Decimal(1)))).collect()
+    with pytest.raises(sb.PlanError, match="can match nothing"):
+        (a @ matrix(("x", "x", 1)) @ a).collect()
 
 
 def test_the_grid_is_a_corner():

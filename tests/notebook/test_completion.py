@@ -7,6 +7,7 @@ from scaldbook.notebook.editing.completion import offer
 
 LOGS = 'Csv("sample_data/logs.csv")'
 USERS = 'Csv("sample_data/users.csv")'
+STARS = f"a = {USERS}.to_matrix('user', 'plan')\n"
 USER_FIELDS = ["user", "country", "plan", "signup"]
 
 
@@ -44,6 +45,14 @@ def tab(shell, capsys):
         ("Csv('a.csv', header=True, he|", []),
         (f"{USERS}.join({LOGS}, how='|", ["inner", "left", "right", "outer", "semi", "anti"]),
         ("Tsv('out.tsv', mode='a|')", ["append"]),
+        (f"{STARS}a.T.row_|", ["row_sums"]),
+        (f"{STARS}(a @ a.T).binarize().top|", ["top_per_row"]),
+        (f"{STARS}(2 * -a - a / n()).T.top|", ["top_per_row"]),
+        (f"{STARS}v = a.T @ a.row_sums()\n(v @ a).top|", ["top"]),
+        (f"{STARS}(a.row(1) @ a.row(2)).sw|", ["swap"]),
+        (f"{STARS}(a @ unknown).top|", []),
+        (f"{STARS}(a.T @ a).to_pipe().project('|", ["row", "col", "value"]),
+        ("Vector.from_scipy(x).to_pipe().project('|", ["index", "value"]),
         ("# Text|", []),
         ("'Text|", []),
         ("unknown.Text|", []),

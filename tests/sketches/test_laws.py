@@ -7,6 +7,7 @@ from collections import Counter
 from datetime import date
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import scaldbook as sb
@@ -99,6 +100,15 @@ def test_a_broken_law_is_named_with_a_small_example():
         sb.check_laws(mean, range(10), "n")
     with pytest.raises(sb.LawError, match=r"commutativity: with a = '.', b = '.', merge"):
         sb.check_laws(sb.Reduce("s", operator.add), list("abc"), "s", commutative=True)
+
+
+def test_a_pipe_gives_the_rows_and_pandas_states_are_compared():
+    def series(merge):
+        return sb.Aggregator("n", lambda n: pd.Series({"n": n}), merge)
+
+    with pytest.raises(sb.LawError, match="associativity"):
+        sb.check_laws(series(operator.sub), sb.Rows([1, 2], "n"))
+    assert warnings_of(FLOATS.rename(n="x").group_all().aggregate(s=series(operator.add))) == []
 
 
 def test_a_fault_that_needs_many_values_is_shrunk():

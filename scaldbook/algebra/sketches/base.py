@@ -7,7 +7,7 @@ sink can hold it.
 import json
 import re
 from base64 import b64decode, b64encode
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, ClassVar, Generic, Self, TypeVar
@@ -42,9 +42,16 @@ class Sketch(Generic[SchemeT]):
     _SCHEME: ClassVar[type[Scheme]]
 
     def _fill(self, scheme: SchemeT, values: Iterable[Any]) -> None:
+        name = type(self).__name__
         if isinstance(values, str | bytes) or not isinstance(values, Iterable):
-            name = type(self).__name__
             raise TypeError(f"{name} takes a collection of values. For one, write {name}([value])")
+        if isinstance(values, Mapping) or hasattr(values, "columns"):
+            raise TypeError(
+                f"{name} would see only the keys of this {type(values).__name__}. Give it the "
+                "values themselves, such as a column, a Counter's elements() or a dict's items()"
+            )
+        if hasattr(values, "dropna"):  # pandas spells None in several ways.
+            values = values.dropna()
         state = scheme.monoid.start.reduce(value for value in values if value is not None)
         vars(self)["sketch"] = self._spelled(scheme, scheme.payload(state))
 

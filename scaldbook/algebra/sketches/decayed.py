@@ -17,10 +17,11 @@ from scaldbook.algebra.sketches.scheme import within
 from scaldbook.values import dtypes
 from scaldbook.values.dtypes import Shape
 from scaldbook.values.equality import since_epoch
+from scaldbook.values.scalars import python_scalar
 
 
 def _seconds(moment: Any) -> float:
-    if isinstance(moment, date):
+    if isinstance(moment := python_scalar(moment), date):
         exact = moment if isinstance(moment, datetime) else datetime.combine(moment, time())
         return since_epoch(exact).total_seconds()
     if not math.isfinite(moment):

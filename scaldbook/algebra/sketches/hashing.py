@@ -26,6 +26,7 @@ from scaldbook.values import dtypes
 from scaldbook.values.codec import to_values
 from scaldbook.values.dtypes import Shape
 from scaldbook.values.equality import compares_by_fields, is_nan, since_epoch
+from scaldbook.values.scalars import python_scalar
 
 Bits = TypeVar("Bits", int, Array)
 
@@ -69,7 +70,7 @@ def hash_of(value: Any) -> int:
         case _ if is_nan(value):
             return _NAN
         case np.datetime64() | np.timedelta64():
-            return hash_of(value.astype(f"{value.dtype.kind}8[us]").item())
+            return hash_of(python_scalar(value))
         case Real() | Decimal() | np.bool_():
             return _of_number(value)
         case bytes() | bytearray():

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from scaldbook.values import dtypes
+from scaldbook.values.scalars import python_scalar
 
 _Way = Callable[[Any], Any]
 
@@ -34,8 +35,8 @@ def _plain(value: Any) -> Any:
         return value
     if isinstance(value, list):
         return list(map(_plain, value))
-    if isinstance(value, np.number | np.bool_):
-        return _plain(value.item())
+    if isinstance(value, np.generic) and not isinstance(value, np.longdouble):
+        return _plain(python_scalar(value))
     for cls, (write, _) in _TAGGED.items():
         if isinstance(value, cls):
             return {cls.__name__: _plain(write(value))}

@@ -114,6 +114,8 @@ class _Kll(OfNumbers):
         return float(sketch.get_quantile(rank / sketch.n, inclusive=True))
 
     def rank(self, payload: bytes, number: float) -> float:
+        if math.isnan(number):
+            return 1.0
         if not _is_sketched(payload):
             return float(np.mean(np.frombuffer(payload, "<f8") <= number))
         nans, sketch = _opened(payload)

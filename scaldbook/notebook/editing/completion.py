@@ -12,6 +12,8 @@ from typing import Any, Literal, get_args, get_origin
 import scaldbook as sb
 from scaldbook.display.text import printable
 from scaldbook.dsl.aggregators import Aggregation
+from scaldbook.dsl.analytics import WindowFunction
+from scaldbook.dsl.base import BasePipe
 from scaldbook.notebook.editing.scope import Scope
 from scaldbook.notebook.editing.unfinished import Unfinished, parse
 from scaldbook.notebook.names import dsl_names, is_scald
@@ -77,7 +79,7 @@ def _kind(value: object) -> str:
 def _members(kind: type) -> dict[str, str]:
     public = (name for name in dir(kind) if not name.startswith("_") and name != "node")
     members = {name: _kind(inspect.getattr_static(kind, name)) for name in public}
-    return members if issubclass(kind, sb.Pipe | sb.TypedPipe | sb.Group) else {}
+    return members if issubclass(kind, BasePipe | sb.Group) else {}
 
 
 def _in_string(scope: Scope, unfinished: Unfinished) -> Offer:
@@ -100,7 +102,7 @@ def _fields(scope: Scope, path: list[ast.AST]) -> Fields:
         if name in _NOT_FIELDS:
             break
         callee = scope.callee(call)
-        if issubclass(type(callee), type) and issubclass(callee, Aggregation):
+        if issubclass(type(callee), type) and issubclass(callee, Aggregation | WindowFunction):
             continue
         if not (isinstance(call.func, ast.Attribute) and (own := scope.shape(call.func.value))):
             break

@@ -24,7 +24,7 @@ from scaldbook.plan.fields import Fields
 
 _RESHAPING = re.compile(
     r"(flat_)?map(_to|_batches|_stream)?|project|discard|rename|insert|(un)?pivot|unique|join.*"
-    r"|cross|group_by|group_all|aggregate|size|sum|mean|min|max|scan"
+    r"|cross|group_by|group_all|aggregate|size|sum|mean|min|max|scan|annotate"
 )
 _PLAIN = (str, int, float, bool, type(None), PosixPath, PurePosixPath)
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
@@ -36,6 +36,8 @@ _TABLES = {  # By name, as pandas is slow to import.
     ("polars", "DataFrame"): "columns",
     ("pyarrow", "Table"): "column_names",
 }
+_MAKERS = (sb.TypedPipe, sb.Matrix, sb.Vector)
+_CELLS: dict[type, Fields] = {sb.Matrix: ("row", "col", "value"), sb.Vector: ("index", "value")}
 _MOST_ITEMS = 10_000
 
 
@@ -61,14 +63,12 @@ class Scope:
 
     def shape(self, node: ast.expr) -> Shape | None:
         """None unless it is one of Scaldbook's objects."""
-        try:
-            value = self.value(node)
-        except UnknownError:
-            return None
-        if type(value) is Shape:
-            return value
-        is_ours = issubclass(type(value), BasePipe) or type(value) in _public_classes()
-        return Shape.of(value) if is_ours else None
+        return _shape_of(self._value_or_none(node))
+
+    def _value_or_none(self, node: ast.expr) -> object:
+        with suppress(UnknownError):
+            return self.value(node)
+        return None
 
     def callee(self, call: ast.Call) -> Any:
         """The function, method or class that is called, or None."""
@@ -94,21 +94,38 @@ class Scope:
                 return "".join(str(self._plain(part)) for part in parts)
             case ast.FormattedValue(value, -1, None):
                 return self._plain(value)
-            case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
-                with suppress(TypeError, ArithmeticError):
-                    operate = _OPERATORS[type(op)]
-                    return self.shape(left) or operate(self._plain(left), self._plain(right))
+            case ast.BinOp(left, op, right):
+                return self._operated(left, op, right)
+            case ast.UnaryOp(ast.USub(), operand) if _is_sparse(shape := self.shape(operand)):
+                return shape
+            case ast.Attribute(owner, "T") if _is_sparse(shape := self.shape(owner)):
+                return shape
             case ast.Attribute(owner, name):
                 found = self.value(owner)
                 if found is sb and name in sb.__all__:
                     return getattr(sb, name)
-                if type(found) is ModuleType or found is sb.TypedPipe:
+                if type(found) is ModuleType or any(found is kind for kind in _MAKERS):
                     with suppress(AttributeError):
                         return inspect.getattr_static(found, name)
             case ast.Call():
                 if node not in self._chains:
                     self._chains[node] = self._chain(node)
                 return self._chains[node]
+        raise UnknownError
+
+    def _operated(self, left: ast.expr, op: ast.operator, right: ast.expr) -> object:
+        values = self._value_or_none(left), self._value_or_none(right)
+        shapes = list(map(_shape_of, values))
+        sparse = [shape.kind for shape in shapes if shape and _is_sparse(shape)]
+        if isinstance(op, ast.MatMult):
+            if len(sparse) == 2:
+                return Shape((sb.Matrix, sb.Vector, sb.TypedPipe)[sparse.count(sb.Vector)])
+        elif sparse:
+            return Shape(sparse[0])
+        elif operate := _OPERATORS.get(type(op)):
+            with suppress(TypeError, ArithmeticError):
+                if shapes[0] or all(map(_is_plain, values)):
+                    return shapes[0] or operate(*values)
         raise UnknownError
 
     def _chain(self, call: ast.Call) -> Shape:
@@ -150,9 +167,11 @@ class Scope:
 
     def _after(self, shape: Shape, verb: str, call: ast.Call) -> Shape:
         """A step that cannot be followed is taken to keep the fields."""
-        kind = _returned(inspect.getattr_static(shape.kind, verb, None))
+        kind = _returned(inspect.getattr_static(shape.kind, verb, None), shape.kind)
         if verb == "to_pipe":
-            return Shape(kind, _texts(map(self._plain_or_none, call.args)))
+            return Shape(
+                kind, _CELLS.get(shape.kind) or _texts(map(self._plain_or_none, call.args))
+            )
         if not issubclass(kind, sb.Pipe | sb.Group):
             return Shape(kind)
         if _RESHAPING.fullmatch(verb):
@@ -170,7 +189,7 @@ class Scope:
         return lambda *_: None
 
     def _keyword(self, verb: str, node: ast.expr) -> object:
-        given = sb.Count() if verb == "aggregate" else self._argument(node)
+        given = sb.Count() if verb in ("aggregate", "annotate") else self._argument(node)
         return (lambda: None) if type(given) is FunctionType and verb != "scan" else given
 
     def _arguments(self, nodes: list[ast.expr], value: Callable[[ast.expr], Any]) -> list[Any]:
@@ -193,6 +212,17 @@ class Scope:
         return None
 
 
+def _shape_of(value: object) -> Shape | None:
+    if type(value) is Shape:
+        return value
+    is_ours = issubclass(type(value), BasePipe) or type(value) in _public_classes()
+    return Shape.of(value) if is_ours else None
+
+
+def _is_sparse(shape: Shape | None) -> bool:
+    return shape is not None and shape.kind in _CELLS
+
+
 def _is_plain(value: Any, depth: int = 3) -> bool:
     """Whether using it calls none of the user's code."""
     if type(value) not in (list, tuple, dict):
@@ -212,14 +242,15 @@ def _public_classes() -> list[type]:
     return [value for value in dsl_names().values() if isinstance(value, type)]
 
 
-def _returned(function: object) -> type:
+def _returned(function: object, owner: type | None = None) -> type:
     """Which of Scaldbook's classes a function says that it returns."""
     if type(function) is staticmethod:
         function = function.__func__
     if type(function) is FunctionType:
         said = function.__annotations__.get("return")
         name = said if type(said) is str else getattr(said, "__name__", "")
-        found = dsl_names().get(name.partition("[")[0].rpartition(".")[2])
+        name = name.partition("[")[0].rpartition(".")[2]
+        found = owner if name == "Self" else dsl_names().get(name)
         if isinstance(found, type):
             return found
     raise UnknownError
