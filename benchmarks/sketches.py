@@ -5,6 +5,7 @@ python -m benchmarks.sketches [--rows N]
 
 import argparse
 import multiprocessing
+import statistics
 import tempfile
 import threading
 import time
@@ -20,6 +21,7 @@ import scaldbook as sb
 
 REPEATS = 3
 GROUP_ROWS = 10
+GROUPED_SHARE = 5  # A sketch gains nothing on small groups, and a fifth of the rows shows it.
 
 
 class Case(NamedTuple):
@@ -52,6 +54,8 @@ def write_input(folder: Path, rows: int) -> None:
     table = pl.DataFrame({"id": ids, "key": ids // GROUP_ROWS, "price": rng.random(rows)})
     table = table.with_columns(text=pl.format("user-{}@example.org", "id"))
     table.write_parquet(folder / "all.parquet", row_group_size=2**17)
+    grouped = table.filter(pl.col("id") < rows // GROUPED_SHARE)
+    grouped.write_parquet(folder / "grouped.parquet", row_group_size=2**17)
     table.head(1000).write_parquet(folder / "few.parquet")
 
 
@@ -65,6 +69,7 @@ def measure(folder: Path, case: Case, name: str) -> Measured:
         return groups.aggregate(out=aggregator).to_polars(on="local")["out"].sum()
 
     run("few.parquet")
+    full = "grouped.parquet" if case.keys else "all.parquet"
     process, done = psutil.Process(), threading.Event()
     sizes = [process.memory_info().rss]
 
@@ -75,16 +80,16 @@ def measure(folder: Path, case: Case, name: str) -> Measured:
     watcher = threading.Thread(target=watch)
     watcher.start()
     try:
-        total = run("all.parquet")
+        total = run(full)
     finally:
         done.set()
         watcher.join()
     seconds = []
     for _ in range(REPEATS):
         started = time.perf_counter()
-        run("all.parquet")
+        run(full)
         seconds.append(time.perf_counter() - started)
-    return Measured(min(seconds), (max(sizes) - sizes[0]) / 1e6, total)
+    return Measured(statistics.median(seconds), (max(sizes) - sizes[0]) / 1e6, total)
 
 
 def main() -> None:
@@ -92,7 +97,8 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=10_000_000)
     rows = parser.parse_args().rows
     spawn = multiprocessing.get_context("spawn")
-    print(f"{rows:,} rows of Parquet, all different, in this process.\n")
+    print(f"{rows:,} rows of Parquet, all different, in this process.", end=" ")
+    print(f"Groups of {GROUP_ROWS} take {rows // GROUPED_SHARE:,} of them.\n")
     header = "job", "exact", "sketch", "speed-up", "error", "exact MB", "sketch MB", "share"
     print("|", " | ".join(header), "| `Count` MB |\n| --- |" + " ---: |" * len(header))
     with (

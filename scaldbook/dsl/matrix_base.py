@@ -8,7 +8,7 @@ from scaldbook.dsl import arguments
 from scaldbook.dsl import matrix_lowering as lowering
 from scaldbook.dsl.arguments import Names, origin, shown
 from scaldbook.dsl.base import BasePipe, relabelled, with_steps
-from scaldbook.dsl.matrix_lowering import VALUE
+from scaldbook.dsl.matrix_lowering import VALUE, unboxed
 from scaldbook.dsl.pipe import Pipe
 from scaldbook.dsl.running import Where
 from scaldbook.dsl.typed import TypedPipe, only_value
@@ -49,8 +49,8 @@ class Sparse(BasePipe):
         >>> vector.map_values(lambda n: n - 1).collect()
         [('b', 2)]
         """
-        call = Call(arguments.function(fn, 1), (VALUE,), (VALUE,))
-        made = origin("map_values", call.function)
+        made = origin("map_values", arguments.function(fn, 1))
+        call = Call(arguments.function(lambda value: unboxed(fn(value))), (VALUE,), (VALUE,))
         return self._like(lowering.without_zeros(made, with_steps(self.node, Map(made, (call,)))))
 
     def binarize(self) -> Self:
@@ -191,4 +191,6 @@ def cells_from(verb: str, pipe: Pipe, value: str | None, **labels: str) -> Node:
     node = lowering.selected(made, pipe.node, **dict(zip([*labels, VALUE], sources, strict=False)))
     if value is None:
         node = lowering.computed(made, node, [], value=lambda: 1)
+    else:
+        node = lowering.computed(made, node, [VALUE], value=unboxed)
     return lowering.summed(made, node, tuple(labels))

@@ -26,11 +26,12 @@ from scaldbook.plan.products import INNER
 from scaldbook.plan.products import ROW as ROW
 from scaldbook.plan.products import VALUE as VALUE
 from scaldbook.plan.steps import Filter, Map, Select
+from scaldbook.values.scalars import python_scalar
 
 INDEX = "index"
 _OTHER = "other"
 _NONE = hidden("None")  # Stands for the label None in a join, where None matches nothing.
-_VALUES = Number, np.bool_, type(None)
+_VALUES = Number, type(None)
 _REAL = int, float, Decimal, Fraction, np.integer, np.floating
 _SCALE = 2.0**600  # Brings the square of any float into range, one way or the other.
 
@@ -54,6 +55,11 @@ def kept(made: Origin, node: Node, test: Fn, *inputs: str) -> Node:
 def computed(made: Origin, node: Node, inputs: Sequence[str], **outputs: Fn) -> Node:
     calls = tuple(our_call(fn, inputs, name) for name, fn in outputs.items())
     return with_steps(node, Map(made, calls))
+
+
+def unboxed(value: object) -> object:
+    """NumPy's numbers would overflow, and travel as pickles. This much compiles."""
+    return python_scalar(value) if isinstance(value, np.generic) else value
 
 
 def without_zeros(made: Origin, node: Node) -> Node:

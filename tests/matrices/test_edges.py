@@ -132,6 +132,10 @@ def test_numpy_arrays_keep_their_meaning():
 
 def test_numpy_numbers_and_sum():
     assert cells(np.float64(2) * A) == cells(A * np.int32(2)) == cells(sum([A, A]))
+    small = matrix((0, 0, np.int8(100)), (0, 0, np.int8(100)))
+    assert cells(small) == cells(small.map_values(np.uint8) * 2 - small) == {(0, 0): 200}
+    assert [type(value) for value in cells(small.map_values(np.log)).values()] == [float]
+    assert A.map_values(lambda value: value + 1).plan().steps[-1].compiled
     assert cells(matrix((1, 2, 3)).row(np.int64(1))) == {2: 3}
 
 

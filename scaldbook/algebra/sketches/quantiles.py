@@ -92,7 +92,7 @@ class _Kll(OfNumbers):
             nans += more
             sketch.merge(other)
         for rows in runs.slices(len(numbers)):
-            sketch.update(numbers[rows].copy())  # It takes no array that is read-only.
+            sketch.update(np.sort(numbers[rows]))  # It takes sorted numbers twice as fast.
         return nans.to_bytes(8, "little") + bytes(sketch.serialize()) + b"\0"
 
     def count(self, payload: bytes) -> int:
