@@ -15,14 +15,17 @@ __all__ = [
     "Avro",
     "BloomFilter",
     "ClusterError",
+    "ConvergenceError",
     "Count",
     "CountDistinct",
     "CountMin",
     "Csv",
+    "CumeDist",
     "CustomTap",
     "Database",
     "DateRange",
     "Decayed",
+    "DenseRank",
     "First",
     "Fold",
     "FrequentItems",
@@ -35,9 +38,12 @@ __all__ = [
     "JobHandle",
     "JobTest",
     "JsonLine",
+    "Kafka",
+    "Lag",
     "Largest",
     "Last",
     "LawError",
+    "Lead",
     "LimitError",
     "Matrix",
     "Max",
@@ -49,8 +55,12 @@ __all__ = [
     "MkString",
     "Moments",
     "Mongo",
+    "Moving",
+    "Nth",
+    "Ntile",
     "Null",
     "Parquet",
+    "PercentRank",
     "Pipe",
     "Plan",
     "PlanError",
@@ -58,14 +68,18 @@ __all__ = [
     "Preview",
     "Quantile",
     "Quantiles",
+    "Rank",
     "ReadError",
     "Reduce",
+    "RowNumber",
     "Rows",
+    "Running",
     "ScaldbookError",
     "Secret",
     "SequenceFile",
     "Sketch",
     "Smallest",
+    "Socket",
     "Stdev",
     "StepError",
     "Sum",
@@ -78,6 +92,7 @@ __all__ = [
     "Tsv",
     "TypedPipe",
     "Vector",
+    "Watch",
     "WriteError",
     "attach",
     "cached_file",
@@ -90,12 +105,16 @@ __all__ = [
     "per_worker",
     "run",
     "shutdown",
+    "sql",
     "submit",
 ]
 
 if TYPE_CHECKING:
     from scaldbook.api import *  # noqa: F403
 else:
+    # Its first import binds the package `sql` here, which would hide the function.
+    importlib.import_module("scaldbook.sql")
+    del globals()["sql"]
 
     def __getattr__(name):
         """The first use of a name imports the engine, so that `scaldbook --help` need not."""

@@ -36,9 +36,23 @@ from scaldbook.dsl.aggregators import (
     ToList,
     ToSet,
 )
+from scaldbook.dsl.analytics import (
+    CumeDist,
+    DenseRank,
+    Lag,
+    Lead,
+    Moving,
+    Nth,
+    Ntile,
+    PercentRank,
+    Rank,
+    RowNumber,
+    Running,
+)
 from scaldbook.dsl.args import Args, ArgumentError
 from scaldbook.dsl.binary_taps import Avro, SequenceFile
 from scaldbook.dsl.custom_taps import CustomTap
+from scaldbook.dsl.feeds import Kafka, Socket, Watch
 from scaldbook.dsl.groups import Group
 from scaldbook.dsl.handle import JobHandle, attach, jobs
 from scaldbook.dsl.job import Job
@@ -47,6 +61,7 @@ from scaldbook.dsl.matrix import Matrix
 from scaldbook.dsl.pipe import Pipe
 from scaldbook.dsl.running import run, submit
 from scaldbook.dsl.sketches import ApproxDistinct, ApproxQuantile, HeavyHitters, Histogram, ToSketch
+from scaldbook.dsl.sql import sql
 from scaldbook.dsl.store_taps import Database, Mongo
 from scaldbook.dsl.tap import Tap
 from scaldbook.dsl.taps import Csv, JsonLine, Null, Parquet, Rows, TextLine, Tsv
@@ -56,6 +71,7 @@ from scaldbook.dsl.typed_groups import Grouped
 from scaldbook.dsl.vector import Vector
 from scaldbook.errors import (
     ClusterError,
+    ConvergenceError,
     LimitError,
     PlanError,
     ReadError,

@@ -11,6 +11,8 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 MASK = "***"
+KAFKA_SECRET = r"password|secret|passphrase|key\.pem|config"
+"""How the name of a Kafka client's option ends, if its value is a secret."""
 
 _ID = re.compile(rb"scaldbook-secret-[0-9a-f]{32}")
 _DISTINCTIVE_LENGTH = 12  # A shorter value may be part of an innocent word.
@@ -27,6 +29,9 @@ _CREDENTIALS = (
     # A password in a URL may hold an unescaped "@" or "/".
     re.compile(r'://[^\s:/@\[]{0,256}:(?!\d+[/?,])(?P<value>(?:(?!://)[^\s"]){1,1024})@'),
     re.compile(rf"(?i)(?:{_KEYWORD})=(?!{_CODE})(?P<value>{_VALUE})"),
+    re.compile(  # An option of a Kafka client, in a dict.
+        rf"""['"](?:sasl|ssl)\.[\w.]{{0,64}}(?:{KAFKA_SECRET})['"]: *(?=['"])(?P<value>{_VALUE})"""
+    ),
     re.compile(r"""(?i)authorization['"]?: ['"]?(?:bearer|basic) (?P<value>[\w.~+/=-]+)"""),
 )
 

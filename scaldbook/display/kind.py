@@ -12,12 +12,18 @@ _MEANINGS: dict[Kind, str] = {
     "real": "{what} from {read} of {total}; each is in the full result, which has more",
     "sampled": "{what} from {read} of {total}; values will change in a full run",
 }
+_OF_A_FEED: dict[Kind, str] = {
+    "real": "{what} from a glimpse of the feed; a stream gives more",
+    "sampled": "{what} from a glimpse of the feed; values will change in a stream",
+}
 _SIZE = re.compile(r"([\d.]+ [kMGTP]?B)")
 _FROM_A_PART = "{what}, the full result, which took only {read} of {total}"
 
 
 def meaning(sampled: Sampled, what: str) -> str:
     """`what` is what came of the reading, such as "20 rows"."""
+    if sampled.is_endless and sampled.kind in _OF_A_FEED:
+        return _OF_A_FEED[sampled.kind].format(what=what)
     read = sum(read for read, _ in sampled.reads.values())
     total = sum(total for _, total in sampled.reads.values())
     words = _FROM_A_PART if sampled.kind == "exact" and read < total else _MEANINGS[sampled.kind]

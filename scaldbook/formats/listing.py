@@ -30,7 +30,7 @@ def key_folders(names: Sequence[str]) -> tuple[str, ...]:
     return tuple(name for name in names if name.find("=") > 0)
 
 
-def _is_shown(names: Sequence[str], pattern: Sequence[str]) -> bool:
+def is_shown(names: Sequence[str], pattern: Sequence[str]) -> bool:
     """A wildcard passes over hidden names, unless the pattern spells one out."""
     spelled = len(pattern) if any(map(is_hidden, pattern)) else 0
     return not any(map(is_hidden, names[len(names) if spelled and "**" in pattern else spelled :]))
@@ -42,7 +42,7 @@ def _local_files(path: str) -> Iterator[File]:
     for name in found:
         names = [each for each in name.split("/") if each]
         match = "/".join([root.rstrip("/"), *names]) or "/"
-        if not _is_shown(names, pattern):
+        if not is_shown(names, pattern):
             continue
         try:
             status = os.stat(match)  # noqa: PTH116 - pathlib would double a listing's cost.
@@ -78,7 +78,7 @@ def _stored_files(path: str, store: Store) -> list[File]:
     for info in _candidates(store, root, pattern):
         names = store.path_of(info)[len(root) + 1 :].split("/")
         matches = any(not rest for rest in unmatched(names, pattern))
-        if info.is_file and matches and _is_shown(names, pattern):
+        if info.is_file and matches and is_shown(names, pattern):
             files.append(File.stored(store, info, key_folders(names[:-1])))
     return files
 

@@ -78,13 +78,41 @@ class TextSource(FileSource, Generic[Block]):
 
     def read(self, stretch: "_Stretch[Block]", reject: Reject | None) -> Iterator[pl.DataFrame]:
         """The rows between two cuts. Each stretch vouches for the cut at its end."""
-        text = stretch.text
+        with self._reading(stretch.text):
+            body = self._body(stretch.text)
+            with _doubting_cut(body, stretch.start, RecordError, SurpriseError):
+                blocks = body.blocks(stretch.start, stretch.stop)
+                yield from self._batches(body, blocks, stretch.fields, reject)
+
+    def is_plain(self, file: File) -> bool:
+        """Whether the file's bytes are its text."""
+        return self._text(file).can_seek
+
+    def can_follow(self, file: File) -> bool:
+        """Whether its records can be read before its end is written."""
+        with self._reading(text := self._text(file)):
+            return text.can_seek and (body := self._body(text)).can_cut and body.end is None
+
+    def follow(
+        self, file: File, start: int, size: int, fields: Sequence[str], reject: Reject, to_end: bool
+    ) -> Iterator[tuple[pl.DataFrame, int]]:
+        """The rows from `start` on, in blocks of about `size`, each with the offset of its end.
+
+        A last record with no line end is left, unless `to_end`.
+        """
+        self._prepare([file], fields)
+        with self._reading(text := self._text(file)):
+            body = self._body(text)
+            for block in body.blocks(start, None, size):
+                if (stop := block.offset + len(block.data)) <= file.size or to_end:
+                    (frame,) = self._batches(body, [block], fields, reject)
+                    yield frame, min(stop, file.size)
+
+    @contextlib.contextmanager
+    def _reading(self, text: TextFile) -> Iterator[None]:
         try:
             with text.reporting():
-                body = self._body(text)
-                with _doubting_cut(body, stretch.start, RecordError, SurpriseError):
-                    blocks = body.blocks(stretch.start, stretch.stop)
-                    yield from self._batches(body, blocks, stretch.fields, reject)
+                yield
         except SurpriseError as error:
             note = f"{text.file.path}, line {text.line_at(error.offset)}: {error.cause}"
             raise RereadError(self.token, error.source, note) from None

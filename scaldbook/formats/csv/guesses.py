@@ -2,6 +2,7 @@
 
 import reprlib
 from collections.abc import Mapping, Sequence
+from datetime import date
 
 import polars as pl
 
@@ -31,6 +32,21 @@ def settled(field: str, guesses: Mapping[str, tuple[Kind, ...]]) -> tuple[Kind, 
     if len(chosen := known.intersection(options)) != 1:
         return None
     return tuple(kind for kind in own if kind.convention in (*chosen, None))
+
+
+def family_of(kind: Kind) -> str | None:
+    """What a field stays as it widens, short of becoming text."""
+    if kind == kinds.BLANK:
+        return None
+    if issubclass(kind.type, date):
+        return "time"
+    return {str: "text", bool: "bool"}.get(kind.type, "number")
+
+
+def within(family: str, candidates: Sequence[Kind]) -> tuple[Kind, ...]:
+    if family == "text":
+        return (kinds.TEXT,)
+    return tuple(kind for kind in candidates if family_of(kind) == family)
 
 
 def with_points(candidates: Sequence[Kind]) -> tuple[Kind, ...]:

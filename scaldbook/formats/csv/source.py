@@ -9,7 +9,7 @@ import contextlib
 import operator
 import reprlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial, reduce
 from typing import Self, cast
 
@@ -19,7 +19,16 @@ from scaldbook.errors import PlanError, ReadError
 from scaldbook.formats import kinds
 from scaldbook.formats.base import Reject, Sample
 from scaldbook.formats.blocks import Body, TextFile
-from scaldbook.formats.csv.guesses import Guesses, narrowed, question, remark, settled, with_points
+from scaldbook.formats.csv.guesses import (
+    Guesses,
+    family_of,
+    narrowed,
+    question,
+    remark,
+    settled,
+    with_points,
+    within,
+)
 from scaldbook.formats.csv.head import read_head
 from scaldbook.formats.csv.margins import after_rows, footer_start, totals_in
 from scaldbook.formats.csv.options import Options
@@ -154,6 +163,19 @@ class CsvSource(TextSource[Records]):
         if not self._kinds:
             self._prepare(self._files(), ())
         return tuple(f for f in fields if f in unsure and self._kinds[f][0] != kinds.TEXT)
+
+    def steadied(self, known: Mapping[str, str]) -> tuple[Self, dict[str, str]]:
+        """For a reader that cannot restart: a copy whose fields stay in their families of kinds.
+
+        It also gives those families: the `known` ones, and the others that a value has shown.
+        """
+        self._prepare(self._files(), ())
+        unsure = [name for name in self.own_fields if name not in dict(self._options.types)]
+        shown = {name: family_of(self._kinds[name][0]) for name in unsure}
+        families = {name: its for name in unsure if (its := known.get(name) or shown[name])}
+        every = kinds.inferable(self._decimals)
+        kept = {f: within(its, self._kinds[f]) or within(its, every) for f, its in families.items()}
+        return self._changed(families, _kinds=self._kinds | kept, _guessed_from=None), families
 
     def _sampled(self, budget: int, reject: Reject | None) -> Sample:
         source = self

@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 from scaldbook.engine.blocks import size_of
 from scaldbook.errors import ScaldbookError
 from scaldbook.formats.base import RereadError, one_listing
+from scaldbook.formats.feed import Feed
 from scaldbook.plan.graph import walk
 from scaldbook.plan.nodes import Debug, Join, Node, Read, Trap, Write
 from scaldbook.plan.tokens import class_versions, digest
 from scaldbook.plan.traps import covering, under_trap
-from scaldbook.runners.preview.budget import Budget
+from scaldbook.runners.preview.budget import Budget, now
 from scaldbook.runners.preview.cache import Shelf
 from scaldbook.runners.preview.further import looked_further, may_look_further
 from scaldbook.runners.preview.matching import paired
@@ -90,7 +91,10 @@ class _Sampler:
     def _stamped(self, node: Node) -> tuple[Node, list[str]]:
         stamps, notes = self.session.stamps, list[str]()
         if isinstance(node, Read):
+            began = now()
             source, notes = self.sources.widest(node.source)
+            if isinstance(source, Feed):  # Waiting for it takes none of the steps' time.
+                self.session.budget.started += now() - began
             node = node if source is node.source else replace(node, source=source)
             state: tuple[str, ...] = (self.sources.version(source),)
         else:

@@ -7,9 +7,11 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import TypeGuard
 
 from scaldbook.engine.blocks import size_of
 from scaldbook.errors import ScaldbookError
+from scaldbook.formats.feed import Feed
 from scaldbook.plan.nodes import Aggregate, Join, Node, Read
 from scaldbook.plan.tokens import digest
 from scaldbook.runners.kinds import Kind, weakest
@@ -74,9 +76,7 @@ class Search:
     def sources(self) -> list[Read]:
         """Those that the sample does not cover."""
         own = self._session.own
-        return [
-            node for node in self._spine if isinstance(node, Read) and own[node].kind != "exact"
-        ]
+        return [node for node in self._spine if _can_scan(node) and own[node].kind != "exact"]
 
     def passes(self, kind: type[Node]) -> bool:
         return any(isinstance(node, kind) and fed_by for node, fed_by in self._spine.items())
@@ -116,12 +116,12 @@ class Search:
             yield f"sends {lost.total():,} of the searched rows to the trap, as for {cause}"
 
     def _can_finish(self, leaf: Node) -> bool:
-        return isinstance(leaf, Read) or self._session.own[leaf].kind == "exact"
+        return _can_scan(leaf) or self._session.own[leaf].kind == "exact"
 
     def _leaf(self, node: Node) -> _Leaf:
         session, keys = self._session, self._goal.keys
         trace = Trace(session, self._spine, node, keys, self._other_side)
-        if not isinstance(node, Read) or session.own[node].kind == "exact":
+        if not _can_scan(node) or session.own[node].kind == "exact":
             return _Leaf(node, trace, None, [0])
         earlier, at = [], self._root
         while True:  # Every row of the root has passed these.
@@ -197,6 +197,11 @@ class Search:
         driver = driving_side(node, self._session.own)
         inputs.insert(1 - driver, self._other_side(node, driver, inputs[0]))
         return paired(self._session, node, inputs)
+
+
+def _can_scan(node: Node) -> TypeGuard[Read]:
+    """Of a feed there is only the sample."""
+    return isinstance(node, Read) and not isinstance(node.source, Feed)
 
 
 def _turns(leaves: list[_Leaf], in_order: bool) -> list[tuple[_Leaf, int]]:

@@ -1,13 +1,14 @@
 """What each node shows, so that the rows of a step come from those shown for the step before."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from scaldbook.errors import ScaldbookError
-from scaldbook.plan.nodes import Join, Node, Sort
+from scaldbook.formats.feed import Feed
+from scaldbook.plan.nodes import Join, Node, Read, Sort
 from scaldbook.runners.kinds import Kind, weakest
 from scaldbook.runners.preview.part import Part, Reads, all_reads
 from scaldbook.runners.preview.session import Session
@@ -39,6 +40,9 @@ class Sampled:
     warnings: Notes = ()
     """Of this node alone. They are in `notes` too."""
 
+    is_endless: bool = False
+    """Whether it comes of a feed."""
+
     @property
     def rows(self) -> int:
         """How many rows the node gave. Of those that a search went through, `frame` keeps few."""
@@ -63,6 +67,10 @@ def told(session: Session, remarked: Mapping[Node, Sequence[str]]) -> dict[Node,
         if shown[0] is not own and shown[0].height:
             its_notes.append(_why_shown(askers[shown[0]], shown[0].height, len(shown) > 1))
         result[node] = _sampled(node, own, shown, tuple(dict.fromkeys(its_notes)))
+    for node in session.own:
+        is_feed = isinstance(node, Read) and isinstance(node.source, Feed)
+        if is_feed or any(result[source].is_endless for source in node.inputs):
+            result[node] = replace(result[node], is_endless=True)
     return dict(reversed(result.items()))
 
 

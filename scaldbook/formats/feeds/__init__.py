@@ -1,0 +1,1 @@
+"""The sources with no end: a socket, a Kafka topic and a watched folder."""

@@ -1,0 +1,32 @@
+"""Rows that a cursor has already read, as a split."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from scaldbook.errors import ReadError
+from scaldbook.formats.base import Reject, Split
+from scaldbook.formats.frames import batches
+
+Rejected = tuple[ReadError, dict[str, Any]]
+
+
+@dataclass
+class Decoded(Split):
+    """The `rejected` records wait for the reader: a trap takes them, and without one they raise."""
+
+    frame: pl.DataFrame
+    size: int
+    rejected: Sequence[Rejected] = ()
+
+    def read(self) -> Iterator[pl.DataFrame]:
+        for error, _ in self.rejected:
+            raise error
+        return batches(self.frame)
+
+    def read_past_errors(self, reject: Reject) -> Iterator[pl.DataFrame]:
+        for each in self.rejected:
+            reject(*each)
+        return batches(self.frame)

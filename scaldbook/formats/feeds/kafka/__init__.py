@@ -1,0 +1,1 @@
+"""Kafka, through the confluent-kafka client, which is imported on first use."""

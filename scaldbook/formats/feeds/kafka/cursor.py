@@ -1,0 +1,195 @@
+"""Reading a topic from given offsets. It joins no consumer group, so nothing can rebalance it."""
+
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from datetime import datetime
+from typing import Any
+
+from scaldbook.credentials import redacted
+from scaldbook.formats.base import Split
+from scaldbook.formats.database.reporting import StoreError, reading
+from scaldbook.formats.feed import Chunk, Cursor, Lag, Marks
+from scaldbook.formats.feeds.kafka.merge import Merge, Message, Partition
+from scaldbook.formats.feeds.kafka.survey import Surveyor, survey
+from scaldbook.formats.feeds.kafka.topic import Client, Topic, kafka
+
+_AT_ONCE = 2000
+_HELD_BYTES, _LEAST_HELD_BYTES = 2**25, 2**21  # In all, and for a partition.
+_CONSUMER = {
+    "group.id": "scaldbook",  # The client wants one.
+    "auto.offset.reset": "error",
+    "enable.auto.commit": False,
+    "enable.auto.offset.store": False,
+    "enable.partition.eof": True,
+    "isolation.level": "read_committed",
+    "fetch.wait.max.ms": 100,
+    "fetch.queue.backoff.ms": 10,
+    "queued.max.messages.kbytes": 2**15,
+}
+
+
+class KafkaCursor(Cursor):
+    def __init__(
+        self,
+        topic: Topic,
+        marks: Marks,
+        start: str | datetime,
+        skip_lost: bool,
+        decoded: Callable[[Sequence[Message]], Split],
+    ) -> None:
+        self._topic, self._skip_lost, self._decoded = topic, skip_lost, decoded
+        self._merge, self._lag, self._is_backed_up = Merge(), 0, False
+        self._partitions = self._merge.partitions
+        with ExitStack() as undo:
+            asker = Client(topic, "Consumer", _CONSUMER)
+            undo.callback(asker.handle.close)
+            first = survey(asker)
+            self._prefix = f"kafka://{first.cluster}/{topic.name}/"
+            self._marked = {p: int(marks[n]) for p in first.ends if (n := self._name(p)) in marks}
+            # A partition that was added since the marks were made is read from its beginning.
+            starts = first.firsts if self._marked or start == "earliest" else first.ends
+            if isinstance(start, datetime) and not self._marked:
+                found = asker.offsets(first.ends, int(start.timestamp() * 1000))
+                starts = first.ends | {number: at for number, at in found.items() if at >= 0}
+            for number, offset in (starts | self._marked).items():
+                self._partitions[number] = Partition(offset, offset)
+            self._client = Client(topic, "Consumer", _CONSUMER)
+            undo.pop_all()
+        self._surveyor = Surveyor(asker, first)
+
+    def _name(self, partition: int) -> str:
+        return f"{self._prefix}{partition}"
+
+    def read(self, most_bytes: int, seconds: float) -> Chunk:
+        deadline = time.monotonic() + seconds
+        with reading(self._topic.label):
+            self._assign()
+            messages = self._merge.take(self._lagging(), most_bytes)
+            while not messages and not self._moved():
+                left = deadline - time.monotonic()
+                self._fetch(most_bytes, max(0, left))
+                messages = self._merge.take(self._lagging(), most_bytes)
+                self._assign()
+                if left <= 0:
+                    break
+        cause = self._surveyor.trouble
+        self.trouble = cause and redacted(f"{self._topic.label}: {cause}. Still trying.")
+        self._lag = sum(max(0, self._end(n) - its.given) for n, its in self._partitions.items())
+        self._marked |= (moved := self._moved())
+        return Chunk(
+            {self._prefix: [self._decoded(messages)]} if messages else {},
+            {self._name(number): str(offset) for number, offset in moved.items()},
+            frozenset([self._prefix] if self._lag else []),
+        )
+
+    def _moved(self) -> dict[int, int]:
+        marked = self._marked
+        return {n: its.given for n, its in self._partitions.items() if its.given != marked.get(n)}
+
+    def _assign(self) -> None:
+        """Takes on new partitions, and sets aside those that have run ahead of the others."""
+        for number, first in self._surveyor.latest.firsts.items():
+            self._partitions.setdefault(number, Partition(first, first))
+        most = max(_LEAST_HELD_BYTES, _HELD_BYTES // len(self._partitions))
+        for number, its in self._partitions.items():
+            if its.is_assigned and its.held_bytes > most:
+                self._unassign(number)
+            elif not its.is_assigned and its.held_bytes <= most // 2:
+                self._client.handle.incremental_assign([self._client.place(number, its.fetched)])
+                its.is_assigned = True
+
+    def _unassign(self, number: int) -> None:
+        self._client.handle.incremental_unassign([self._client.place(number)])
+        self._partitions[number].is_assigned = False
+
+    def _fetch(self, most_bytes: int, seconds: float) -> None:
+        """`consume` would wait until it had all that was asked for."""
+        first, size = self._client.handle.poll(seconds), 0
+        events, self._is_backed_up = [] if first is None else [first], False
+        while events:
+            plain: list[Any] = []
+            for event in events:
+                if event.error():
+                    size += self._merge.add(plain)
+                    plain = []
+                    self._hear(event)
+                else:
+                    plain.append(event)
+            size += self._merge.add(plain)
+            self._is_backed_up = size >= most_bytes
+            events = [] if self._is_backed_up else self._client.handle.consume(_AT_ONCE, 0)
+
+    def _hear(self, event: Any) -> None:
+        error, number = event.error(), event.partition()
+        match error.name():
+            case "_PARTITION_EOF":  # It is past the markers of transactions, and aborted ones.
+                its = self._partitions[number]
+                its.fetched, its.is_at_end = max(its.fetched, event.offset()), True
+            case "_AUTO_OFFSET_RESET":
+                self._pass_gap(number)
+            case "GROUP_AUTHORIZATION_FAILED":  # A group only shows our progress to others.
+                pass
+            case _:
+                raise StoreError(f"Partition {number}: {error.str()}.")
+
+    def _pass_gap(self, number: int) -> None:
+        its, module = self._partitions[number], kafka()
+        first = self._client.offsets([number], module.OFFSET_BEGINNING)[number]
+        if first > its.fetched:
+            loss = (
+                f"Offsets {its.fetched:,} to {first - 1:,} of partition {number} were deleted "
+                "before they were read."
+            )
+        else:
+            loss = (
+                f"Partition {number} ends before offset {its.fetched:,}, where the stream left "
+                "off. The topic was made anew, or a broker lost data."
+            )
+        if not self._skip_lost:
+            raise StoreError(f"{loss} To go on from its first message, pass skip_lost=True.")
+        warnings.warn(f"{self._topic.label}: {loss} Going on from {first:,}.", stacklevel=1)
+        self._unassign(number)
+        its.fetched = first
+
+    def _end(self, number: int) -> int:
+        """Each fetch tells the client the end, though one that counts open transactions."""
+        its, end = self._partitions[number], self._surveyor.latest.ends.get(number, 0)
+        if its.is_at_end and not self._is_backed_up:
+            return max(end, its.fetched)
+        place = self._client.place(number)
+        return max(end, int(self._client.handle.get_watermark_offsets(place, cached=True)[1]))
+
+    def _lagging(self) -> list[int]:
+        return [n for n, its in self._partitions.items() if its.fetched < self._end(n)]
+
+    def end(self) -> Callable[[], bool]:
+        asked, ends = time.monotonic(), dict[int, int]()
+        self._surveyor.hurry()
+
+        def has_ended() -> bool:
+            if not ends and (latest := self._surveyor.latest).began >= asked:
+                ends.update(latest.ends)
+            return bool(ends) and all(self._marked.get(n, -1) >= end for n, end in ends.items())
+
+        return has_ended
+
+    def lag(self) -> Lag:
+        return Lag(self._lag, "messages")
+
+    def committed(self, marks: Marks) -> None:
+        """Tells the user's group, for the tools that watch its lag. They are never read back."""
+        if "group.id" in dict(self._topic.options):
+            places = [
+                self._client.place(number, int(marks[name]))
+                for number in self._partitions
+                if (name := self._name(number)) in marks
+            ]
+            with suppress(kafka().KafkaException):
+                if places:
+                    self._client.handle.commit(offsets=places, asynchronous=True)
+
+    def close(self) -> None:
+        self._surveyor.close()
+        self._client.handle.close()

@@ -1,0 +1,1 @@
+"""The files that arrive in a folder, and the records that are appended to them."""

@@ -1,0 +1,279 @@
+"""Kafka, through the real client, on librdkafka's mock cluster."""
+
+import ctypes
+import json
+import pickle
+import uuid
+from datetime import UTC, datetime, timedelta
+
+import confluent_kafka
+import pytest
+from confluent_kafka import KafkaError
+
+import scaldbook as sb
+from scaldbook import credentials
+from scaldbook.formats.feeds.kafka import cursor, survey
+from scaldbook.formats.feeds.kafka.merge import Merge, Partition
+from tests.streams.feeds import PATIENCE, MockCluster, Reading, until
+
+NOON = datetime(2024, 5, 1, 12, tzinfo=UTC)
+PRODUCE = 0
+
+
+def at(seconds):
+    return int(NOON.timestamp() + seconds) * 1000
+
+
+def values(rows):
+    return [row[1] for row in rows]
+
+
+@pytest.fixture(scope="module")
+def kafka():
+    with MockCluster(brokers=2) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def topic(kafka):
+    kafka.do("topic_create", name := uuid.uuid4().hex, 3, 1)
+    return name
+
+
+def test_keys_values_times_and_tombstones(kafka, topic):
+    given = [("k", "é"), (None, ""), ("k", None)]
+    kafka.send(topic, [dict(key=k, value=v, timestamp=at(0), partition=1) for k, v in given])
+    tap = sb.Kafka(topic, kafka.servers, partition_field="p", offset_field="o")
+    with Reading(tap) as reading:
+        assert reading.drain() == [(*pair, NOON, 1, at) for at, pair in enumerate(given)]
+        assert reading.cursor.lag() == (0, "messages")
+
+
+def test_bytes_that_are_not_text(kafka, topic):
+    kafka.send(topic, [b"a", b"\xff", {"key": b"\xfe", "value": b"c", "partition": 0}])
+    with Reading(sb.Kafka(topic, kafka.servers), fields=["value"]) as reading:
+        assert reading.drain() == [("a",), ("c",)]
+    ((error, record),) = reading.rejected
+    assert "value at offset 1 of partition 0 is not valid utf-8" in str(error)
+    assert record["value"] == b"\xff"
+    with Reading(sb.Kafka(topic, kafka.servers, encoding=None)) as reading:
+        assert values(reading.drain()) == [b"a", b"\xff", b"c"]
+
+
+def test_a_backlog_comes_in_order_of_time_in_small_reads_across_restarts(kafka, topic, monkeypatch):
+    monkeypatch.setattr(cursor, "_LEAST_HELD_BYTES", 20_000)
+    monkeypatch.setattr(cursor, "_HELD_BYTES", 0)
+    monkeypatch.setattr(cursor, "_AT_ONCE", 50)
+    count, tap = 1500, sb.Kafka(topic, kafka.servers, options={"fetch.wait.max.ms": 5})
+    kafka.send(topic, [dict(value=str(n), partition=n % 3, timestamp=at(n)) for n in range(count)])
+    with Reading(tap) as reading:
+        first = reading.until(bool, most=1000)
+        assert len(first) < 20
+        assert reading.cursor.lag() == (count - len(first), "messages")
+        first += reading.until(lambda rows: len(rows) > 600, most=10_000)
+        assert max(its.held_bytes for its in reading.cursor._partitions.values()) < 35_000
+    with Reading(tap, reading.marks) as again:
+        assert values(first + again.drain()) == list(map(str, range(count)))
+
+
+def test_where_it_starts(kafka, topic):
+    kafka.send(topic, [dict(value=str(n), partition=0, timestamp=at(n)) for n in range(3)])
+    with Reading(sb.Kafka(topic, kafka.servers, start="latest")) as reading:
+        assert reading.drain() == []
+    kafka.send(topic, ["3"])
+    with Reading(sb.Kafka(topic, kafka.servers, start="latest"), reading.marks) as reading:
+        assert values(reading.drain()) == ["3"]
+
+
+def test_a_start_in_time_is_asked_of_the_cluster(kafka, topic, monkeypatch):
+    """The mock finds no offset by time, so its answer for one partition is given here."""
+    kafka.send(topic, ["0", "1", "2", {"value": "old", "partition": 1}])
+    offsets = cursor.Client.offsets
+
+    def by_time(client, partitions, when):
+        return {0: 1, 1: -1, 2: -1} if when == at(0) else offsets(client, partitions, when)
+
+    monkeypatch.setattr(cursor.Client, "offsets", by_time)
+    with Reading(sb.Kafka(topic, kafka.servers, start=NOON.replace(tzinfo=None))) as reading:
+        assert values(reading.drain()) == ["1", "2"]
+
+
+def test_a_new_partition_is_read_from_its_beginning(kafka, topic, monkeypatch):
+    """The mock cannot add a partition, so the last one is hidden for a while."""
+    describe, shown = survey.Client.describe, [0, 1]
+    monkeypatch.setattr(survey.Client, "describe", lambda self: (describe(self)[0], shown.copy()))
+    kafka.send(topic, [{"value": "new", "partition": 2}])
+    tap = sb.Kafka(topic, kafka.servers, start="latest")
+    with Reading(tap) as reading:
+        assert reading.drain() == []
+        before = dict(reading.marks)
+        shown.append(2)
+        assert values(reading.drain()) == ["new"]
+    with Reading(tap, before) as restarted:
+        assert values(restarted.drain()) == ["new"]
+
+
+def test_messages_that_expired_unread_are_never_skipped_in_silence(kafka, topic):
+    kafka.send(topic, ["a"])
+    with Reading(sb.Kafka(topic, kafka.servers)) as reading:
+        reading.drain()
+    for value in "bcd":
+        kafka.send(topic, [value])
+    kafka.do("partition_delete_records", topic, 0, ctypes.c_int64(3))
+    loss = "Offsets 1 to 2 of partition 0 were deleted"
+    with (
+        Reading(sb.Kafka(topic, kafka.servers), reading.marks) as strict,
+        pytest.raises(sb.ReadError, match=loss),
+    ):
+        strict.drain()
+    with (
+        Reading(sb.Kafka(topic, kafka.servers, skip_lost=True), reading.marks) as lenient,
+        pytest.warns(UserWarning, match=loss),
+    ):
+        assert values(lenient.drain()) == ["d"]
+
+
+def test_offsets_past_the_end_are_refused(kafka, topic):
+    with Reading(tap := sb.Kafka(topic, kafka.servers)) as reading:
+        reading.drain()
+    with (
+        Reading(tap, dict.fromkeys(reading.marks, "7")) as reading,
+        pytest.raises(sb.ReadError, match="ends before offset 7"),
+    ):
+        reading.until(bool)
+
+
+def test_a_drain_gets_past_the_markers_of_transactions(kafka, topic):
+    producer = kafka.producer(**{"transactional.id": topic})
+    producer.init_transactions(PATIENCE)
+    for value in "ab":
+        producer.begin_transaction()
+        kafka.send(topic, [value], producer)
+        producer.commit_transaction(PATIENCE)
+    with Reading(sb.Kafka(topic, kafka.servers, offset_field="offset")) as reading:
+        assert [(row[1], row[3]) for row in reading.drain()] == [("a", 0), ("b", 2)]
+        assert reading.cursor.lag().amount == 0
+    assert sorted(reading.marks.values()) == ["0", "0", "4"]
+
+
+def test_the_gaps_of_a_compacted_topic_are_no_loss():
+    """The mock does not compact."""
+    merge = Merge()
+    merge.partitions[0] = its = Partition(0, 0)
+    merge.add(confluent_kafka.Message(partition=0, offset=n, value=b"v") for n in (2, 7, 7, 30))
+    assert [message[2] for message in merge.take([], 100)] == [2, 7]
+    assert its.given == 8
+    assert [message[2] for message in merge.take([], 100)] == [30]
+
+
+def test_it_waits_for_a_broker_that_is_down():
+    with MockCluster() as kafka:
+        kafka.send("t", ["a"])
+        tap = sb.Kafka("t", kafka.servers, options={"reconnect.backoff.max.ms": 100})
+        with Reading(tap) as reading:
+            assert values(reading.drain()) == ["a"]
+            kafka.do("broker_set_down", 1)
+            has_ended = reading.cursor.end()
+            reading.until(lambda _: reading.cursor.trouble)
+            assert not has_ended()
+            with pytest.raises(sb.ReadError, match=r"No broker answers: .*Connection refused"):
+                tap.preview()
+            with pytest.raises(sb.WriteError, match="No broker answers"):
+                sb.Rows(["x"], "value").write(tap).run()
+            kafka.do("broker_set_up", 1)
+            kafka.send("t", ["b"])
+            assert values(reading.drain()) == ["b"]
+            assert not reading.cursor.trouble
+
+
+def test_a_topic_that_is_not_there(kafka, topic):
+    kafka.set_error(topic, KafkaError.UNKNOWN_TOPIC_OR_PART)
+    with pytest.raises(sb.ReadError, match="Unknown topic"):
+        sb.Kafka(topic, kafka.servers).preview()
+
+
+def test_a_group_hears_of_commits_and_not_of_previews(kafka, topic):
+    kafka.send(topic, ["a", "b"])
+    tap = sb.Kafka(topic, kafka.servers, options={"group.id": topic})
+    observer = confluent_kafka.Consumer({"bootstrap.servers": kafka.servers, "group.id": topic})
+
+    def committed():
+        return observer.committed([confluent_kafka.TopicPartition(topic, 0)], PATIENCE)[0].offset
+
+    assert values(tap.preview(seconds=PATIENCE).rows) == ["a", "b"]
+    assert committed() == confluent_kafka.OFFSET_INVALID
+    with Reading(tap) as reading:
+        reading.drain()
+        until(lambda: committed() == 2)
+    observer.close()
+
+
+def test_a_sink_writes_what_the_tap_reads(kafka, topic):
+    rows = [(f"k{n % 7}", str(n) if n % 50 else None, NOON + timedelta(0, n)) for n in range(2000)]
+    with sb.configure(partition_bytes=4000):
+        sb.Rows(rows, ["key", "value", "time"]).write(tap := sb.Kafka(topic, kafka.servers)).run()
+    with Reading(tap) as reading:
+        assert reading.drain() == rows
+    places = {(message.key(), message.partition()) for message in kafka.messages(topic)}
+    assert len(places) == 7
+
+
+def test_other_rows_go_as_json_and_one_field_as_it_is(kafka, topic):
+    sb.Rows([("é", 2, NOON)], ["word", "n", "time"]).write(
+        sb.Kafka(topic, kafka.servers, key="word", options={"transactional.id": topic})
+    ).run()
+    sb.Rows([b"\xff", 7], "raw").write(sb.Kafka(topic, kafka.servers)).run()
+    found = {message.value(): message.key() for message in kafka.messages(topic)}
+    assert found.pop(b"\xff") is found.pop(b"7") is None
+    ((value, key),) = found.items()
+    assert (json.loads(value), key) == (
+        {"word": "é", "n": 2, "time": NOON.isoformat()},
+        "é".encode(),
+    )
+
+
+def test_a_job_that_fails_sends_nothing(kafka, topic):
+    numbers = sb.Rows(range(1000), "n").map_to(value=lambda n: 1 / (999 - n))
+    with sb.configure(partition_bytes=500), pytest.raises(sb.StepError):
+        numbers.write(sb.Kafka(topic, kafka.servers)).run()
+    assert kafka.messages(topic) == []
+
+
+def test_a_message_that_is_not_delivered_fails_the_job(kafka, topic):
+    tap = sb.Kafka(topic, kafka.servers)
+    kafka.fail_requests(PRODUCE, KafkaError.TOPIC_AUTHORIZATION_FAILED)
+    with pytest.raises(sb.WriteError, match="authorization failed"):
+        sb.Rows(["a"], "value").write(tap).run()
+    with pytest.raises(sb.WriteError, match="too large"):
+        sb.Rows(["a" * 2**21], "value").write(tap).run()
+    with pytest.raises(sb.WriteError, match="`time` must be a datetime"):
+        sb.Rows([("a", "noon")], ["value", "time"]).write(tap).run()
+
+
+def test_secrets_stay_out_of_plans_and_errors(kafka, topic):
+    tap = sb.Kafka(topic, kafka.servers, options={"sasl.password": "open-sesame-77", "bad": 1})
+    secret = "open-" + "sesame-77"
+    for node in tap.node, sb.Rows([1], "n").write(tap).node:
+        pickled = pickle.dumps(node)
+        assert secret.encode() not in pickled
+        assert list(credentials.named_in(pickled).values()) == [secret]
+    with pytest.raises(sb.ReadError, match='No such configuration property: "bad"'):
+        tap.preview()
+    with pytest.raises(sb.PlanError, match="topic's name") as refused:
+        sb.Kafka("", kafka.servers, options={"ssl.key.password": "never-made-a-" "secret"})  # fmt: skip
+    assert "never-made" not in str(refused.value)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ({"servers": ""}, "`servers` must be"),
+        ({"servers": "ann:pw@host:9092"}, "A password goes in `options`"),
+        ({"start": "now"}, "`start` must be"),
+        ({"options": {"enable.auto.commit": True}}, "cannot be set"),
+        ({"offset_field": "key"}, "named twice"),
+    ],
+)
+def test_bad_arguments(arguments, said):
+    with pytest.raises(sb.PlanError, match=said):
+        sb.Kafka(**{"topic": "t", "servers": "127.0.0.1:1"} | arguments)
