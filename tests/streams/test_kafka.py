@@ -42,7 +42,9 @@ def topic(kafka):
 
 def test_keys_values_times_and_tombstones(kafka, topic):
     given = [("k", "é"), (None, ""), ("k", None)]
-    kafka.send(topic, [dict(key=k, value=v, timestamp=at(0), partition=1) for k, v in given])
+    kafka.send(
+        topic, [{"key": k, "value": v, "timestamp": at(0), "partition": 1} for k, v in given]
+    )
     tap = sb.Kafka(topic, kafka.servers, partition_field="p", offset_field="o")
     with Reading(tap) as reading:
         assert reading.drain() == [(*pair, NOON, 1, at) for at, pair in enumerate(given)]
@@ -65,7 +67,9 @@ def test_a_backlog_comes_in_order_of_time_in_small_reads_across_restarts(kafka, 
     monkeypatch.setattr(cursor, "_HELD_BYTES", 0)
     monkeypatch.setattr(cursor, "_AT_ONCE", 50)
     count, tap = 1500, sb.Kafka(topic, kafka.servers, options={"fetch.wait.max.ms": 5})
-    kafka.send(topic, [dict(value=str(n), partition=n % 3, timestamp=at(n)) for n in range(count)])
+    kafka.send(
+        topic, [{"value": str(n), "partition": n % 3, "timestamp": at(n)} for n in range(count)]
+    )
     with Reading(tap) as reading:
         first = reading.until(bool, most=1000)
         assert len(first) < 20
@@ -77,7 +81,7 @@ def test_a_backlog_comes_in_order_of_time_in_small_reads_across_restarts(kafka, 
 
 
 def test_where_it_starts(kafka, topic):
-    kafka.send(topic, [dict(value=str(n), partition=0, timestamp=at(n)) for n in range(3)])
+    kafka.send(topic, [{"value": str(n), "partition": 0, "timestamp": at(n)} for n in range(3)])
     with Reading(sb.Kafka(topic, kafka.servers, start="latest")) as reading:
         assert reading.drain() == []
     kafka.send(topic, ["3"])
@@ -259,9 +263,9 @@ def test_secrets_stay_out_of_plans_and_errors(kafka, topic):
         assert list(credentials.named_in(pickled).values()) == [secret]
     with pytest.raises(sb.ReadError, match='No such configuration property: "bad"'):
         tap.preview()
-    with pytest.raises(sb.PlanError, match="topic's name") as refused:
-        sb.Kafka("", kafka.servers, options={"ssl.key.password": "never-made-a-" "secret"})  # fmt: skip
-    assert "never-made" not in str(refused.value)
+    with pytest.raises(sb.PlanError, match="ssl.key.password") as refused:
+        sb.Kafka("t", "", options={"ssl.key.password": "only-here"}, start="now")
+    assert "only-" + "here" not in str(refused.value)
 
 
 @pytest.mark.parametrize(
