@@ -158,6 +158,25 @@ class LimitError(ScaldbookError):
     """
 
 
+class ConvergenceError(ScaldbookError):
+    """A loop still changed in its last round.
+
+    >>> try:
+    ...     Rows([1], "n").iterate(lambda state: state.map(n=lambda n: -n)).collect()
+    ... except ConvergenceError as error:
+    ...     "100 rounds" in str(error)
+    True
+    """
+
+    @classmethod
+    def after(cls, step: str, place: Place, rounds: int, changes: int) -> "ConvergenceError":
+        return cls(
+            f"`{step}` did not converge in {rounds:,} round{'s' * (rounds > 1)}: the last still "
+            f"made {changes:,} change{'s' * (changes > 1)}. Raise `max_rounds`, allow floats a "
+            f"`tolerance`, or pass `rounds` to take the state as it then is.\n  at {place}"
+        )
+
+
 class StepError(ScaldbookError):
     """A step failed on a row: its `step`, the `row` as a dict, and the exception as `__cause__`.
 

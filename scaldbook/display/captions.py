@@ -46,12 +46,13 @@ def _caption(step: SketchStep, inputs: Sequence[SketchStep]) -> Caption:
     if not isinstance(step, PlanStep):
         return Caption(label, exchange)
     guessed = step.kind != "exact" and step.estimate is not None
+    estimate = f"≈ {_roughly(step.estimate or 0)} in full" if guessed else ""
     return Caption(
         label,
         exchange,
         _remark(step),
         _rows(step, [source.rows or 0 for source in inputs if isinstance(source, PlanStep)]),
-        f"≈ {_roughly(step.estimate or 0)} in full" if guessed else "",
+        f"holds {step.sample.kept}" if step.sample.kept else estimate,
         tuple(_beside(step, warning) for warning in step.warnings),
         unreached=step.rows is None and not step.error,
     )

@@ -1,6 +1,7 @@
 """What field pipes and typed pipes share: looking at them, and running them."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
 
@@ -9,13 +10,14 @@ from scaldbook.display.matrix import preview_of
 from scaldbook.display.plan import Plan
 from scaldbook.display.preview import Preview
 from scaldbook.display.report import Report
-from scaldbook.dsl import arguments, running, swaps, unrun, watch
+from scaldbook.dsl import arguments, keeping, running, swaps, unrun, watch
 from scaldbook.dsl.arguments import Names
 from scaldbook.dsl.handle import JobHandle
 from scaldbook.dsl.running import Where
 from scaldbook.engine.spread import as_table, is_typed
 from scaldbook.errors import PlanError
 from scaldbook.formats.base import Sink
+from scaldbook.formats.location import PathLike
 from scaldbook.plan import nodes
 from scaldbook.plan.fields import distinct, require
 from scaldbook.plan.nodes import Node
@@ -55,7 +57,7 @@ class BasePipe:
         [(1,), (3,)]
         """
         with configure(preview_seconds=seconds):
-            sampled = sample_plan([self.node])[self.node]
+            sampled = sample_plan([self.node], before_caches=False)[self.node]
         if sampled.error:
             raise sampled.error.with_traceback(None) from sampled.error.__cause__
         return preview_of(self.node, sampled, added=newest_fields(self.node))
@@ -121,6 +123,66 @@ class BasePipe:
         'succeeded'
         """
         return running.submit(self)
+
+    def cache(self) -> Self:
+        """Keep the rows that the next full run computes, for the runs and previews after it.
+
+        They stay in this process or on Ray until `uncache()`, a change of input, or exit.
+
+        >>> numbers = Rows(["1", "2"], "text").map(n=lambda text: int(text)).cache()
+        >>> numbers.count(), numbers.filter(lambda n: n > 1).collect()
+        (2, [('2', 2)])
+        """
+        return self._like(keeping.cached(self._core(self)))
+
+    def uncache(self) -> Self:
+        """Free the rows of this cache, or of the last ones before this pipe, and keep no more.
+
+        >>> Rows([1, 2], "n").cache().uncache().count()
+        2
+        """
+        keeping.release(self.node)
+        return self
+
+    def snapshot(self, path: PathLike) -> Self:
+        """`cache` in a folder, which any later process uses if its steps and input are the same.
+
+        >>> Rows([1, 2], "n").map(twice=lambda n: 2 * n).snapshot("out/twice").collect()
+        [(1, 2), (2, 4)]
+        """
+        return self._like(keeping.snapshotted(self._core(self), path))
+
+    def iterate(
+        self,
+        step: Callable[[Self], Self],
+        *,
+        rounds: int | None = None,
+        tolerance: Mapping[str, float] | float | None = None,
+        changes: "Callable[[Self, Self], BasePipe] | None" = None,
+        max_rounds: int | None = None,
+    ) -> Self:
+        """`step(step(...step(self)))`, until a round changes no row, or for `rounds` rounds.
+
+        A `tolerance` says how far fields, or a matrix's cells, may move in a round that counts as
+        no change. Or `changes(old, new)` gives a pipe, and the loop ends once that is empty. If it
+        has not after `max_rounds`, 100 by default, the run raises `ConvergenceError`.
+
+        >>> Rows([40, 7], "n").iterate(lambda state: state.map(n=lambda n: n // 2 or 1)).collect()
+        [(1,), (1,)]
+        """
+        from scaldbook.dsl.iteration import iterate
+
+        return self._like(iterate(self, step, rounds, tolerance, changes, max_rounds))
+
+    def _like(self, node: Node) -> Self:
+        """A pipe of this kind, whose `_core` is the node."""
+        return type(self)(node)
+
+    @staticmethod
+    def _core(pipe: Any) -> Node:
+        """The node to keep of a pipe of this kind."""
+        node: Node = pipe.node
+        return node
 
     def _frame(self, on: Where | None) -> pl.DataFrame:
         return running.finish_and_warn(Run.collecting(self.node), [self.node], on).collected[0]

@@ -16,6 +16,7 @@ from scaldbook.errors import PlanError, ScaldbookError
 from scaldbook.plan.graph import walk
 from scaldbook.plan.nodes import Node, Trap, Write
 from scaldbook.runners import ray, witnesses
+from scaldbook.runners.keeping import caches
 from scaldbook.runners.local import LocalBackend
 from scaldbook.runners.outcome import Outcome, Progress
 from scaldbook.runners.run import Run
@@ -97,8 +98,8 @@ def finish(
 ) -> Outcome:
     """Runs to the end, on behalf of the nodes. Only a local run reports its progress."""
     local = _is_local(work, on)
-    here = partial(execute, backend=LocalBackend(), on_progress=on_progress) if local else None
-    outcome = _ran(work, here or ray.run_attached)
+    here = partial(execute, on_progress=on_progress, caches=caches.local)
+    outcome = _ran(work, partial(here, backend=LocalBackend()) if local else ray.run_attached)
     _last_runs.update(dict.fromkeys(nodes, outcome.progress))
     return outcome
 
@@ -112,7 +113,8 @@ def finish_and_warn(work: Run, nodes: Sequence[Node], on: Where | None) -> Outco
 def frames(node: Node) -> Iterator[pl.DataFrame]:
     """The node's rows, a slice at a time. The others may wait on disk, or on the cluster."""
     work = Run.collecting(node)
-    here = partial(stream, backend=LocalBackend()) if _is_local(work, None) else None
+    local = _is_local(work, None)
+    here = partial(stream, backend=LocalBackend(), caches=caches.local) if local else None
     whole, outcome = _ran(work, here or ray.stream)
     _last_runs[node] = outcome.progress
     _warn(outcome, [node])

@@ -41,6 +41,9 @@ class Tap(Pipe):
         except ScaldbookError as error:
             raise error.with_traceback(None) from None
 
+    def _like(self, node: Node) -> Any:
+        return Pipe(node)
+
     def _source(self) -> Source:
         raise PlanError(f"{type(self).__name__} cannot be read.")
 

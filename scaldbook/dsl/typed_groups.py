@@ -43,6 +43,10 @@ class Grouped(TypedPipe[tuple[K, V]], Generic[K, V]):
     def _pairs(self, made: Origin) -> Node:
         return self._in_order
 
+    @staticmethod
+    def _core(pipe: "Grouped[Any, Any]") -> Node:
+        return pipe._in_order
+
     def _act(self, made: Origin, action: actions.Action) -> Node:
         return nodes.Groups(made, (self._rows,), (KEY,), self._order, action)
 

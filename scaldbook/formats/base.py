@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeVar, cast
 import polars as pl
 
 from scaldbook.errors import PlanError, ReadError
+from scaldbook.lambdas.function import Function
 
 Reject = Callable[[ReadError, dict[str, Any]], None]
 """Takes a record that cannot be read: its error, and what there is of it, such as its text."""
@@ -67,6 +68,9 @@ class Split(ABC):
     size: int
     """About how many bytes it holds when decompressed."""
 
+    rows: int | None = None
+    """How many rows it covers, if it knows, with those that the conditions let it skip."""
+
     @abstractmethod
     def read(self) -> Iterator[pl.DataFrame]:
         """One or more batches of a few megabytes, in order, with just the requested fields."""
@@ -84,6 +88,14 @@ class Sample:
     bytes_read: int
     total_bytes: int
     complete: bool
+
+
+class Spread(NamedTuple):
+    """About what a field holds. Each part is None if it is not known."""
+
+    low: Any = None
+    high: Any = None
+    distinct: int | None = None
 
 
 class Source(ABC):
@@ -113,6 +125,18 @@ class Source(ABC):
     def guessed(self, fields: Sequence[str]) -> tuple[str, ...]:
         """Those of the fields whose type only a read to the end confirms."""
         return ()
+
+    def classes(self) -> Function | None:
+        """What brings the cell's classes that its rows hold to another process."""
+        return None
+
+    def row_count(self) -> int | None:
+        """About how many rows it has, if it can tell without reading them."""
+        return None
+
+    def spread(self, field: str) -> Spread:
+        """What it can tell of a field without reading rows. Only estimates rest on it."""
+        return Spread()
 
     def version(self) -> str:
         """Changes whenever the data may have."""

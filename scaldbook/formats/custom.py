@@ -66,6 +66,9 @@ class CustomSource(Source):
     def tables(self) -> frozenset[str]:
         return self._carried.tables()
 
+    def classes(self) -> Function:
+        return self._carried.function
+
     def version(self) -> str:
         with self._asking("version()") as tap:
             own = tap.version()

@@ -71,13 +71,13 @@ class FileSink(Sink):
         if not others:
             besides = " besides those of `partition_by`" * bool(self.keys)
             raise WriteError(f"{self.label} was given a pipe with no fields{besides}.")
-        with _reporting(self.entry.path):
+        with reporting(self.entry.path):
             kind = _FileWrite if self.is_one_file else _FolderWrite
             return kind(self, self.format.written(others), fields)
 
 
 @contextlib.contextmanager
-def _reporting(path: str) -> Iterator[None]:
+def reporting(path: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -132,7 +132,7 @@ class _Write(Write):
             raise WriteError(f"Cannot append to {error}") from None
 
     def write_part(self, index: int, batches: Iterable[pl.DataFrame]) -> list[_Staged]:
-        with _reporting(self.path):
+        with reporting(self.path):
             if not self.sink.keys:
                 return [self._staged(batches)]
             return [self._staged(rows, key) for key, rows in _grouped(batches, self.sink.keys)]
@@ -152,7 +152,7 @@ class _Write(Write):
 
     def commit(self, receipts: Sequence[Any]) -> None:
         try:
-            with _reporting(self.path), self.stage.exclusively(), self.stage.scratch() as scratch:
+            with reporting(self.path), self.stage.exclusively(), self.stage.scratch() as scratch:
                 parts = [part for receipt in receipts for part in receipt]
                 parts = [part for part in parts if part.rows] or parts[:1]
                 nothing = [None] * len(self.sink.keys)

@@ -28,12 +28,18 @@ class RowsSource(Source):
         self._carried, self._frame = carried, frame
         self.label, self.fields, self.token = label, tuple(frame.columns), uuid.uuid4().hex
 
+    def classes(self) -> Function | None:
+        return self._carried
+
     def version(self) -> str:
         definitions = self._carried and self._carried.definitions()
         return definitions.token if definitions else ""
 
     def size(self) -> int:
         return max(int(self._frame.estimated_size()), self._frame.height)
+
+    def row_count(self) -> int:
+        return self._frame.height
 
     def _rows_in(self, size: int) -> int:
         return max(1, self._frame.height * size // max(1, self.size()))

@@ -22,6 +22,9 @@ from scaldbook.lambdas.source import nested_code
 from scaldbook.values import classes
 
 _LARGE = 16 * 1024  # Bytes from which a value gets a parcel of its own.
+EDITION = b"edition "
+"""Starts the data of a parcel that only tells one import of a class from another."""
+
 _ATOMS = (NoneType, bool, int, float)
 _CachedFunction: Any = type(functools.cache(len))
 _editions: WeakKeyDictionary[type, Parcel] = WeakKeyDictionary()
@@ -175,7 +178,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             if _is_users_module(sys.modules.get(cls.__module__, sys)):
                 self.imported[cls] = None
                 # A reloaded module has a new class of the same name, which needs a new token.
-                self._parts.append(_editions.setdefault(cls, Parcel.of(uuid.uuid4().bytes, ())))
+                edition = Parcel.of(EDITION + uuid.uuid4().bytes, ())
+                self._parts.append(_editions.setdefault(cls, edition))
             return reduction
         class_id = classes.register(cls)
         self.classes[cls] = None

@@ -57,5 +57,9 @@ class Loop(Barrier):
     def converges(self) -> bool:
         return len(self.inputs) > 2
 
+    def note_of(self, round: int) -> str:
+        """For an error."""
+        return f"That was in round {round:,} of `{self.origin.label}`."
+
     def _checked_fields(self) -> Fields:
         return self.state.fields

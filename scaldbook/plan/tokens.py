@@ -2,14 +2,21 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from operator import attrgetter
+from typing import Any
 
 from scaldbook.lambdas.function import Function
 from scaldbook.plan.origin import Origin
 
 
 def digest(*parts: object) -> str:
-    return hashlib.blake2b(repr(_content(parts)).encode(), digest_size=16).hexdigest()
+    return digest_by(attrgetter("token"), *parts)
+
+
+def digest_by(token_of: Callable[[Any], str], *parts: object) -> str:
+    """`token_of` names each thing that has a token."""
+    return hashlib.blake2b(repr(_content(parts, token_of)).encode(), digest_size=16).hexdigest()
 
 
 def content_of(instance: object) -> tuple[object, ...]:
@@ -19,17 +26,17 @@ def content_of(instance: object) -> tuple[object, ...]:
     return type(instance).__name__, *given
 
 
-def _content(value: object) -> object:
+def _content(value: object, token_of: Callable[[Any], str]) -> object:
     """Where a step was typed is no part of its content."""
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, tuple):
-        return tuple(map(_content, value))
+        return tuple([_content(each, token_of) for each in value])
     if isinstance(value, Origin):
         return None
     if hasattr(value, "token"):
-        return value.token
-    return _content(content_of(value)) if dataclasses.is_dataclass(value) else repr(value)
+        return token_of(value)
+    return _content(content_of(value), token_of) if dataclasses.is_dataclass(value) else repr(value)
 
 
 def class_versions(instance: object) -> Iterator[str]:

@@ -18,6 +18,7 @@ from scaldbook.plan.nodes import Node
 from scaldbook.plan.products import Products
 from scaldbook.runners.backend import Finished
 from scaldbook.runners.grouping import by_key
+from scaldbook.runners.held import Held
 from scaldbook.runners.joining import Joining
 from scaldbook.runners.lanes import Lane, Lanes, held, in_runs
 from scaldbook.runners.memory import check_room
@@ -137,6 +138,8 @@ class Dataflow(Waves):
         return kept
 
     def _read(self, node: nodes.Read) -> Lanes:
+        if isinstance(node.source, Held):
+            return node.source.lanes(self, node.fields, node.origin.verb)
         size = node.source.size()
         target = max(1, -(-size // self.task_count(size)))
         target = self._split_bytes.setdefault(node.source.token, target)

@@ -4,29 +4,31 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from itertools import count
 
 import polars as pl
 
-from scaldbook.engine.reading import Reading
-from scaldbook.engine.task import counted
 from scaldbook.engine.traps import rejects_of
 from scaldbook.errors import ClusterError, ScaldbookError, StepError
 from scaldbook.formats.base import RereadError, Source, one_listing
+from scaldbook.plan.barriers import Keep
 from scaldbook.plan.graph import consumers, walk
-from scaldbook.plan.nodes import Node, PerRow, Read, Write
+from scaldbook.plan.loops import refuse_unfinished, unfinished
+from scaldbook.plan.nodes import Node, Read, Write
 from scaldbook.planner import optimize
 from scaldbook.planner.rewrite import Readers, everywhere, is_shared
 from scaldbook.runners import rereads
 from scaldbook.runners.backend import Backend, LostRowsError
 from scaldbook.runners.dataflow import Dataflow
+from scaldbook.runners.keeping.caches import Caches
+from scaldbook.runners.keeping.keeper import Keeper
 from scaldbook.runners.lanes import Lanes
-from scaldbook.runners.ledger import Ledger, Unwanted, is_measured
+from scaldbook.runners.ledger import Ledger, Unwanted
 from scaldbook.runners.outcome import Outcome, Progress
 from scaldbook.runners.output import OnStaging, Output, Staging
 from scaldbook.runners.run import Run
 from scaldbook.runners.stages import Stages
 from scaldbook.runners.tracing import trace
+from scaldbook.runners.walker import Route, Walker
 
 Gather = Callable[[Dataflow, Lanes], pl.DataFrame]
 
@@ -34,7 +36,9 @@ _PARTITIONS_FOR_A_TASK = 8  # A task's memory: up to two partitions, and what it
 _MOST_LOSSES = 3
 
 
-def stream(run: Run, backend: Backend) -> tuple[Iterator[pl.DataFrame], Outcome]:
+def stream(
+    run: Run, backend: Backend, caches: Caches | None = None
+) -> tuple[Iterator[pl.DataFrame], Outcome]:
     """A run that collects one root, whose frames stay stored until they are asked for."""
     streams: list[Iterator[pl.DataFrame]] = []
 
@@ -42,7 +46,7 @@ def stream(run: Run, backend: Backend) -> tuple[Iterator[pl.DataFrame], Outcome]
         streams[:] = [flow.frames(lanes)]
         return pl.DataFrame()
 
-    outcome = execute(run, backend, gather=gather)
+    outcome = execute(run, backend, gather=gather, caches=caches)
     return streams[0], outcome
 
 
@@ -52,19 +56,23 @@ def execute(
     on_progress: Callable[[Progress], None] | None = None,
     on_staging: OnStaging = lambda _: None,
     gather: Gather = Dataflow.collect,
+    caches: Caches | None = None,
 ) -> Outcome:
     """Starts again, with a note, if a source has wider types than it seemed to or rows are lost."""
+    refuse_unfinished(run.roots)
     ledger = Ledger(run.roots)
     roots: Sequence[Node] = ledger.roots
     notes: list[str] = []
-    losses = 0
+    losses, widened = 0, list[RereadError]()
     while True:
         stages = Stages(backend, run.settings.compile, on_progress, tuple(notes), ledger)
         affordable = max(1, backend.task_bytes // _PARTITIONS_FOR_A_TASK)
         flow = Dataflow(stages, min(run.settings.partition_bytes, affordable), run.room)
+        keeper = Keeper(flow, caches, tuple(widened))
         try:
-            return _attempt(roots, flow, on_staging, gather)
+            return _attempt(roots, keeper, on_staging, gather)
         except LostRowsError as lost:
+            keeper.forget()
             if (losses := losses + 1) > _MOST_LOSSES:
                 raise ClusterError(
                     f"The run lost rows {losses} times, and the last time {lost}. "
@@ -73,6 +81,7 @@ def execute(
             notes.append(f"The run started again: rows were lost with a node, and {lost}.")
         except RereadError as reread:
             notes.append(reread.note)
+            widened.append(RereadError(*reread.args))
             roots = rereads.reread(roots, reread)
         except ScaldbookError as error:
             for note in notes:  # A field that turned out to be text is the likely cause.
@@ -81,15 +90,18 @@ def execute(
 
 
 def _attempt(
-    roots: Sequence[Node], flow: Dataflow, on_staging: OnStaging, gather: Gather
+    roots: Sequence[Node], keeper: Keeper, on_staging: OnStaging, gather: Gather
 ) -> Outcome:
-    sources = {node.source.token: node.source for node in walk(roots) if isinstance(node, Read)}
+    flow = keeper.flow
     with one_listing(), ExitStack() as pins:
+        roots = keeper.served(roots)
+        sources = {node.source.token: node.source for node in walk(roots) if isinstance(node, Read)}
         pinned = {token: pins.enter_context(source.pinned()) for token, source in sources.items()}
         plan = optimize(_reading(roots, pinned))
+        flow.stages.ledger.follow(plan)
         rereads.check_guesses(plan)
         try:
-            outcome = execute_plan(plan, flow, on_staging, gather)
+            outcome = execute_plan(plan, flow, on_staging, gather, keeper)
         except BaseException as error:
             flow.stages.backend.discard()
             if isinstance(error, StepError):
@@ -118,22 +130,18 @@ def execute_plan(
     flow: Dataflow,
     on_staging: OnStaging = lambda _: None,
     gather: Gather = Dataflow.collect,
+    keeper: Keeper | None = None,
 ) -> Outcome:
-    """Runs the nodes as they are. A shared one is computed once and held until its last use."""
+    """Runs the nodes as they are."""
     stages, ledger, readers = flow.stages, flow.stages.ledger, consumers(roots)
     stages.backend.share(list(readers))
-    uses = {node: len(its_readers) for node, its_readers in readers.items()}
-    lanes: dict[Node, Lanes] = {}
-    to_come, unchecked = list(readers), dict(ledger.covers)
-
-    def take(node: Node) -> Lanes:
-        uses[node] -= 1
-        return lanes[node] if uses[node] else lanes.pop(node)
+    keeper = keeper or Keeper(flow)
+    walker = Walker(flow, Route(_keeps_first(roots, readers), roots))
+    take, unchecked = walker.take, dict(ledger.covers)
 
     def check_traps() -> None:
         """A trap that took too much fails the job as soon as the nodes that it covers have run."""
-        pending = set().union(*map(_numbers, to_come))
-        pending.update(*(lane.numbers for waiting in lanes.values() for lane in waiting))
+        pending = walker.pending()
         for trap in [trap for trap, covered in unchecked.items() if pending.isdisjoint(covered)]:
             del unchecked[trap]
             ledger.check(trap, stages.tally)
@@ -141,11 +149,12 @@ def execute_plan(
     with Staging(on_staging) as staging:
         outputs = {root: Output(root, staging) for root in roots if isinstance(root, Write)}
         traps = {trap: Output(trap, staging) for trap in ledger.traps_to_write}
-        while to_come:
-            node = to_come.pop(0)
-            lanes[node] = _lanes(flow, node, [take(source) for source in node.inputs])
-            if is_shared(node, readers):
-                lanes[node] = flow.hold(lanes[node])
+        while walker.to_come:
+            keeper.began(node := walker.advance())
+            if isinstance(node, Keep):
+                walker.lanes[node] = keeper.kept(node, walker.lanes[node], staging)
+            elif walker.hold_if_shared(node):
+                keeper.settle()
             if isinstance(node, Write) and node in outputs:
                 outputs[node].stage(flow, take(node))
             if unchecked:
@@ -163,27 +172,10 @@ def execute_plan(
     )
 
 
-def _lanes(flow: Dataflow, node: Node, inputs: Sequence[Lanes]) -> Lanes:
-    """The node's lanes, set to count its rows."""
-    numbers = _numbers(node)
-    if not numbers:
-        return flow.lanes(node, inputs)
-
-    def marked(lanes: Lanes) -> Lanes:
-        return [replace(lane, numbers=lane.numbers | numbers) for lane in lanes]
-
-    lanes = marked(flow.lanes(node, list(map(marked, inputs))))
-    if isinstance(node, Read):
-        readers, index = flow.stages.ledger.readers, count()
-        reading = partial(Reading, node.origin, len(readers))
-        readers.append(node)
-        return [replace(x, splits=tuple(reading(next(index), s) for s in x.splits)) for x in lanes]
-    if is_measured(node) and not isinstance(node, PerRow):
-        return [lane.then(partial(counted, node.origin.number)) for lane in lanes]
-    return lanes
-
-
-def _numbers(node: Node) -> frozenset[int]:
-    """The nodes, as they were written, that this one computes."""
-    steps = node.steps if isinstance(node, PerRow) else ()
-    return frozenset({node.origin.number, *(step.origin.number for step in steps)} - {-1})
+def _keeps_first(roots: Sequence[Node], readers: Readers) -> list[Node]:
+    """Before a cache, each shared node's work is done apart, so counters can be put down to it."""
+    if not (keeps := [node for node in readers if isinstance(node, Keep)]):
+        return list(readers)
+    in_loops = unfinished(keeps)
+    ends = [node for node in in_loops if node in keeps or is_shared(node, readers)]
+    return walk([*(node for node in ends if not in_loops[node]), *roots])

@@ -51,7 +51,7 @@ class Stages:
     ) -> list[Finished]:
         """One task for each lane. `watch` sees each result at once, and they return in order."""
         numbers = {number for lane in lanes for number in lane.numbers}
-        traps = self.ledger.traps_to_write
+        traps = self.ledger.traps_to_keep
         trapping = any(not numbers.isdisjoint(self.ledger.covers[trap]) for trap in traps)
         results = self._wave(lanes, endings, block_bytes, verb, self.tally, trapping, watch)
         for finished in results:
@@ -125,6 +125,20 @@ class Stages:
             sizes=report.sizes[:-1],
         )
         return Finished(finished.index, finished.outputs[:-1], rest)
+
+    @property
+    def count(self) -> int:
+        return len(self._stages)
+
+    def fold(self, start: int, label: str) -> None:
+        """Reports the finished stages from this one on as one, as for the rounds of a loop."""
+        if folded := self._stages[start:]:
+            tasks = sum(stage.total for stage in folded)
+            tokens = tuple(dict.fromkeys(chain.from_iterable(stage.tokens for stage in folded)))
+            seconds, size = sum(x.seconds for x in folded), sum(x.bytes for x in folded)
+            self._stages[start:] = [
+                StageProgress(label, tasks, tasks, folded[-1].rows, seconds, size, tokens)
+            ]
 
     def _report(self) -> None:
         if self.on_progress:  # Working it out walks the whole plan.

@@ -18,12 +18,14 @@ from scaldbook.engine.reading import Reading
 from scaldbook.engine.rows import run_steps
 from scaldbook.errors import ScaldbookError, StepError, described
 from scaldbook.formats.base import RereadError
-from scaldbook.plan.fields import shown_names
+from scaldbook.plan.barriers import Keep
+from scaldbook.plan.fields import Fields, shown_names
 from scaldbook.plan.graph import walk
 from scaldbook.plan.nodes import Debug, Node, PerRow, Read, Union, Write
 from scaldbook.plan.origin import Clues, Position
 from scaldbook.plan.traps import under_trap
 from scaldbook.runners.dataflow import Dataflow
+from scaldbook.runners.held import Held
 from scaldbook.runners.lanes import Lane
 from scaldbook.runners.witnesses import Rereads, Witness, limits_after
 from scaldbook.values.codec import to_column
@@ -58,7 +60,8 @@ def _rereads(flow: Dataflow) -> Rereads:
     found = {}
     for read in ledger.readers:
         written = ledger.written[read.origin.number]
-        assert isinstance(written, Read)
+        if not isinstance(written, Read):  # A cache or a snapshot.
+            continue
         first, last = written.source, read.source
         if last.token != first.token and last.fields == first.fields:
             found[first.token] = last, note
@@ -76,14 +79,10 @@ def _found(
         return None
     stages.backend.share(steps)
     while True:
-        read = replace(read, request=replace(read.request, fields=source.fields))
-        splits = [split for lane in flow.lanes(read, []) for split in lane.splits]
-        if position.split >= len(splits):
+        if not (lane := _whole_rows(read, source.fields, position.split, flow)):
             return None
-        split = Reading(read.origin, 0, 0, splits[position.split])
         search = partial(_search, steps, position.rows, clues.row)
         try:
-            lane = Lane(split.size, splits=(split,))
             (finished,) = stages.rehearse([lane], [search], flow.most_bytes, "find the row")
         except RereadError as reread:  # A field that the run did not read has a wider type.
             if reread.source.fields == source.fields:
@@ -96,12 +95,23 @@ def _found(
         return source, origin_row, Batch.of(taken).row(0)
 
 
+def _whole_rows(read: Read, fields: Fields, place: int, flow: Dataflow) -> Lane | None:
+    """The split at this place or, of held rows, the lane, with all these fields."""
+    if isinstance(read.source, Held):
+        lanes = [Lane(lane.size, refs=lane.refs) for lane in flow.lanes(read, [])]
+    else:
+        wide = flow.lanes(replace(read, request=replace(read.request, fields=fields)), [])
+        splits = (split for lane in wide for split in lane.splits)
+        lanes = [Lane(x.size, splits=(Reading(read.origin, 0, 0, x),)) for x in splits]
+    return lanes[place] if place < len(lanes) else None
+
+
 def _steps_between(source: Node, last: Node) -> list[PerRow] | None:
     """The per-row steps on a way from one node to another, set to skip the rows that they fail."""
     ways: dict[Node, list[PerRow]] = {source: []}
     for node in walk([last]):
         before = next((ways[given] for given in node.inputs if given in ways), None)
-        if before is not None and isinstance(node, PerRow | Union | Debug | Write):
+        if before is not None and isinstance(node, PerRow | Union | Debug | Write | Keep):
             ways[node] = [*before, node] if isinstance(node, PerRow) else before
     return list(map(under_trap, ways[last])) if last in ways else None
 

@@ -38,6 +38,21 @@ def is_registered(cls: type) -> bool:
     return cls in _ids
 
 
+def is_registered_id(class_id: str) -> bool:
+    return class_id in _by_id
+
+
+def registered() -> dict[str, type]:
+    return dict(_by_id)
+
+
+def named(name: str) -> type | None:
+    """The latest class of this qualified name from a cell or a script."""
+    found = [cls for cls in registered().values() if cls.__qualname__ == name]
+    defined = getattr(sys.modules["__main__"], name, None)
+    return defined if isinstance(defined, type) else found[-1] if found else None
+
+
 def id_of(cls: type) -> str | None:
     """The class's name, or None for one that other processes may not know."""
     if cls in _ids:

@@ -10,6 +10,7 @@ import polars as pl
 from scaldbook.engine.batch import Batch
 from scaldbook.engine.blocks import size_of
 from scaldbook.errors import ScaldbookError, StepError, described
+from scaldbook.plan.barriers import Keep
 from scaldbook.plan.fields import shown_names
 from scaldbook.plan.nodes import Aggregate, Debug, Groups, Node, PerRow, Read, Union, Write
 from scaldbook.plan.steps import Select, Unpivot, calls_of
@@ -93,7 +94,7 @@ class Replay:
         """What the node makes of the rows, or None if that cannot be known."""
         known, height = set(given.columns), given.height
         match node:
-            case Union() | Debug() | Write():
+            case Union() | Debug() | Write() | Keep():
                 return Output(given, height)
             case PerRow(steps=(Select(names=names, sources=sources),)):
                 pairs = zip(names, sources, strict=True)

@@ -8,10 +8,14 @@ from scaldbook.engine.blocks import size_of
 from scaldbook.errors import ScaldbookError
 from scaldbook.formats.base import RereadError, one_listing
 from scaldbook.formats.feed import Feed
+from scaldbook.plan.barriers import Loop
 from scaldbook.plan.graph import walk
 from scaldbook.plan.nodes import Debug, Join, Node, Read, Trap, Write
 from scaldbook.plan.tokens import class_versions, digest
 from scaldbook.plan.traps import covering, under_trap
+from scaldbook.runners.backend import LostRowsError
+from scaldbook.runners.keeping.serving import needed
+from scaldbook.runners.preview import kept
 from scaldbook.runners.preview.budget import Budget, now
 from scaldbook.runners.preview.cache import Shelf
 from scaldbook.runners.preview.further import looked_further, may_look_further
@@ -20,6 +24,7 @@ from scaldbook.runners.preview.pacing import Output, Pacer, goes_row_by_row
 from scaldbook.runners.preview.part import Part, new_id
 from scaldbook.runners.preview.remarks import remarked, trap_warnings
 from scaldbook.runners.preview.replay import Replay
+from scaldbook.runners.preview.rounds import looped
 from scaldbook.runners.preview.session import Session
 from scaldbook.runners.preview.sources import Sources, sampled
 from scaldbook.runners.preview.story import Sampled, told
@@ -33,16 +38,20 @@ _PARTS: Shelf[tuple[Part, float]] = Shelf()
 _BEGUN: Shelf[Output] = Shelf()
 
 
-def sample_plan(roots: Sequence[Node]) -> dict[Node, Sampled]:
-    """Every node's rows, after those of its inputs, within `preview_seconds`."""
+def sample_plan(roots: Sequence[Node], *, before_caches: bool = True) -> dict[Node, Sampled]:
+    """Every node's rows, after those of its inputs, within `preview_seconds`.
+
+    The nodes `before_caches` that are filled give no rows to those after, so they may be left out.
+    """
     settings, sources = current(), Sources()
     budget = Budget(settings.preview_seconds, settings.preview_rows)
     with one_listing():
         while True:
             try:
-                return _Sampler(Session(budget, Pacer(budget, settings.compile)), sources).run(
-                    roots
-                )
+                session = Session(budget, Pacer(budget, settings.compile))
+                return _Sampler(session, sources).run(roots, before_caches)
+            except LostRowsError:
+                continue  # A cache has just gone.
             except RereadError as reread:
                 sources.widen(reread)
 
@@ -52,14 +61,16 @@ class _Sampler:
     session: Session
     sources: Sources
 
-    def run(self, roots: Sequence[Node]) -> dict[Node, Sampled]:
+    def run(self, roots: Sequence[Node], before_caches: bool) -> dict[Node, Sampled]:
         session, written, covers = self.session, walk(roots), covering(roots)
+        entries = kept.filled(written, covers, self.sources)
+        written = written if before_caches else needed(roots, entries)
         nodes: dict[Node, Node] = {}  # As they run: under their traps, and on the widest types.
         notes: dict[Node, list[str]] = {}
         errors: dict[Node, ScaldbookError] = {}
         replays = self._replays(written)
         for old in written:
-            node, said = old.over(*(nodes[source] for source in old.inputs)), list[str]()
+            node, said = kept.as_previewed(old, nodes, entries.get(old)), list[str]()
             node = under_trap(node) if old in covers else node
             try:
                 node, said = self._stamped(node)
@@ -67,6 +78,8 @@ class _Sampler:
                     said += replay.notes_at(old, session.stamps[node], node.origin.trapped)
             except ScaldbookError as error:
                 errors[old] = error
+            if entry := entries.get(old):
+                said.append(f"`{old.origin.label}` has {entry.summary()}.")
             nodes[old], notes[node] = node, said
 
         covered = defaultdict[Node, list[Node]](list)
@@ -80,6 +93,8 @@ class _Sampler:
             for trap in covers.get(old, ()):
                 covered[trap].append(node)
         result = told(session, notes)
+        for old in entries.keys() & nodes.keys():
+            result[nodes[old]] = replace(result[nodes[old]], kept=entries[old].summary())
         return {old: result[node] for old, node in nodes.items()}
 
     def _replays(self, nodes: Sequence[Node]) -> list[Replay]:
@@ -130,6 +145,8 @@ class _Sampler:
         session = self.session
         if isinstance(node, Read):
             part = sampled(node)
+        elif isinstance(node, Loop):
+            part = looped(session, node)
         elif isinstance(node, Join):
             part = paired(session, node, inputs)
         else:

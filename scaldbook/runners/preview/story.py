@@ -40,6 +40,9 @@ class Sampled:
     warnings: Notes = ()
     """Of this node alone. They are in `notes` too."""
 
+    kept: str = ""
+    """What a cache or a snapshot holds, if the rows come from there."""
+
     is_endless: bool = False
     """Whether it comes of a feed."""
 

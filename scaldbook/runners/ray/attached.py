@@ -1,7 +1,7 @@
 """Runs on the private cluster that the user waits for. Their driver stays between them.
 
-We send it the caller and the pickled run. It answers "started", then "printed" and "staging"
-any number of times, then "outcome" or "error". Hanging up cancels the run and ends the helper.
+We send it a request. It answers "started", then "printed" and "staging" any number of times, then
+"kept", and "outcome" or "error". Hanging up cancels a run, and ends the helper and its caches.
 """
 
 import atexit
@@ -11,8 +11,19 @@ import socket
 import sys
 import tempfile
 import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import polars as pl
 
 from scaldbook.errors import ClusterError
+from scaldbook.plan.fields import Fields
+from scaldbook.runners.backend import LostRowsError
+from scaldbook.runners.held import Blocks
+from scaldbook.runners.keeping import caches
+from scaldbook.runners.keeping.entry import Entry
 from scaldbook.runners.outcome import Outcome
 from scaldbook.runners.ray import environment, files, pickling
 from scaldbook.runners.ray.caller import Caller
@@ -26,6 +37,9 @@ _ABORT_SECONDS = 15
 
 class _Helper:
     def __init__(self) -> None:
+        self.kept: dict[str, Entry] = {}
+        """Its caches by their stamps, without the rows."""
+
         with Cluster.joined() as self.cluster, self.cluster.attachment() as attachment:
             ours, theirs = socket.socketpair()
             self._channel = Channel(ours)
@@ -40,7 +54,7 @@ class _Helper:
         self._reaper = threading.Thread(target=process.wait, daemon=True)
         self._reaper.start()
 
-    def start(self, request: tuple[Caller, bytes]) -> bool:
+    def start(self, request: tuple[Any, ...]) -> bool:
         """False means that nothing ran: the helper had ended, or serves another home folder."""
         if self.cluster.folder.parent != files.home("clusters"):
             return False
@@ -51,7 +65,7 @@ class _Helper:
             return False
         return True
 
-    def finish(self) -> Outcome | Exception:
+    def finish(self) -> Any:
         staging = pickling.dumps([])
         while True:
             try:
@@ -64,9 +78,10 @@ class _Helper:
             elif kind == "printed":
                 print(value[0], end="")
                 print(value[1], end="", file=sys.stderr)
+            elif kind == "kept":
+                self.kept = value
             else:
-                result: Outcome | Exception = value
-                return result
+                return value
 
     def death(self) -> ClusterError:
         if not self.cluster.is_serving():
@@ -96,13 +111,13 @@ _idle: list[_Helper] = []  # More than one only if threads have run side by side
 def run(work: Run) -> Outcome:
     """Run on the private cluster and wait. Ctrl-C stops the tasks and leaves the old output."""
     pickled = pickling.dumps(work)
-    request = (Caller.current(pickled), pickled)
+    request = "run", Caller.current(pickled), pickled, set(caches.leases)
     while True:
         reused = _take_idle()
         helper = reused or _Helper()
         try:
             if helper.start(request):
-                result = helper.finish()
+                result: Outcome | Exception = helper.finish()
                 break
             if not reused:
                 raise helper.death()
@@ -114,6 +129,52 @@ def run(work: Run) -> Outcome:
     if isinstance(result, Exception):
         raise result
     return result
+
+
+def cached(stamp: str) -> Entry | None:
+    """What an idle driver keeps under the stamp. Reading it raises `LostRowsError` if that ends."""
+    for helper in list(_idle):
+        if entry := helper.kept.get(stamp):
+            rows = entry.rows
+            fetch = partial(_fetch, helper, stamp)
+            return replace(entry, rows=Blocks(rows.label, rows.token, rows.extents, fetch))
+    return None
+
+
+def _fetch(
+    helper: _Helper, stamp: str, number: int, stretches: Sequence[range], fields: Fields
+) -> pl.DataFrame:
+    frame = _ask(helper, "fetch", stamp, number, stretches, fields)
+    if not isinstance(frame, pl.DataFrame):
+        helper.kept.pop(stamp, None)
+        raise LostRowsError("the cache on Ray is out of reach")
+    return frame
+
+
+def release(lease: str) -> None:
+    for helper in list(_idle):
+        if helper.kept:
+            _ask(helper, "release", lease)
+
+
+def _ask(helper: _Helper, *request: object) -> object:
+    """The answer, or None if the helper is busy or has ended."""
+    try:
+        _idle.remove(helper)
+    except ValueError:
+        return None
+    try:
+        if not helper.start(request):
+            helper.hang_up()
+            return None
+        answer = helper.finish()
+    except BaseException as error:
+        helper.abort()
+        if isinstance(error, ClusterError):
+            return None
+        raise
+    _idle.append(helper)
+    return answer
 
 
 def _take_idle() -> _Helper | None:

@@ -5,14 +5,19 @@ import os
 import socket
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import polars as pl
 import ray
 
 from scaldbook.errors import ScaldbookError
 from scaldbook.formats.base import Write
+from scaldbook.plan.fields import Fields
+from scaldbook.runners.keeping.caches import Caches
+from scaldbook.runners.outcome import Outcome
 from scaldbook.runners.ray import backend, environment, pickling
+from scaldbook.runners.ray.caller import Caller
 from scaldbook.runners.ray.channel import Channel
 from scaldbook.runners.ray.cluster import Cluster
 from scaldbook.runners.ray.driver import Cancelled, Driver, explaining, load
@@ -25,6 +30,7 @@ class Server:
     def __init__(self, cluster: Cluster, parent: int, channel: Channel) -> None:
         self._cluster, self._parent, self._channel = cluster, parent, channel
         self._idle_seconds = environment.idle_seconds()
+        self._caches, self._told = Caches("on Ray", ()), set[str]()
         # The parent sends nothing during a run, so anything to read means that it hung up.
         self._driver = Driver(cluster, lambda: channel.poll() or self._is_orphan())
 
@@ -36,24 +42,45 @@ class Server:
     def _has_request(self) -> bool:
         deadline = time.monotonic() + self._idle_seconds
         while not self._channel.poll(_CHECK_SECONDS):
-            if time.monotonic() > deadline or self._is_orphan() or not self._cluster.is_serving():
+            is_spare = time.monotonic() > deadline and not self._told  # Caches keep it alive.
+            if is_spare or self._is_orphan() or not self._cluster.is_serving():
                 return False
         return self._cluster.is_serving()
 
     def _answer(self) -> None:
-        caller, pickled = self._channel.receive()
+        verb, *arguments = self._channel.receive()
         self._channel.send(("started", None))
+        serve: dict[str, Callable[..., object]] = {
+            "run": self._run,
+            "fetch": self._fetch,
+            "release": self._caches.release,
+        }
         try:
             with explaining():
-                if not ray.is_initialized():
-                    self._driver.connect()
-                    backend.warm_up(backend.count_slots())  # A later run may need them all.
-                run = load(caller, pickled)
-                outcome = self._driver.run(caller, run, lambda _: None, self._say, self._note)
+                answer = "outcome", serve[verb](*arguments)
         except ScaldbookError as error:
-            self._channel.send(("error", error))
-        else:
-            self._channel.send(("outcome", outcome))
+            answer = "error", error
+        self._tell_what_is_kept()
+        self._channel.send(answer)
+
+    def _run(self, caller: Caller, pickled: bytes, leases: set[str]) -> Outcome:
+        if not ray.is_initialized():
+            self._driver.connect()
+            backend.warm_up(backend.count_slots())  # A later run may need them all.
+        run, self._caches.in_use = load(caller, pickled), leases
+        return self._driver.run(caller, run, None, self._say, self._note, self._caches)
+
+    def _fetch(
+        self, stamp: str, number: int, stretches: Sequence[range], fields: Fields
+    ) -> pl.DataFrame | None:
+        entry = self._caches.find(stamp)
+        return entry.rows.fetch(number, stretches, fields) if entry else None
+
+    def _tell_what_is_kept(self) -> None:
+        entries = self._caches.entries()
+        if (tokens := {entry.rows.token for entry in entries.values()}) != self._told:
+            self._channel.send(("kept", {stamp: x.outline() for stamp, x in entries.items()}))
+            self._told = tokens
 
     def _say(self, printed: Printed) -> None:
         self._channel.send(("printed", tuple(printed)))

@@ -12,6 +12,7 @@ from ray.experimental import internal_kv
 from scaldbook.credentials import redacted
 from scaldbook.errors import ScaldbookError
 from scaldbook.formats.base import Write
+from scaldbook.runners.keeping.caches import Caches
 from scaldbook.runners.outcome import Outcome, Progress
 from scaldbook.runners.ray import backend, files, worker
 from scaldbook.runners.ray.caller import Caller
@@ -52,13 +53,14 @@ class Driver:
         self,
         caller: Caller,
         run: Run,
-        on_progress: Callable[[Progress], None],
+        on_progress: Callable[[Progress], None] | None,
         on_printed: Callable[[worker.Printed], None],
         on_staging: Callable[[Sequence[Write]], None],
+        caches: Caches | None = None,
     ) -> Outcome:
         """It removes what the run staged before it raises."""
         tasks = backend.RayBackend(caller, self.check, on_printed)
-        return execute(run, tasks, on_progress, on_staging)
+        return execute(run, tasks, on_progress, on_staging, caches=caches)
 
     def check(self) -> None:
         # Stopping here, and not on a signal, means that no commit is ever cut short.

@@ -9,6 +9,7 @@ from scaldbook.errors import ClusterError
 from scaldbook.formats.base import Source
 from scaldbook.formats.file_sink import FileSink
 from scaldbook.formats.urls import is_url
+from scaldbook.plan.barriers import Snapshot
 from scaldbook.plan.graph import walk
 from scaldbook.plan.nodes import Read, Write
 from scaldbook.runners.ray import pickling
@@ -39,6 +40,7 @@ def sort_inputs(run: Run, shared: Sequence[str]) -> tuple[set[str], list[Readabl
 
 def outputs(run: Run, shared: Sequence[str], job_id: str) -> list[Writable]:
     sinks = [root.sink for root in run.roots if isinstance(root, Write)]
+    sinks += [node.sink for node in walk(run.roots) if isinstance(node, Snapshot)]
     paths = [sink.path or getattr(sink, "local_file", None) for sink in sinks]  # As for SQLite.
     return [
         Writable(sink.label, path, f".scaldbook-{job_id}", _within(path, shared))

@@ -1,0 +1,76 @@
+"""Tokens that hold from one process to the next, as a snapshot's stamp must.
+
+A plan's own do not. `Rows` and the user's classes get random ones, and a module is known by its
+name alone, though its file may have been edited since.
+"""
+
+import re
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+import psutil
+from cloudpickle.cloudpickle import _DYNAMIC_CLASS_TRACKER_BY_ID
+
+from scaldbook.formats.base import Source
+from scaldbook.formats.rows import RowsSource
+from scaldbook.lambdas.code import digest
+from scaldbook.lambdas.function import Function
+from scaldbook.lambdas.packing import EDITION
+from scaldbook.lambdas.parcel import Parcel
+from scaldbook.plan.nodes import Node
+from scaldbook.runners.ray.remote import modules
+from scaldbook.runners.ray.remote.uses import Uses
+from scaldbook.runners.run import Run
+from scaldbook.values import classes
+
+_ID = re.compile(rb"[0-9a-f]{32}")
+_THIS_PROCESS = uuid.uuid4().hex
+
+
+class LastingNames:
+    """`class_ids` has the cell's classes in the order met, which is the same for equal plans."""
+
+    def __init__(self) -> None:
+        self.class_ids: list[bytes] = []
+
+    def token(self, value: Any) -> str:
+        match value:
+            case Function():
+                return digest(*map(self.token, filter(None, (value._parcel, value.definitions()))))
+            case Parcel() if value.data.startswith(EDITION):
+                return ""
+            case Parcel():
+                return digest(_ID.sub(self._lasting, value.data), *map(self.token, value.parts))
+            case RowsSource():
+                carried = self.token(found) if (found := value.classes()) else ""
+                frame = value.sample(value.size()).frame.rechunk()
+                rows = frame.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest()).getvalue()
+                return digest(carried, _ID.sub(self._lasting, rows) if self.class_ids else rows)
+            case _:
+                return str(value.token)
+
+    def _lasting(self, found: re.Match[bytes]) -> bytes:
+        if classes.is_registered_id(found[0].decode()):
+            if found[0] not in self.class_ids:
+                self.class_ids.append(found[0])
+            return b"class %d" % self.class_ids.index(found[0])
+        return b"class" if found[0].decode() in _DYNAMIC_CLASS_TRACKER_BY_ID else found[0]
+
+
+def version_of(source: Source, ask: Callable[[Source], str]) -> str:
+    return "" if isinstance(source, RowsSource) else ask(source)
+
+
+def imported_code(node: Node) -> str:
+    """The text of the user's modules that the plan imports, and does not carry.
+
+    A file that was edited since this process began may not be what it has loaded.
+    """
+    files = sorted(modules.users_files(list(Uses(Run((node,))).required), ()).items())
+    began = psutil.Process().create_time()
+    edited = any(file.stat().st_mtime > began for _, file in files)
+    return digest(
+        *(digest(name, file.read_bytes()) for name, file in files), _THIS_PROCESS * edited
+    )
