@@ -28,6 +28,7 @@ from scaldbook.runners.outline import PlanStep, outline
 from scaldbook.runners.preview import sample_plan
 from scaldbook.runners.run import Run
 from scaldbook.runners.sketch import newest_fields
+from scaldbook.runners.streams.modes import mode_of
 from scaldbook.settings import configure
 from scaldbook.values import export
 
@@ -35,11 +36,15 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
+    from scaldbook.dsl.stream import Folder
+    from scaldbook.dsl.stream_handle import StreamHandle
     from scaldbook.dsl.tap import Tap
+    from scaldbook.runners.streams.serving import OnBatch
 
 
 class BasePipe:
     def __init__(self, node: Node) -> None:
+        mode_of(node)  # It refuses what cannot stream.
         self._node = node
         watch.announce(node)
 
@@ -183,6 +188,23 @@ class BasePipe:
         """The node to keep of a pipe of this kind."""
         node: Node = pipe.node
         return node
+
+    def start(
+        self,
+        on: Where | None = None,
+        *,
+        checkpoint: "Folder | None" = None,
+        accept_changes: bool = False,
+        on_batch: "OnBatch | None" = None,
+    ) -> "StreamHandle":
+        """Run a pipe that has no end, with its sinks, in the background. See `scaldbook.start`.
+
+        >>> stream = Socket("localhost", 9999).write(TextLine("lines")).start()  # doctest: +SKIP
+        >>> stream.drain().stop()  # doctest: +SKIP
+        """
+        from scaldbook.dsl.stream import start_nodes
+
+        return start_nodes([self.node], on, checkpoint, accept_changes, on_batch)
 
     def _frame(self, on: Where | None) -> pl.DataFrame:
         return running.finish_and_warn(Run.collecting(self.node), [self.node], on).collected[0]

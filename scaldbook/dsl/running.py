@@ -21,6 +21,7 @@ from scaldbook.runners.local import LocalBackend
 from scaldbook.runners.outcome import Outcome, Progress
 from scaldbook.runners.run import Run
 from scaldbook.runners.scheduler import execute, stream
+from scaldbook.runners.streams.modes import refuse_endless
 from scaldbook.settings import Settings
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def run(*pipes: "BasePipe", on: Where | None = None) -> Report:
     >>> [sink.rows for sink in report.written]
     [3, 1]
     """
-    nodes = _nodes_of(pipes)
+    nodes = nodes_of(pipes)
     work = writing(nodes)
     if not work.roots:
         raise PlanError("There is no sink to run. Add write(...), or call collect() for the rows.")
@@ -57,7 +58,7 @@ def submit(*pipes: "BasePipe") -> JobHandle:
     >>> [sink.rows for sink in submit(*sinks).wait().written]  # doctest: +SKIP
     [3, 1]
     """
-    return submit_nodes(_nodes_of(pipes))
+    return submit_nodes(nodes_of(pipes))
 
 
 def writing(nodes: Sequence[Node]) -> Run:
@@ -84,6 +85,7 @@ def submit_nodes(nodes: Sequence[Node], settings: Settings | None = None) -> Job
         raise PlanError("A job with no sink keeps the result of one pipe. Add write(...) to each.")
     if swaps.keeps_here(work.roots):
         raise PlanError("A job under JobTest cannot submit. Return or yield its pipes.")
+    refuse_endless(work.roots)
     witnesses.settle(work.roots)
     job = JobHandle(ray.submit(replace(work, settings=settings or work.settings)).record)
     _last_runs.update(dict.fromkeys(nodes, job))
@@ -97,7 +99,7 @@ def finish(
     on_progress: Callable[[Progress], None] = lambda _: None,
 ) -> Outcome:
     """Runs to the end, on behalf of the nodes. Only a local run reports its progress."""
-    local = _is_local(work, on)
+    local = is_local(work, on)
     here = partial(execute, on_progress=on_progress, caches=caches.local)
     outcome = _ran(work, partial(here, backend=LocalBackend()) if local else ray.run_attached)
     _last_runs.update(dict.fromkeys(nodes, outcome.progress))
@@ -113,7 +115,7 @@ def finish_and_warn(work: Run, nodes: Sequence[Node], on: Where | None) -> Outco
 def frames(node: Node) -> Iterator[pl.DataFrame]:
     """The node's rows, a slice at a time. The others may wait on disk, or on the cluster."""
     work = Run.collecting(node)
-    local = _is_local(work, None)
+    local = is_local(work, None)
     here = partial(stream, backend=LocalBackend(), caches=caches.local) if local else None
     whole, outcome = _ran(work, here or ray.stream)
     _last_runs[node] = outcome.progress
@@ -121,7 +123,7 @@ def frames(node: Node) -> Iterator[pl.DataFrame]:
     return chain.from_iterable(frame.iter_slices() for frame in whole)
 
 
-def _is_local(work: Run, on: Where | None) -> bool:
+def is_local(work: Run, on: Where | None) -> bool:
     if on not in ("local", "ray", None):
         raise PlanError(f'`on` must be "local" or "ray", not {on!r}.')
     return swaps.keeps_here(work.roots) or (on == "local" if on else not ray.is_connected())
@@ -129,6 +131,7 @@ def _is_local(work: Run, on: Where | None) -> bool:
 
 def _ran(work: Run, runner: Callable[[Run], T]) -> T:
     """Not a context manager, which would put the error's stack back."""
+    refuse_endless(work.roots)
     witnesses.settle(work.roots)
     try:
         return runner(work)
@@ -150,7 +153,7 @@ def last_progress(node: Node) -> Progress | None:
     return last.progress if isinstance(last, JobHandle) else last
 
 
-def _nodes_of(pipes: Sequence["BasePipe"]) -> list[Node]:
+def nodes_of(pipes: Sequence["BasePipe"]) -> list[Node]:
     for pipe in pipes:
         if not hasattr(type(pipe), "node"):
             raise PlanError(f"Expected pipes, but got a {type(pipe).__name__}.")

@@ -135,7 +135,7 @@ class _Write(Write):
         with reporting(self.path):
             if not self.sink.keys:
                 return [self._staged(batches)]
-            return [self._staged(rows, key) for key, rows in _grouped(batches, self.sink.keys)]
+            return [self._staged(rows, key) for key, rows in grouped(batches, self.sink.keys)]
 
     def _staged(self, batches: Iterable[pl.DataFrame], values: Sequence[object] = ()) -> _Staged:
         heights = []
@@ -164,7 +164,7 @@ class _Write(Write):
         self.stage.remove()
 
 
-def _grouped(
+def grouped(
     batches: Iterable[pl.DataFrame], keys: Sequence[str]
 ) -> Iterator[tuple[Sequence[object], list[pl.DataFrame]]]:
     """Each key's rows. A key comes again if the batches do not all fit in memory."""

@@ -27,6 +27,7 @@ from scaldbook.runners.outcome import Outcome, Progress
 from scaldbook.runners.output import OnStaging, Output, Staging
 from scaldbook.runners.run import Run
 from scaldbook.runners.stages import Stages
+from scaldbook.runners.streams.summing import Summing
 from scaldbook.runners.tracing import trace
 from scaldbook.runners.walker import Route, Walker
 
@@ -57,6 +58,19 @@ def execute(
     on_staging: OnStaging = lambda _: None,
     gather: Gather = Dataflow.collect,
     caches: Caches | None = None,
+) -> Outcome:
+    with Summing(run) as summing:
+        outcome = _executed(summing.run, backend, on_progress, on_staging, gather, caches)
+        return summing.reported(outcome)
+
+
+def _executed(
+    run: Run,
+    backend: Backend,
+    on_progress: Callable[[Progress], None] | None,
+    on_staging: OnStaging,
+    gather: Gather,
+    caches: Caches | None,
 ) -> Outcome:
     """Starts again, with a note, if a source has wider types than it seemed to or rows are lost."""
     refuse_unfinished(run.roots)
@@ -141,7 +155,8 @@ def execute_plan(
 
     def check_traps() -> None:
         """A trap that took too much fails the job as soon as the nodes that it covers have run."""
-        pending = walker.pending()
+        if not (pending := walker.pending()).isdisjoint(keeper.awaited):
+            return
         for trap in [trap for trap, covered in unchecked.items() if pending.isdisjoint(covered)]:
             del unchecked[trap]
             ledger.check(trap, stages.tally)

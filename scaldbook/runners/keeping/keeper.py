@@ -33,6 +33,9 @@ class Keeper:
     flow: Dataflow
     caches: Caches | None = None
     rereads: tuple[RereadError, ...] = ()
+    awaited: set[int] = field(default_factory=set)
+    """The nodes before kept rows that run all the same. Until they have, counts are incomplete."""
+
     _stamps: dict[int, Stamp] = field(default_factory=dict)  # By the node's number.
     _snapshots: dict[str, Entry] = field(default_factory=dict)  # Those just written, by path.
     _counted: list[Counted] = field(default_factory=list)
@@ -58,6 +61,7 @@ class Keeper:
                 if isinstance(node, Cache) and self.caches:
                     self.caches.make_room(node.lease)
         told = {node.origin.number for node in nodes}
+        self.awaited = told & {number for hit in hits.values() for number in hit.numbers}
         for hit in hits.values():
             self._replay(hit, told)
             told.update(hit.numbers)

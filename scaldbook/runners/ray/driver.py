@@ -21,6 +21,8 @@ from scaldbook.runners.ray.record import STAGING, Record
 from scaldbook.runners.ray.result import ResultSink
 from scaldbook.runners.run import Run
 from scaldbook.runners.scheduler import execute
+from scaldbook.runners.streams.job import StreamRun
+from scaldbook.runners.streams.serving import serve
 
 
 class Cancelled(BaseException):
@@ -60,6 +62,8 @@ class Driver:
     ) -> Outcome:
         """It removes what the run staged before it raises."""
         tasks = backend.RayBackend(caller, self.check, on_printed)
+        if isinstance(run, StreamRun):
+            serve(run, tasks, on_progress or (lambda _: None), self.check)
         return execute(run, tasks, on_progress, on_staging, caches=caches)
 
     def check(self) -> None:
