@@ -10,6 +10,7 @@ from typing import Any
 
 from scaldbook.errors import ScaldbookError
 from scaldbook.notebook.names import dsl_names
+from scaldbook.notebook.options import Options
 from scaldbook.notebook.tracebacks import shown_as
 
 
@@ -31,17 +32,25 @@ class Body:
     def __init__(self, shell: Any, text: str, lines_above: int) -> None:
         """`shell` is IPython's, whose methods have no types."""
         self._shell = shell
-        self.awaits = awaits(shell, text)
-        # Comments stand for the lines above, so that line numbers are the cell's.
-        above = "#\n" * (lines_above - 1) + "# %%scald\n"
+        self.awaits = self.is_silenced = False
         with self._checking_syntax():
-            source = shell.transform_cell(above + text)
-            self._filename = shell.compile.cache(source, shell.displayhook.prompt_count)
-            tree = shell.transform_ast(shell.compile.ast_parse(source, self._filename))
+            tree = self._parsed(text, lines_above)
             self._codes = {statement: self._compiled(statement) for statement in tree.body}
         self.statements: list[ast.stmt] = tree.body
-        self.is_silenced = shell.displayhook.semicolon_at_end_of_expression(source)
         self._lend_names(tree)
+
+    def _parsed(self, text: str, lines_above: int) -> ast.Module:
+        shell = self._shell
+        self.awaits = awaits(shell, text)
+        # Comments stand for the lines above, so that line numbers are the cell's.
+        source = shell.transform_cell("#\n" * (lines_above - 1) + "# %%scald\n" + text)
+        self._register(source)
+        tree: ast.Module = shell.transform_ast(shell.compile.ast_parse(source, self._filename))
+        self.is_silenced = shell.displayhook.semicolon_at_end_of_expression(source)
+        return tree
+
+    def _register(self, source: str) -> None:
+        self._filename = self._shell.compile.cache(source, self._shell.displayhook.prompt_count)
 
     def _compiled(self, statement: ast.stmt) -> CodeType:
         compiler = self._shell.compile
@@ -105,3 +114,18 @@ class Body:
                 type(error), error, error.__traceback__.tb_next, tb_offset=0
             )
             shown_as(lines, error)
+
+
+class SqlBody(Body):
+    """A query, as the one statement that binds its pipe to a name."""
+
+    def __init__(self, shell: Any, text: str, lines_above: int, options: Options) -> None:
+        self._options = options
+        super().__init__(shell, text, lines_above)
+
+    def _parsed(self, text: str, lines_above: int) -> ast.Module:
+        """Blank lines make the query's line numbers the cell's. `sql` and `sb` may be taken."""
+        self._register("\n" * (lines_above - 1) + f"%%scald --sql {self._options.sql}\n{text}")
+        query = repr("\n" * lines_above + text)
+        statement = self._options.as_python('__import__("scaldbook").sql', query)
+        return ast.increment_lineno(ast.parse(statement), lines_above - 1)

@@ -8,12 +8,14 @@ from IPython.core.magic import Magics, cell_magic, line_magic, magics_class, no_
 
 from scaldbook.display.plan import Plan
 from scaldbook.dsl.handle import jobs
-from scaldbook.notebook.body import Body, awaits
+from scaldbook.dsl.sql import lending
+from scaldbook.notebook.body import Body, SqlBody, awaits
 from scaldbook.notebook.cell import Cell
 from scaldbook.notebook.editing import hooks
 from scaldbook.notebook.front import Front, front_of
 from scaldbook.notebook.jobs import JobList, chosen
 from scaldbook.notebook.launch import Launch
+from scaldbook.notebook.live_cells import CellStreams
 from scaldbook.notebook.options import Options
 from scaldbook.notebook.tracebacks import end_in_users_function
 
@@ -45,7 +47,9 @@ class ScaldMagics(Magics):
         self._typed, self._cell_id = "", None
         self._panels: dict[str | None, list[RunPanel]] = {}
         self.undo = ExitStack()
+        self._streams = CellStreams(shell, self.undo)
         hooks.install(shell, self.undo)
+        self.undo.enter_context(lending(shell.user_global_ns))
         shell.input_transformers_post.append(self._await_if_needed)
         self.undo.callback(shell.input_transformers_post.remove, self._await_if_needed)
         for event, callback in ("pre_run_cell", self._before), ("post_run_cell", self._after):
@@ -58,11 +62,13 @@ class ScaldMagics(Magics):
         """Run Python with Scaldbook's names at hand, and preview each statement's pipes.
 
         The cell shows every debug(), the result, the plan, and a button that runs it all on Ray.
-        With no option it works on a sample and writes nothing.
+        With no option it works on a sample and writes nothing. A stream has Start and Stop.
 
         --submit      Then run the full job on Ray and wait. The cell fails if the job does.
         --local       The same, in this process.
         --seconds N   Let each statement's preview look for rows for N seconds, not 2.
+        --sql NAME    The body is a query over the notebook's pipes and data frames. NAME gets it.
+        --dialect D   The query's dialect, such as spark. The default is duckdb.
 
         Example:
 
@@ -77,8 +83,9 @@ class ScaldMagics(Magics):
         options = Options.parse(line)
         # IPython has dropped any blank lines and magics above this one.
         lines_above = self._typed.count("\n", 0, max(self._typed.rfind(cell.rstrip()), 0))
-        body = Body(self.shell, cell, max(lines_above, 1))
-        run = Cell(body, options, self._front())
+        parts = self.shell, cell, max(lines_above, 1)
+        body = SqlBody(*parts, options) if options.sql else Body(*parts)
+        run = Cell(body, options, self._front(), self._streams)
         return run.run_async() if body.awaits else run.run()
 
     @line_magic
@@ -108,8 +115,9 @@ class ScaldMagics(Magics):
         """For a body that awaits, the magic gives a coroutine, and the cell must await that."""
         if len(lines) == 1 and lines[0].startswith(_CALL):
             match ast.parse(lines[0]).body:
-                case [ast.Expr(ast.Call(args=[_, _, ast.Constant(str(body))]))]:
-                    return [f"await {lines[0]}"] if awaits(self.shell, body) else lines
+                case [ast.Expr(ast.Call(args=[_, ast.Constant(line), ast.Constant(str(body))]))]:
+                    if "--sql" not in str(line) and awaits(self.shell, body):
+                        return [f"await {lines[0]}"]
         return lines
 
     def _before(self, info: Any) -> None:

@@ -154,3 +154,26 @@ def test_files_are_not_replaced_unasked(command, folder):
     assert command("export", "tutorial.ipynb", "-o", "tutorial.ipynb", "--force").code == 1
     assert "not a Jupyter notebook" in command("export", "sessions.py").err
     assert before == {file: file.read_bytes() for file in folder.glob("*.*")}
+
+
+def test_queries_get_the_variables_that_they_name(written, folder):
+    lines = written(
+        "import polars as pl\nPrices = pl.DataFrame({'item': ['té', 'jam'], 'price': [2, 5]})",
+        "least = 3\nunused = cheap = 1 / 0",
+        "def shout(text):\n    return text.upper()",
+        "%%scald --sql dear --dialect spark\n"
+        "with cheap as (select * from prices where price < :least)\n"
+        "select shout(item) as `item` from cheap where item <> '\\\\'",
+        "text = 'from dear'",
+        "%%scald\ndef again(rows):\n    return sql(f'from rows limit {least}',)\n"
+        "again(sb.sql(text)).write(TextLine('out.txt'))",
+    )
+    assert lines == ["TÉ"]
+    assert "unused" not in (folder / "job.py").read_text()
+
+
+def test_a_query_whose_names_are_not_in_the_source_is_refused(export):
+    done = export("%%scald\nrows = Rows([1], 'n')\nsql(' '.join(['from', 'rows']))")
+    assert done.code != 0
+    assert "cell 1, line 3" in done.err
+    assert "by keyword" in done.err

@@ -1,6 +1,7 @@
 """A notebook's `%%scald` cells as a job's script.
 
 statements   reads the cells, and the names that each statement binds, reads or may change
+queries      passes a query the variables that it names
 selection    picks the statements that the job depends on
 script       writes them as a `Job`
 """

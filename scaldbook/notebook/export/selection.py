@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import scaldbook
+from scaldbook.notebook.export.queries import with_explicit_names
 from scaldbook.notebook.export.statements import Cell, ExportError, Statement
 
 OFFERED = {*scaldbook.__all__, "sb"}
@@ -35,6 +36,7 @@ def select(notebook: Path, cells: list[Cell]) -> list[Statement]:
     if not (last := max((cell.number for cell in cells if cell.is_scald), default=0)):
         raise ExportError(f"{notebook} has no %%scald cell.")
     every = [statement for cell in cells if cell.number <= last for statement in cell.statements()]
+    every = with_explicit_names(every)
     functions = _changes_of_functions(every)
     holders = _holders(every)
     changes = {s: _with_holders(_changed_by(s, functions), holders) | _saved_by(s) for s in every}

@@ -9,9 +9,11 @@ from functools import cached_property
 from pathlib import Path
 
 import nbformat
+from IPython.core.error import UsageError
 from IPython.core.inputtransformer2 import TransformerManager
 
 from scaldbook.errors import ScaldbookError
+from scaldbook.notebook.options import Options
 
 _PYTHON_MAGIC = re.compile(r"\A(\s*)%%(?:scald|time|capture)\b.*")  # The body is Python.
 _TIMED = re.compile(r"^([ \t]*)%time[ \t]+", re.MULTILINE)
@@ -42,9 +44,24 @@ class Cell:
     def error(self, line: int, problem: str) -> ExportError:
         return ExportError(f"{self.notebook}, cell {self.number}, line {line}: {problem}")
 
+    def _as_query(self) -> str | None:
+        """The Python that a cell of SQL stands for."""
+        found = re.match(r"(\s*)%%scald\b(.*--sql.*)\n?", self.source)
+        try:
+            options = Options.parse(found[2]) if found else None
+        except UsageError as error:
+            raise self.error(1, str(error)) from None
+        if not found or not options or not options.sql:
+            return None
+        query = self.source[found.end() :].rstrip()
+        is_plain = '"""' not in query and "\\" not in query and "\r" not in query
+        quoted = f'"""\n{query}\n"""' if is_plain else repr(query)
+        return f"{found[1]}import scaldbook\n{options.as_python('scaldbook.sql', quoted)}"
+
     def statements(self) -> list["Statement"]:
         """Magics have become calls of `get_ipython`."""
         text = _TIMED.sub(r"\1", _PYTHON_MAGIC.sub(r"\1", self.source))
+        text = self._as_query() or text
         blank = text.removesuffix(text.lstrip()).count("\n")  # IPython drops these lines.
         python = "\n" * blank + TransformerManager().transform_cell(text)  # type: ignore[no-untyped-call]
         lines, statements, start = python.split("\n"), [], blank
