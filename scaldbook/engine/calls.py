@@ -12,11 +12,13 @@ from scaldbook.credentials import redacted
 from scaldbook.engine.batch import Arrow, Batch, Column, Listed, stored
 from scaldbook.engine.context import Context, check_stop
 from scaldbook.lambdas.compiler import Evaluation, Goal, NotCompilable, evaluate
+from scaldbook.lambdas.forms import ColumnForm
 from scaldbook.plan.origin import Origin
 from scaldbook.plan.steps import Call
 from scaldbook.values import classes, dtypes
 from scaldbook.values.codec import to_values
 from scaldbook.values.dtypes import Shape
+from scaldbook.values.frames import numbered
 from scaldbook.values.merge import patched
 
 _SLICE_SECONDS = 0.02
@@ -37,6 +39,8 @@ def apply(
     failures: Failures | None = None,
 ) -> Column:
     """The function's results. No later step reads the `dying` fields."""
+    if isinstance(form := call.function.call, ColumnForm):
+        return Arrow(_by_columns(origin, call, form, batch, goal, context, failures))
     evaluation = compiled(call, batch, goal, context)
     if evaluation is None:
         dying = dying if failures is None else ()  # A trap reads them, as they were.
@@ -60,6 +64,38 @@ def apply(
     if not call.ours:
         context.tally.count(origin, batch.height - slow, slow)
     return column
+
+
+def _by_columns(
+    origin: Origin,
+    call: Call,
+    form: ColumnForm,
+    batch: Batch,
+    goal: Goal,
+    context: Context,
+    failures: Failures | None,
+) -> pl.Series:
+    def call_helper(
+        place: int, arguments: Sequence[pl.Series], rows: int
+    ) -> tuple[pl.Series, Failures]:
+        columns = {name: Arrow(each) for name, each in numbered("a", arguments).items()}
+        helper, given = Call(call.helpers[place], tuple(columns)), Batch(columns, rows)
+        raised: Failures = {}
+        return apply(origin, helper, given, Goal.VALUE, context, (), raised).series, raised
+
+    arguments = [batch.columns[name].series for name in call.inputs]
+    column, errors = form.evaluate(arguments, batch.height, call_helper)
+    failed = []
+    for row, error in errors:
+        if failures is None:
+            raise origin.failure(batch.row(row), error) from error
+        failures[row] = error
+        failed.append(row)
+    if failed:
+        column = dtypes.keep_where(~pl.int_range(batch.height, eager=True).is_in(failed), column)
+    if not call.ours and not call.helpers:
+        context.tally.count(origin, batch.height, 0)
+    return column.cast(pl.Boolean).fill_null(False) if goal is Goal.TRUTH else column
 
 
 def compiled(call: Call, batch: Batch, goal: Goal, context: Context) -> Evaluation | None:

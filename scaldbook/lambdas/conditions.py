@@ -5,14 +5,15 @@ import inspect
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from types import FunctionType
 from typing import Any
 
 from scaldbook.lambdas.code import Code
+from scaldbook.lambdas.forms import Comparison
 from scaldbook.lambdas.function import Function
 
-Comparison = tuple[int, str, Any]
+Term = tuple[ast.expr, ast.cmpop, ast.expr]
 
 _SYMBOLS = {ast.Lt: "<", ast.LtE: "<=", ast.Eq: "==", ast.GtE: ">=", ast.Gt: ">"}
 _FLIPPED = {"<": ">", "<=": ">=", "==": "==", ">=": "<=", ">": "<"}
@@ -26,25 +27,50 @@ def leading_comparisons(function: Function) -> list[Comparison]:
     `lambda a, b: 1 < a <= 5 and b == "x" and f(a)` gives
     `[(0, ">", 1), (0, "<=", 5), (1, "==", "x")]`. A parameter with a default is a constant.
     """
+    found = list(function.facts.comparisons)
+    for call, term in _leading_terms(function):
+        if not (comparison := _comparison(call, *term)):
+            break
+        found.append(comparison)
+    return found
+
+
+def leading_equalities(function: Function) -> list[tuple[int, int]]:
+    """The `==` tests of two arguments that a Python predicate starts with, as their indexes.
+
+    `lambda a, b, c: a == b and c > 1` gives `[(0, 1)]`.
+    """
+    found = []
+    for call, (left, op, right) in _leading_terms(function):
+        places = _place(call, left), _place(call, right)
+        if not isinstance(op, ast.Eq) or places[0] is None or places[1] is None:
+            break
+        found.append((places[0], places[1]))
+    return found
+
+
+def _leading_terms(function: Function) -> Iterator[tuple[FunctionType, Term]]:
     call = function.call
     if not isinstance(call, FunctionType) or not (source := Code.of(call.__code__).source):
-        return []
+        return
     match source.tree.body:
         case (
             (ast.expr() as test)
             | [ast.Return(ast.expr() as test)]
             | [ast.Expr(ast.Constant()), ast.Return(ast.expr() as test)]
         ):
-            found = []
-            for term in _terms(test):
-                if not (comparison := term and _comparison(call, *term)):
-                    break
-                found.append(comparison)
-            return found
-    return []
+            yield from ((call, term) for term in takewhile(bool, _terms(test)) if term)
 
 
-def _terms(test: ast.expr) -> Iterator[tuple[ast.expr, ast.cmpop, ast.expr] | None]:
+def _place(call: FunctionType, node: ast.expr) -> int | None:
+    """Which argument the node names, if any."""
+    code = call.__code__
+    parameters = code.co_varnames[: code.co_argcount - len(call.__defaults__ or ())]
+    is_parameter = isinstance(node, ast.Name) and node.id in parameters
+    return parameters.index(ast.unparse(node)) if is_parameter else None
+
+
+def _terms(test: ast.expr) -> Iterator[Term | None]:
     """The tests that must all hold, in order; None for one that is not a comparison."""
     match test:
         case ast.BoolOp(ast.And(), values):
@@ -62,16 +88,15 @@ def _comparison(
 ) -> Comparison | None:
     if type(op) not in _SYMBOLS:
         return None
-    code, symbol = call.__code__, _SYMBOLS[type(op)]
-    parameters = code.co_varnames[: code.co_argcount - len(call.__defaults__ or ())]
+    symbol = _SYMBOLS[type(op)]
     for name, facing, other in [(left, symbol, right), (right, _FLIPPED[symbol], left)]:
-        if isinstance(name, ast.Name) and name.id in parameters:
+        if (place := _place(call, name)) is not None:
             try:
                 constant = _constant(other, call)
             except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
                 return None
             if type(constant) in _CONSTANTS and not _is_nan(constant):
-                return parameters.index(name.id), facing, constant
+                return place, facing, constant
     return None
 
 

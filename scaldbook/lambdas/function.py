@@ -9,6 +9,7 @@ from typing import Any
 from scaldbook.errors import PlanError
 from scaldbook.lambdas.code import Code, digest, is_users
 from scaldbook.lambdas.counters import may_count
+from scaldbook.lambdas.forms import ColumnForm, Facts
 from scaldbook.lambdas.packing import classes_in, pack, pack_definitions
 from scaldbook.lambdas.parcel import Parcel
 
@@ -40,7 +41,29 @@ class Function:
     @functools.cached_property
     def counts(self) -> bool:
         """Whether it may add to a counter."""
+        if isinstance(self.call, ColumnForm):
+            return self.call.counts
         return any(map(may_count, filter(None, (self._parcel, self.definitions()))))
+
+    @functools.cached_property
+    def facts(self) -> Facts:
+        return self.call.facts if isinstance(self.call, ColumnForm) else Facts()
+
+    @property
+    def movable(self) -> bool:
+        return self.facts.movable
+
+    @property
+    def total(self) -> bool:
+        return self.facts.total
+
+    @property
+    def strict(self) -> frozenset[int]:
+        return self.facts.strict
+
+    @property
+    def selectivity(self) -> float | None:
+        return self.facts.selectivity
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _arrive, (self.token, self.text, self._parcel, self.definitions())

@@ -3,8 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import polars as pl
+
 from scaldbook.errors import Place, ScaldbookError
 from scaldbook.lambdas.compiler import Goal, NotCompilable, evaluate
+from scaldbook.lambdas.forms import ColumnForm
+from scaldbook.lambdas.function import Function
 from scaldbook.plan import actions, nodes, steps
 from scaldbook.plan.nodes import Node
 from scaldbook.runners.kinds import Kind
@@ -56,19 +60,10 @@ def _reasons(node: Node, sampled: Mapping[Node, Sampled]) -> Iterator[str | None
     """For each of the user's functions in the node, why it runs as Python, or None."""
 
     def why(call: steps.Call, goal: Goal) -> Iterator[str | None]:
-        if call.ours:
-            return
-        if not current().compile:
-            yield "Compiling is turned off by configure(compile=False)."
-            return
-        try:
-            evaluate(
-                call.function, columns_of(sampled[node.input].frame.clear(), call.inputs), 0, goal
+        if not call.ours:
+            yield from _refusals(
+                call, columns_of(sampled[node.input].frame.clear(), call.inputs), goal
             )
-        except NotCompilable as refusal:
-            yield refusal.reason
-        else:
-            yield None
 
     match node:
         case nodes.PerRow(steps=(steps.Map(calls=calls),)):
@@ -85,5 +80,28 @@ def _reasons(node: Node, sampled: Mapping[Node, Sampled]) -> Iterator[str | None
             yield "The function takes whole pandas data frames."
         case nodes.Groups(action=actions.Scan() | actions.MapStream()):
             yield "The function goes through each group in order."
-        case nodes.Aggregate(calls_users=True):
+        case nodes.Aggregate(calls_users=True) | nodes.Groups(calls_users=True):
             yield "The function merges values one at a time."
+
+
+def _refusals(call: steps.Call, arguments: Sequence[pl.Series], goal: Goal) -> list[str | None]:
+    """A column form runs as Python only where its helpers do."""
+    reasons: list[str | None] = [None]
+
+    def tried(function: Function, columns: Sequence[pl.Series], goal: Goal) -> pl.Series:
+        if not current().compile:
+            reasons.append("Compiling is turned off by configure(compile=False).")
+            return pl.Series()
+        try:
+            return evaluate(function, columns, 0, goal).column
+        except NotCompilable as refusal:
+            reasons.append(refusal.reason)
+            return pl.Series()
+
+    if isinstance(form := call.function.call, ColumnForm):
+        form.evaluate(
+            arguments, 0, lambda at, columns, _: (tried(call.helpers[at], columns, Goal.VALUE), {})
+        )
+    else:
+        tried(call.function, arguments, goal)
+    return reasons

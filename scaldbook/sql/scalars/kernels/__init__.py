@@ -1,0 +1,19 @@
+"""SQL's functions and operators, by subject. Importing this fills the table."""
+
+from scaldbook.sql.scalars.kernels import (  # noqa: F401
+    arithmetic,
+    calendars,
+    comparisons,
+    encodings,
+    formats,
+    lists,
+    maths,
+    patterns,
+    ranges,
+    structs,
+    summaries,
+    text,
+)
+from scaldbook.sql.scalars.table import KERNELS
+
+__all__ = ["KERNELS"]

@@ -1,0 +1,168 @@
+"""One value from each list. An aggregate that must see all of a group ends with one of these."""
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import Any
+
+import polars as pl
+
+from scaldbook.sql.scalars import kinds
+from scaldbook.sql.scalars.columns import counts_of, either, filled, only, owners_of, placed
+from scaldbook.sql.scalars.kernels import arithmetic, exact, lists, times
+from scaldbook.sql.scalars.kernels.casts import cast, of_items
+from scaldbook.sql.scalars.kernels.comparisons import comparable
+from scaldbook.sql.scalars.kernels.parameters import FLOAT, INT, LIST, NUMBER, TEXT, TRUTH
+from scaldbook.sql.scalars.kinds import BIGINT, DOUBLE, MismatchError
+from scaldbook.sql.scalars.table import ANY, KERNELS, Parameter, check, define, refusal
+from scaldbook.values import dtypes
+
+Summary = Callable[[pl.Expr], pl.Expr]
+
+
+def _each(items: pl.Series, lengths: pl.Series, summary: Summary) -> pl.Series:
+    """Of the items that are not NULL. A list with none gives NULL."""
+    table = pl.DataFrame({"row": owners_of(lengths), "item": items}).filter(items.is_not_null())
+    rows, results = table.group_by("row").agg(summary(pl.col("item"))).get_columns()
+    return placed([(rows, results)], len(lengths))
+
+
+def _opened(column: pl.Series, parameter: Parameter) -> tuple[pl.Series, pl.Series]:
+    items, lengths = lists.opened(column)
+    with of_items(lengths):
+        return parameter.convert(items), lengths
+
+
+def _define(name: str, parameter: Parameter, summary: Summary) -> None:
+    define(f"list_{name}", LIST)(lambda column: _each(*_opened(column, parameter), summary))
+
+
+_define("product", FLOAT, pl.Expr.product)
+_define("var_samp", FLOAT, pl.Expr.var)
+_define("var_pop", FLOAT, lambda items: items.var(ddof=0))
+_define("stddev_samp", FLOAT, pl.Expr.std)
+_define("stddev_pop", FLOAT, lambda items: items.std(ddof=0))
+_define("bool_and", TRUTH, pl.Expr.all)
+_define("bool_or", TRUTH, pl.Expr.any)
+_define("bit_and", INT, pl.Expr.bitwise_and)
+_define("bit_or", INT, pl.Expr.bitwise_or)
+_define("bit_xor", INT, pl.Expr.bitwise_xor)
+define("list_first", LIST, total=True)(lambda column: column.list.first())
+define("list_last", LIST, total=True)(lambda column: column.list.last())
+define("list_any_value", LIST, total=True)(lambda column: column.list.drop_nulls().list.first())
+define("list_min", LIST)(lambda column: lists.sort(column).list.first())
+define("list_max", LIST)(lambda column: lists.sort(column, descending=True).list.first())
+
+
+@define("list_count", LIST, total=True)
+def count(column: pl.Series) -> pl.Series:
+    items, lengths = dtypes.items_of(column)
+    return counts_of(items.is_not_null(), lengths)
+
+
+@define("list_sum", LIST)
+def total(column: pl.Series) -> pl.Series:
+    items, lengths = lists.opened(column)
+    items = items.cast(BIGINT) if items.dtype in (pl.Boolean, pl.Null) else NUMBER.convert(items)
+    if items.dtype == DOUBLE:
+        return _each(items, lengths, pl.Expr.sum)
+    digits = exact.digits_of(items)
+    roughly = _each(digits.cast(DOUBLE), lengths, pl.Expr.sum)
+    check(roughly.abs() >= 1e38, f"needs more than {kinds.DIGITS} digits", OverflowError)
+    sums = _each(digits, lengths, pl.Expr.sum)
+    return (
+        dtypes.widened(sums)
+        if items.dtype == BIGINT
+        else exact.decimal_of(sums, kinds.scale_of(items.dtype))
+    )
+
+
+@define("list_avg", LIST)
+def average(column: pl.Series) -> pl.Series:
+    sums = total(column)
+    return arithmetic.divide(sums.cast(DOUBLE) if sums.dtype.is_integer() else sums, count(column))
+
+
+@define("list_string_agg", LIST, TEXT)
+def joined(column: pl.Series, separator: pl.Series | None = None) -> pl.Series:
+    separator = filled(",", column, kinds.VARCHAR) if separator is None else separator
+    return only(count(column) > 0, lists.joined(column, separator))
+
+
+@define("list_mode", LIST)
+def mode(column: pl.Series) -> pl.Series:
+    """The first of the most frequent."""
+    items, lengths = lists.opened(column.list.drop_nulls())
+    keys = pl.DataFrame({"row": owners_of(lengths), "item": comparable([items])[0]})
+    repeats = keys.select(pl.len().over("row", "item")).to_series()
+    order = lists.sorted_within(lengths, [repeats], [True], [False])
+    return dtypes.list_of(items.gather(order), lengths).list.first()
+
+
+@define(":quantile", LIST, ANY.setting)
+def quantile(column: pl.Series, q: Any, continuous: bool, descending: bool = False) -> pl.Series:
+    """Of one share, or of each of a list."""
+    ordered = lists.sort(column.list.drop_nulls(), descending)
+    pick = _between if continuous else _nearest
+    shares = q if isinstance(q, list) else [q]
+    size = lists.length(ordered)
+    results = [pick(ordered, only(size > 0, size), Fraction(str(share))) for share in shares]
+    return only(size > 0, lists.list_value(*results)) if isinstance(q, list) else results[0]
+
+
+@define("list_median", LIST)
+def median(column: pl.Series) -> pl.Series:
+    dtype = lists.opened(column)[0].dtype
+    return quantile(column, 0.5, continuous=kinds.is_number(dtype) or dtype.is_temporal())
+
+
+def _nearest(ordered: pl.Series, size: pl.Series, share: Fraction) -> pl.Series:
+    scaled = size.cast(exact.WIDE) * exact.wide(share.numerator)
+    place = exact.divided(scaled, exact.wide(share.denominator), "ceil").cast(BIGINT)
+    return lists.element(ordered, place.clip(1))
+
+
+def _between(ordered: pl.Series, size: pl.Series, share: Fraction) -> pl.Series:
+    place = (size - 1) * float(share)
+    low, high = (
+        lists.element(ordered, at.cast(BIGINT) + 1) for at in (place.floor(), place.ceil())
+    )
+    part, dtype = place - place.floor(), low.dtype
+    if dtype in (BIGINT, DOUBLE, pl.Null):
+        low, high = cast(low, DOUBLE), cast(high, DOUBLE)
+        return either(low == high, low, low * (1 - part) + high * part)
+    if dtype.is_decimal():
+        first, last = exact.digits_of(low), exact.digits_of(high)
+        step = (last - first).cast(DOUBLE) * part
+        towards_zero = either(first + step.cast(exact.WIDE) < 0, step.ceil(), step.floor())
+        return exact.decimal_of(first + towards_zero.cast(exact.WIDE), kinds.scale_of(dtype))
+    if dtype not in (*kinds.MOMENTS, kinds.DURATION):
+        raise MismatchError
+    first, last = times.micros_of(low), times.micros_of(high)
+    micros = first + cast((last - first) * part, BIGINT)
+    return micros.cast(kinds.TIMESTAMP if dtype == kinds.DATE else dtype)
+
+
+@define(":in_order", LIST)
+def in_order(rows: pl.Series, descending: Sequence[bool], nulls_first: Sequence[bool]) -> pl.Series:
+    """From lists of tuples, each a value and its keys, to lists of the values in order."""
+    items, lengths = dtypes.items_of(rows)
+    if items.dtype == pl.Null:
+        return rows
+    values, *keys = dtypes.parts_of(items)
+    if keys:
+        values = values.gather(lists.sorted_within(lengths, keys, descending, nulls_first))
+    return dtypes.list_of(values, lengths)
+
+
+@define("list_aggregate list_aggr array_aggregate array_aggr aggregate", LIST, TEXT.setting, TEXT)
+def aggregate(column: pl.Series, name: str, *more: pl.Series) -> pl.Series:
+    if name.lower() not in NAMES or not KERNELS[f"list_{name.lower()}"].takes(1 + len(more)):
+        raise refusal(f"cannot apply {name!r} to a list")
+    return KERNELS[f"list_{name.lower()}"].compute(column, *more)
+
+
+NAMES = {
+    *("count", "sum", "avg", "min", "max", "product", "median", "mode", "string_agg"),
+    *("var_samp", "var_pop", "stddev_samp", "stddev_pop", "first", "last", "any_value"),
+    *("bool_and", "bool_or", "bit_and", "bit_or", "bit_xor"),
+}
