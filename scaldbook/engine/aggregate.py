@@ -57,24 +57,29 @@ def _combined(node: Aggregate, frame: pl.DataFrame) -> pl.DataFrame:
 def merge(node: Aggregate, batches: Batches, context: Context) -> Batches:
     """Takes consecutive rows that `combine` gave, and gives fewer if their keys repeat."""
     frame = whole(batches)
-    yield frame if _keys_hardly_repeat(frame, node) else _reduce(node, frame, _merges(node, frame))
+    yield frame if _keys_hardly_repeat(frame, node) else merged(node, frame)
+
+
+def merged(node: Aggregate, states: pl.DataFrame) -> pl.DataFrame:
+    """One row of states for each key."""
+    return _reduce(node, states, _merges(node, states))
 
 
 def finish(node: Aggregate, batches: Batches, context: Context) -> Batches:
     """Takes all that `combine` gave for some keys or, if the node cannot combine, their rows."""
     frame = whole(batches)
     if node.combinable:
-        yield _presented(node, _reduce(node, frame, _merges(node, frame)))
+        yield presented(node, merged(node, frame))
     else:
         yield by_group(node, context, frame, partial(_at_once, node))
 
 
 def _at_once(node: Aggregate, frame: pl.DataFrame) -> pl.DataFrame:
     frame = in_order(node.origin, frame, node.order)
-    return _presented(node, _reduce(node, frame, _starts(node, frame)))
+    return presented(node, _reduce(node, frame, _starts(node, frame)))
 
 
-def _presented(node: Aggregate, states: pl.DataFrame) -> pl.DataFrame:
+def presented(node: Aggregate, states: pl.DataFrame) -> pl.DataFrame:
     results = {measure.name: _present(node, measure, states) for measure in node.measures}
     return frame_of(pick(states, node.keys).to_dict() | results, states.height)
 
@@ -89,11 +94,11 @@ def _merges(node: Aggregate, frame: pl.DataFrame) -> dict[str, _Job]:
 
 def _states(node: Aggregate) -> Iterator[tuple[str, Measure, Monoid]]:
     for measure in node.measures:
-        for name, monoid in zip(_state_names(measure), measure.combiner.monoids, strict=True):
+        for name, monoid in zip(state_names(measure), measure.combiner.monoids, strict=True):
             yield name, measure, monoid
 
 
-def _state_names(measure: Measure) -> list[str]:
+def state_names(measure: Measure) -> list[str]:
     return [hidden(f"{measure.name}.{place}") for place in range(len(measure.combiner.monoids))]
 
 
@@ -178,7 +183,7 @@ def _reduce_lists(node: Aggregate, job: _Job, lists: pl.Series, keys: Batch) -> 
 
 
 def _present(node: Aggregate, measure: Measure, states: pl.DataFrame) -> pl.Series:
-    presenter, columns = measure.combiner.presenter, columns_of(states, _state_names(measure))
+    presenter, columns = measure.combiner.presenter, columns_of(states, state_names(measure))
     column = presenter.column(*columns)
     if column is not None:
         return column

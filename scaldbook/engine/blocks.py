@@ -14,6 +14,7 @@ NEWEST = pl.CompatLevel.newest()  # Strings stay views, as Polars holds them.
 _VIEW_BYTES = 16
 _SLACK_BYTES = 16 * 2**10
 _FEW_BATCHES = 16
+_WORTH_A_BATCH = 2**15
 
 
 def size_of(frame: pl.DataFrame) -> int:
@@ -62,6 +63,20 @@ def gathered(
             held.append(lean(batch))
         size, rows = size + added, rows + batch.height
     yield concat_frames(held)
+
+
+def coalesced(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Joins batches that have been left so short that each later step would mostly be starting."""
+    held: list[pl.DataFrame] = []
+    rows = 0
+    for batch in batches:
+        held.append(batch)
+        rows += batch.height
+        if rows >= _WORTH_A_BATCH or len(held) == _FEW_BATCHES:
+            yield concat_frames(held).rechunk() if held[1:] else batch
+            held, rows = [], 0
+    if held:
+        yield concat_frames(held).rechunk()
 
 
 def lean(frame: pl.DataFrame) -> pl.DataFrame:

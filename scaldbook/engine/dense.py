@@ -8,36 +8,44 @@ from numpy.typing import NDArray
 
 from scaldbook.values import dtypes
 
-_MOST_SLOTS_FOR_A_ROW = 8
+_SLOTS_FOR_A_ROW = 8
+_FEW_SLOTS = 2**23  # So few are cheap, even if a filter has left most of them empty.
+_MOST_SLOTS_FOR_A_ROW = 128
+_PLACED_ROWS = 2**20
 
 
 @dataclass(frozen=True)
 class DenseIndex:
-    """`slots[key - first]` is the row that has the key, or -1. So is the last slot."""
+    """`slots[key - before]` is 1 more than a row that has the key, or 0. So are both ends."""
 
-    first: int
-    slots: NDArray[np.int32]
+    before: int
+    slots: NDArray[np.uint32]
 
     @classmethod
-    def of(cls, keys: pl.Series) -> "DenseIndex | None":
-        """None unless the keys, but for None, are distinct ints in a narrow range."""
+    def of(cls, keys: pl.Series, unique: bool) -> "DenseIndex | None":
+        """None unless the keys, but for None, are ints in a narrow range, and `unique` if asked."""
         keys = dtypes.widened(keys)
-        if keys.dtype != pl.Int64 or not keys.count() or len(keys) >= 2**31:
+        count = keys.count()
+        if keys.dtype != pl.Int64 or not count or len(keys) >= 2**31:
             return None
-        numbers = keys.drop_nulls().to_numpy()
-        first, last = int(numbers.min()), int(numbers.max())
-        if not len(numbers) <= last - first + 1 <= _MOST_SLOTS_FOR_A_ROW * len(numbers):
+        first, last = keys.min(), keys.max()
+        assert isinstance(first, int)
+        assert isinstance(last, int)
+        most = max(_SLOTS_FOR_A_ROW * count, min(_FEW_SLOTS, _MOST_SLOTS_FOR_A_ROW * count))
+        if not (count if unique else 1) <= last - first + 1 <= most or first == -(2**63):
             return None
-        slots = np.full(last - first + 2, -1, np.int32)
-        slots[numbers - first] = keys.is_not_null().arg_true().to_numpy()
-        return cls(first, slots) if np.count_nonzero(slots >= 0) == len(numbers) else None
+        index = cls(first - 1, np.zeros(last - first + 3, np.uint32))
+        for start in range(0, len(keys), _PLACED_ROWS):
+            places = index._places(keys.slice(start, _PLACED_ROWS))
+            index.slots[places] = np.arange(start + 1, start + 1 + len(places), dtype=np.uint32)
+        index.slots[0] = 0
+        return None if unique and np.count_nonzero(index.slots) < count else index
 
-    def rows_of(self, keys: pl.Series) -> pl.Series | None:
-        """Each key's row, or null. None if the keys are not ints."""
+    def slots_of(self, keys: pl.Series) -> NDArray[np.uint32] | None:
+        """Each key's slot. None if the keys are not ints."""
         keys = dtypes.widened(keys)
-        if keys.dtype != pl.Int64:
-            return None
-        # As unsigned numbers, the keys below the first wrap around to lie past the last.
-        places = (keys.fill_null(0).to_numpy() - self.first).view(np.uint64)
-        rows = pl.Series(self.slots.take(np.minimum(places, len(self.slots) - 1).view(np.int64)))
-        return dtypes.keep_where(keys.is_not_null(), rows.cast(pl.UInt32, strict=False))
+        return self.slots.take(self._places(keys), mode="clip") if keys.dtype == pl.Int64 else None
+
+    def _places(self, keys: pl.Series) -> NDArray[np.int64]:
+        filled = keys.fill_null(self.before) if keys.has_nulls() else keys
+        return np.subtract(filled.to_numpy(), self.before, dtype=np.int64)

@@ -3,19 +3,24 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from polars._typing import JoinStrategy
 
-from scaldbook.engine.blocks import gathered
+from scaldbook.engine.blocks import coalesced, gathered
 from scaldbook.engine.context import Batches, Context, Tally, is_small, whole
 from scaldbook.engine.dense import DenseIndex
+from scaldbook.engine.endings import Pieces
+from scaldbook.engine.key_filter import KeyFilter
 from scaldbook.errors import PlanError
-from scaldbook.plan.fields import Fields, visible
+from scaldbook.plan.fields import Fields
 from scaldbook.plan.nodes import How, Join, Side
 from scaldbook.values import dtypes
 from scaldbook.values.codec import cheap_to_repeat
+from scaldbook.values.dtypes import MARK, Shape
 from scaldbook.values.equality import equality_key, families, shared_equality_keys
-from scaldbook.values.frames import columns_of, frame_of, numbered, pick
+from scaldbook.values.frames import columns_of, frame_of, numbered, pick, taken
 from scaldbook.values.merge import patched
 
 T = TypeVar("T")
@@ -27,6 +32,7 @@ _STRATEGIES: dict[How, JoinStrategy] = {
     "outer": "full",
     "semi": "semi",
     "anti": "anti",
+    "cross": "inner",  # A cross with keys may leave out the pairs in which they differ.
 }
 _CROSSED_ROWS = 250_000
 OTHER: dict[Side, Side] = {"left": "right", "right": "left"}
@@ -43,28 +49,107 @@ def join(
 
     `how` is the node's own, unless another lane finds the held rows that match nothing.
     """
-    other = context.sides[slot]
-    held_on, streamed_on = keys_of(node, held), keys_of(node, OTHER[held])
+    other, index = context.sides[slot], None
     in_parts = how != node.how or held in node.broadcastable
-    index = None
-    if len(held_on) == 1 and in_parts:
+    if in_parts and can_index(node):
         other = other.rechunk()
-        index = DenseIndex.of(other.get_column(held_on[0]))
-    if not index:
-        batches = gathered(batches, context.block_bytes) if in_parts else iter([whole(batches)])
+        index = _index(node, held, other)
+    if index:
+        return coalesced(_indexed(node, how, held, other, index, batches, context))
+    keys = columns_of(other, keys_of(node, held))
+    if how in ("inner", "semi") and in_parts and any(key.dtype.is_integer() for key in keys):
+        batches = _thinned(node, OTHER[held], KeyFilter(keys), batches, context)
+    batches = gathered(batches, context.block_bytes) if in_parts else iter([whole(batches)])
+    return _unindexed(node, how, held, other, batches, context)
+
+
+def can_index(node: Join) -> bool:
+    return len(node.left_on) == 1 and node.how != "cross"
+
+
+def _index(node: Join, held: Side, rows: pl.DataFrame) -> DenseIndex | None:
+    [key] = keys_of(node, held)
+    return DenseIndex.of(rows.get_column(key), unique=node.how not in ("semi", "anti"))
+
+
+def keep_index(node: Join, held: Side, batches: Batches, context: Context) -> Pieces[int | None]:
+    """Gives a side's index for all tasks to share, if it can have one, and its `before`."""
+    if not (index := _index(node, held, whole(batches))):
+        return None
+    yield 0, pl.DataFrame({"slots": index.slots})
+    return index.before
+
+
+def join_by_index(
+    node: Join, held: Side, before: int, slot: int, batches: Batches, context: Context
+) -> Batches:
+    """`join`, where the next side is what `keep_index` gave."""
+    other, slots = context.sides[slot : slot + 2]
+    index = DenseIndex(before, slots.to_series().to_numpy())
+    return coalesced(_indexed(node, node.how, held, other, index, batches, context))
+
+
+def in_one_chunk(batches: Batches, context: Context) -> Batches:
+    """Rows are picked several times as fast from few chunks as from many."""
+    return (block.rechunk() for block in gathered(batches, context.block_bytes // 4))
+
+
+def _indexed(
+    node: Join,
+    how: How,
+    held: Side,
+    other: pl.DataFrame,
+    index: DenseIndex,
+    batches: Batches,
+    context: Context,
+) -> Batches:
+    _note_families(node, held, other, context)
+    [key] = keys_of(node, OTHER[held])
+    for batch in batches:
+        _note_families(node, OTHER[held], batch, context)
+        if (slots := index.slots_of(batch.get_column(key))) is not None:
+            yield _looked_up(node, how, batch, other, slots)
+        else:
+            yield from _hashed(node, how, *_in_order(held, batch, other))
+
+
+def _thinned(
+    node: Join, side: Side, keys: KeyFilter, batches: Batches, context: Context
+) -> Batches:
+    for batch in batches:
+        _note_families(node, side, batch, context)
+        yield keys.thinned(batch, keys_of(node, side))
+
+
+def _unindexed(
+    node: Join, how: How, held: Side, other: pl.DataFrame, batches: Batches, context: Context
+) -> Batches:
     for batch in batches:
         left, right = _in_order(held, batch, other)
-        for side, keys in enumerate(
-            (columns_of(left, node.left_on), columns_of(right, node.right_on))
-        ):
-            for place, column in enumerate(keys):
-                context.tally.key_families[node.token, side, place] |= families(column)
-        if node.how == "cross":
-            yield from _cross(left, right)
-        elif index and (matches := index.rows_of(batch.get_column(streamed_on[0]))) is not None:
-            yield _looked_up(node, how, batch, other, matches)
-        else:
+        if node.how != "cross":
+            _note_families(node, "left", left, context)
+            _note_families(node, "right", right, context)
             yield from _hashed(node, how, left, right)
+        elif node.left_on and _compare_plainly(node, left, right):
+            yield from _hashed(node, how, left, right)
+        else:
+            yield from _cross(left, right)
+
+
+def _note_families(node: Join, side: Side, rows: pl.DataFrame, context: Context) -> None:
+    for place, column in enumerate(columns_of(rows, keys_of(node, side))):
+        context.tally.key_families[node.token, int(side == "right"), place] |= families(column)
+
+
+def _compare_plainly(node: Join, left: pl.DataFrame, right: pl.DataFrame) -> bool:
+    """Whether the keys meet in a hash table wherever Python's `==` would find them equal."""
+    keys = (*columns_of(left, node.left_on), *columns_of(right, node.right_on))
+    return all(
+        dtypes.shape_of(key.dtype) in (Shape.SCALAR, Shape.NUMBER)
+        and not getattr(key.dtype, "time_zone", None)
+        and getattr(key.dtype, "time_unit", "us") != "ns"
+        for key in keys
+    )
 
 
 def _in_order(held: Side, first: T, second: T) -> tuple[T, T]:
@@ -73,16 +158,22 @@ def _in_order(held: Side, first: T, second: T) -> tuple[T, T]:
 
 
 def _looked_up(
-    node: Join, how: How, batch: pl.DataFrame, other: pl.DataFrame, matches: pl.Series
+    node: Join, how: How, batch: pl.DataFrame, other: pl.DataFrame, slots: NDArray[np.uint32]
 ) -> pl.DataFrame:
-    """`matches` has the row of `other` for each row of the batch, or None."""
+    """For each row of the batch, `slots` has 1 more than its row of `other`, or 0."""
+    found = slots != 0
     if how == "anti":
-        return batch.filter(matches.is_null())
-    if how in ("inner", "semi") and matches.has_nulls():
-        batch, matches = batch.filter(matches.is_not_null()), matches.drop_nulls()
+        return taken(batch, np.flatnonzero(~found))
+    if how in ("inner", "semi") and not found.all():
+        rows = np.flatnonzero(found)
+        batch, slots, found = taken(batch, rows), slots.take(rows), found[:0]
     # A key on both sides is an int on both, so it may come from either.
-    wanted = [field for field in node.fields if field not in batch.columns]
-    columns = batch.to_dict() | {field: other.get_column(field).gather(matches) for field in wanted}
+    columns = batch.to_dict()
+    if wanted := [field for field in node.fields if field not in columns]:
+        matches = pl.Series(slots - 1)
+        if not found.all():
+            matches = dtypes.keep_where(pl.Series(found), matches)
+        columns |= {field: other.get_column(field).gather(matches) for field in wanted}
     return frame_of({field: columns[field] for field in node.fields}, batch.height)
 
 
@@ -97,6 +188,7 @@ def _hashed(node: Join, how: How, left: pl.DataFrame, right: pl.DataFrame) -> Ba
         pl.LazyFrame(rights | keys[1]),
         on=list(keys[0]),
         how=_STRATEGIES[how],
+        nulls_equal=how == "cross",
         coalesce=True,
         maintain_order="left_right" if is_small(left) and is_small(right) else "none",
     )
@@ -180,7 +272,8 @@ def _cross(left: pl.DataFrame, right: pl.DataFrame) -> Batches:
 
 def check_key_types(node: Join, tally: Tally) -> None:
     """Refuses a join whose keys could never be equal, such as text and numbers."""
-    for place, names in enumerate(zip(visible(node.left_on), visible(node.right_on), strict=True)):
+    for place, keys in enumerate(zip(node.left_on, node.right_on, strict=True)):
+        names = [name.lstrip(MARK) for name in keys]
         left, right = (tally.key_families[node.token, side, place] for side in (0, 1))
         if left and right and left.isdisjoint(right) and "objects" not in left | right:
             raise PlanError(

@@ -26,3 +26,5 @@ class Reading(Split):
             context.tally.read[origin.number, self._reader] += batch.height
             done += batch.height
             yield batch
+        if self.split.rows is not None:
+            context.tally.read[origin.number, self._reader] += self.split.rows - done

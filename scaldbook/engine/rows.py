@@ -8,11 +8,12 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
-from scaldbook.engine import traps
+from scaldbook.engine import time_windows, traps
 from scaldbook.engine.batch import Arrow, Batch, Column, Listed, stored
 from scaldbook.engine.calls import Failures, apply, outputs_of
 from scaldbook.engine.context import Batches, Context
 from scaldbook.engine.pace import Pace
+from scaldbook.formats.pruning import survivors
 from scaldbook.lambdas.compiler import Goal
 from scaldbook.plan.fields import Fields
 from scaldbook.plan.nodes import PerRow
@@ -24,10 +25,12 @@ from scaldbook.plan.steps import (
     MapBatches,
     Peek,
     Select,
+    Sieve,
     Step,
     Unpivot,
     changes_count,
 )
+from scaldbook.plan.time_windows import Window
 from scaldbook.values import dtypes, export
 from scaldbook.values.codec import cheap_to_repeat
 from scaldbook.values.frames import columns_of, compacted, frame_of, pick
@@ -48,7 +51,7 @@ def run_steps(node: PerRow, batches: Batches, context: Context) -> Batches:
             if isinstance(step, FlatMap):
                 pace.saw(batch)
             if changes_count(step):
-                context.tally.rows[step.origin.number] += batch.height
+                context.tally.rows[step.origin.counted] += batch.height
         yield batch.frame()
 
 
@@ -70,8 +73,16 @@ def _run_step(step: Step, batch: Batch, live: Fields, context: Context) -> Batch
             return Batch(dict(zip(step.names, columns, strict=True)), batch.height)
         case Filter():
             return _filter(step, batch, live, context)
+        case Sieve():
+            return _sieve(step, batch)
         case Map():
             return _map(step, batch, live, context)
+        case Window():
+            counts, bounds = time_windows.place(step, batch, context)
+            carried = batch.only(name for name in live if name not in bounds)
+            if (counts == 1).all():
+                return Batch({**carried.columns, **bounds}, batch.height).only(live)
+            return _repeated(carried, counts, bounds).only(live)
         case FlatMap():
             return _flat_map(step, batch, live, context)
         case Unpivot():
@@ -107,6 +118,13 @@ def _filter(step: Filter, batch: Batch, live: Fields, context: Context) -> Batch
     if failures:
         mask &= traps.take_failed(step.origin, context, batch, failures)
     return batch.only(live).filter(mask)
+
+
+def _sieve(step: Sieve, batch: Batch) -> Batch:
+    tested = batch.only(dict.fromkeys(field for field, _, _ in step.conditions)).frame()
+    if (kept := survivors(step.conditions, tested.schema, lambda _: True)) is None:
+        return batch
+    return batch.filter(tested.select(kept).to_series())
 
 
 def _map(step: Map, batch: Batch, live: Fields, context: Context) -> Batch:

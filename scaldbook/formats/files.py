@@ -7,8 +7,9 @@ from abc import abstractmethod
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate, chain
-from typing import Any, Self, cast
+from typing import Any, Self, TypeVar, cast
 
 import polars as pl
 
@@ -21,6 +22,8 @@ from scaldbook.formats.paths import File, each_file
 from scaldbook.formats.pruning import Bounds, drops_all
 from scaldbook.values.codec import to_column
 from scaldbook.values.merge import concat_frames
+
+T = TypeVar("T")
 
 MOST_FIELDS = 20_000
 
@@ -53,7 +56,7 @@ def version_of(files: Sequence[File]) -> str:
     return hashlib.sha256(marshal.dumps([file[:3] for file in files], 2)).hexdigest()[:32]
 
 
-def some_of(files: Sequence[File], count: int = 64) -> Sequence[File]:
+def some_of(files: Sequence[T], count: int = 64) -> Sequence[T]:
     """At most that many, evenly spaced from the first to the last."""
     if len(files) <= count:
         return files
@@ -121,6 +124,13 @@ class FileSource(Source):
 
     def _prepare(self, files: Sequence[File], fields: Sequence[str]) -> None:
         """Get ready to read these fields of the files as they are now."""
+
+    def files(self) -> list[File]:
+        return self._files()
+
+    def only(self, files: Sequence[File]) -> Self:
+        """A copy that reads just these files, as they were when listed."""
+        return self._changed(version_of(files), _files=partial(list, files))
 
     def _files(self) -> list[File]:
         listing = self._input.location.listing(self._input.missing_ok)
@@ -228,7 +238,7 @@ class _Filled(Split):
 
     def __init__(self, split: Split | None, constants: dict[str, Any], fields: Sequence[str]):
         self._split, self._constants, self._fields = split, constants, fields
-        self.size = split.size if split else 0
+        self.size, self.rows = (split.size, split.rows) if split else (0, 0)
 
     def read(self) -> Iterator[pl.DataFrame]:
         return self._all_filled(self._split.read() if self._split else [pl.DataFrame()])

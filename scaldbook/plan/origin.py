@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
@@ -44,6 +44,17 @@ class Origin:
 
     trapped: bool = False
     """Whether, in this run, a trap takes the rows on which the node raises."""
+
+    counted_as: int | None = None
+    """If a rewrite changed its rows: the number of the node that was to give those, or -1."""
+
+    @property
+    def counted(self) -> int:
+        """The number that its rows are counted under."""
+        return self.number if self.counted_as is None else self.counted_as
+
+    def counting_as(self, number: int) -> "Origin":
+        return self if number == self.counted else replace(self, counted_as=number)
 
     @contextmanager
     def comparing(self) -> Iterator[None]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from scaldbook.formats.base import Condition
 from scaldbook.lambdas.function import Function
 from scaldbook.plan.fields import Fields, distinct, extended, require
 from scaldbook.plan.origin import Origin
@@ -16,6 +17,7 @@ class Call:
     outputs: Fields = ()
     unpack: bool = False  # Whether it gives a tuple, with a place for each output.
     ours: bool = False  # Whether a verb made the function, rather than the user.
+    helpers: tuple[Function, ...] = ()  # The user's functions that a column form calls.
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,18 @@ class Filter:
 
     def after(self, fields: Fields) -> Fields:
         require(self.call.inputs, fields)
+        return fields
+
+
+@dataclass(frozen=True)
+class Sieve:
+    """May drop the rows that a later filter would, as a reader may for a `Request`'s conditions."""
+
+    origin: Origin
+    conditions: tuple[Condition, ...]
+
+    def after(self, fields: Fields) -> Fields:
+        require((condition.field for condition in self.conditions), fields)
         return fields
 
 
@@ -105,7 +119,7 @@ class Peek:
         return fields
 
 
-Step = Map | FlatMap | Filter | Select | Unpivot | MapBatches | Peek
+Step = Map | FlatMap | Filter | Sieve | Select | Unpivot | MapBatches | Peek
 
 
 def calls_of(step: Step) -> tuple[Call, ...]:

@@ -21,6 +21,7 @@ from scaldbook.plan.steps import (
     MapBatches,
     Peek,
     Select,
+    Sieve,
     Step,
     Unpivot,
     calls_of,
@@ -158,6 +159,8 @@ def _pruned_step(step: Step, wanted: Set[str]) -> tuple[Step, Set[str]]:
             return replace(step, calls=calls), wanted - made | read
         case FlatMap(call=call) | Filter(call=call):
             return step, wanted - set(call.outputs) | set(call.inputs)
+        case Sieve(conditions=conditions):
+            return step, wanted | {condition.field for condition in conditions}
         case Select():
             source_of = dict(zip(step.names, step.sources, strict=True))
             names = _among(step.names, wanted)

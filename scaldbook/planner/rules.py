@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from scaldbook.formats.base import Condition
-from scaldbook.lambdas.conditions import leading_comparisons
 from scaldbook.plan.nodes import Debug, Limit, Node, PerRow, Read, Sort, Union, Write
-from scaldbook.plan.steps import Filter, Map, Select, Step, is_pinned
+from scaldbook.plan.steps import Filter, Map, Select, Sieve, is_pinned
+from scaldbook.planner.pushdown import conditions_of, is_harmless
 from scaldbook.planner.rewrite import Readers, is_shared
 
 
@@ -91,41 +91,20 @@ def fuse_steps(node: Node, readers: Readers) -> Node | None:
     return replace(chain[-1], steps=steps) if len(chain) > 1 else None
 
 
-def filter_before_maps(node: Node, readers: Readers) -> Node | None:
-    """Law: a filter commutes with a map whose outputs it does not read."""
-    if not isinstance(node, PerRow):
-        return None
-    steps: list[Step] = []
-    for step in node.steps:
-        place = len(steps)
-        while place and isinstance(step, Filter) and _commutes(steps[place - 1], step):
-            place -= 1
-        steps.insert(place, step)
-    return replace(node, steps=tuple(steps))
-
-
-def _commutes(before: Step, step: Filter) -> bool:
-    if is_pinned(before) or is_pinned(step):
-        return False
-    match before:
-        case Map(calls=calls):
-            return not any(name in step.call.inputs for call in calls for name in call.outputs)
-        case Select(names=names, sources=sources):
-            return names == sources
-    return False
-
-
 def filter_in_reader(node: Node, readers: Readers) -> Node | None:
-    """Law: a reader may skip the rows that the filter right after it would drop."""
+    """Law: a reader may skip the rows that the filters right after it would drop."""
     match node:
-        case PerRow(inputs=(Read() as read,), steps=(Filter(call=call, keep=True), *_)) if (
-            _is_free_read(read) and not is_shared(read, readers)
+        case PerRow(inputs=(Read() as read,)) if _is_free_read(read) and not is_shared(
+            read, readers
         ):
-            conditions = tuple(
-                Condition(call.inputs[place], op, value)
-                for place, op, value in leading_comparisons(call.function)
-            )
-            return node.over(replace(read, request=replace(read.request, conditions=conditions)))
+            conditions: list[Condition] = []
+            for step in node.steps:
+                if isinstance(step, Filter | Sieve):
+                    conditions += conditions_of(step)
+                if not is_harmless(step):
+                    break
+            request = replace(read.request, conditions=tuple(conditions))
+            return node.over(replace(read, request=request)) if conditions else None
     return None
 
 

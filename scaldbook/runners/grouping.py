@@ -2,11 +2,10 @@
 
 from scaldbook.engine import endings
 from scaldbook.engine.context import Operation
-from scaldbook.errors import LimitError
+from scaldbook.errors import LimitError, shown_size
 from scaldbook.plan.fields import Fields
 from scaldbook.plan.nodes import Aggregate, Groups
 from scaldbook.runners.lanes import Lanes, held, total_size
-from scaldbook.runners.memory import shown
 from scaldbook.runners.waves import Scatter, Waves, pieces_of
 
 _MANY_LANES = 256
@@ -71,9 +70,9 @@ def _one_group(waves: Waves, node: Aggregate | Groups, pieces: Lanes) -> Lanes:
     size, most = total_size(pieces), waves.stages.backend.node_bytes // _COPIES_OF_A_GROUP
     if size > most:
         raise LimitError(
-            f"One group of `{node.origin.label}` takes {shown(size)}, and must be in memory at "
-            f"once, where there is room for {shown(most)}. Filter that key out (it is often None), "
-            "group by more fields, or use an aggregator that keeps less, such as Sum or Reduce."
-            f"\n  at {node.origin.place}"
+            f"One group of `{node.origin.label}` takes {shown_size(size)}, and must be in memory "
+            f"at once, where there is room for {shown_size(most)}. Filter that key out (it is "
+            "often None), group by more fields, or use an aggregator that keeps less, such as Sum "
+            f"or Reduce.\n  at {node.origin.place}"
         )
     return pieces

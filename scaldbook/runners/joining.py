@@ -1,21 +1,23 @@
 """Bringing the two sides of a join together, in lanes that fit in memory."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 
-from scaldbook.engine import join
+from scaldbook.engine import join, key_filter
 from scaldbook.engine.join import OTHER
 from scaldbook.plan.nodes import How, Join, Side
+from scaldbook.plan.sifting import Sift
 from scaldbook.runners.grouping import hashed, shrunk
 from scaldbook.runners.lanes import Lane, Lanes, held, total_size
-from scaldbook.runners.waves import Scatter, Waves
+from scaldbook.runners.waves import Scatter, Waves, pieces_of
 
 Pair = dict[Side, Lanes]
 """Rows of both sides that match no rows outside it."""
 
 _SKEWED = 1.5  # Times a task's fair share.
+_WORTH_SHARING_AN_INDEX = 8 * 2**20
 
 
 @dataclass
@@ -26,23 +28,32 @@ class Joining:
     def lanes(self, sides: Pair) -> Lanes:
         """Measures the side that looks smaller, and copies it to every task if it is small."""
         waves, node, choices = self.waves, self.node, self.node.broadcastable
+        if isinstance(node, Sift):
+            return self._sifted(sides)
         first = node.smaller or min(choices or OTHER, key=lambda side: total_size(sides[side]))
         second = OTHER[first]
         alone = all(len(lanes) == 1 for lanes in sides.values())
         if first in choices or alone:
-            sides[first] = waves.computed(sides[first])
+            sides[first] = waves.computed(
+                [x if x.is_held else x.then(join.in_one_chunk) for x in sides[first]]
+            )
             affordable = total_size(sides[first]) <= waves.stages.backend.task_bytes // 2
             hinted = affordable and (node.tiny or node.how == "cross")
             if first in choices and (hinted or self._is_small(sides[first])):
                 return self._broadcast(sides, first)
+            # Even if each slot were a node of its own, copies would be less than a shuffle.
+            copies = total_size(sides[first]) * waves.stages.backend.slots
+            worthwhile = first in choices and affordable and copies <= total_size(sides[second])
+            if worthwhile and (lanes := self._indexed(sides[second], first, sides[first])):
+                return lanes
         if alone or node.how == "cross":
             sides = {side: waves.computed(lanes) for side, lanes in sides.items()}
             if node.how == "cross":
                 return self._broadcast(sides, _smaller(sides))
             if waves.fits(_both(sides)):
                 return [self._joined(held(sides[second]), first, held(sides[first]))]
-        size, tasks = max(map(total_size, sides.values())), max(map(len, sides.values()))
-        count = waves.fan_out(waves.table_count(size), tasks, size)
+        size, tasks = total_size(_both(sides)), len(_both(sides))
+        count = waves.fan_out(waves.table_count(max(map(total_size, sides.values()))), tasks, size)
         [seconds] = waves.scatter([self._hashed(sides[second], second, count, 0)])
         if second in choices and self._is_small(pieces := list(chain(*seconds))):
             return self._broadcast(sides | {second: pieces}, second)
@@ -53,11 +64,42 @@ class Joining:
     def _is_small(self, pieces: Lanes) -> bool:
         return total_size(pieces) <= self.waves.partition_bytes // 2
 
+    def _sifted(self, sides: Pair) -> Lanes:
+        keys, sift = self.waves.computed(sides["right"]), partial(key_filter.sift, self.node)
+        if not self._is_small(keys):
+            return sides["left"]
+        side = self.waves.condensed(keys)
+        return [lane.beside(side, sift) for lane in self._with_room(sides["left"])]
+
     def _broadcast(self, sides: Pair, side: Side) -> Lanes:
-        lanes, other = sides[OTHER[side]], self.waves.condensed(sides[side])
-        if any(lane.side_bytes > self.waves.most_bytes for lane in lanes):  # From earlier joins.
-            lanes = self.waves.hold(lanes)
-        return [self._joined(lane, side, other) for lane in lanes]
+        lanes, pieces = sides[OTHER[side]], sides[side]
+        shares = len(lanes) > 1 and total_size(pieces) > _WORTH_SHARING_AN_INDEX
+        if shares and (indexed := self._indexed(lanes, side, pieces)):
+            return indexed
+        other = self.waves.condensed(pieces)
+        return [self._joined(lane, side, other) for lane in self._with_room(lanes)]
+
+    def _indexed(self, lanes: Lanes, side: Side, pieces: Lanes) -> Lanes:
+        """One task indexes the pieces for all the lanes. None are given if it cannot."""
+        waves, node = self.waves, self.node
+        if not join.can_index(node):
+            return []
+        other = waves.condensed(pieces)
+        [finished] = waves.run([other], [partial(join.keep_index, node, side)], "index")
+        if (before := finished.report.result) is None:
+            return []
+        [index] = pieces_of(finished)
+        operation = partial(join.join_by_index, node, side, before)
+        joined = (x.beside(other, operation, node.origin.verb) for x in self._with_room(lanes))
+        return [
+            replace(x, sides=(*x.sides, index.refs), side_bytes=x.side_bytes + index.size)
+            for x in joined
+        ]
+
+    def _with_room(self, lanes: Lanes) -> Lanes:
+        """The lanes, computed if the sides of earlier joins leave no room for one more."""
+        crowded = any(lane.side_bytes > self.waves.most_bytes for lane in lanes)
+        return self.waves.hold(lanes) if crowded else lanes
 
     def _joined(self, lane: Lane, side: Side, other: Lane, how: How | None = None) -> Lane:
         operation = partial(join.join, self.node, how or self.node.how, side)

@@ -14,7 +14,7 @@ from scaldbook.formats.null import NullSink
 from scaldbook.plan import nodes
 from scaldbook.plan.barriers import Keep, Loop
 from scaldbook.plan.fields import shown_names
-from scaldbook.plan.graph import consumers
+from scaldbook.plan.graph import consumers, walk
 from scaldbook.plan.nodes import Debug, Node, PerRow, Read, Trap, Write
 from scaldbook.plan.steps import Peek, changes_count
 from scaldbook.plan.traps import covering, trapped_share
@@ -60,20 +60,33 @@ class Ledger:
             for trap in covered.get(node, ()):
                 self.covers[trap].append(number)
         self._measured = {node for node, copy in copies.items() if is_measured(copy)}
+        self._counted = set(range(len(self.written)))
         self.traps_to_write = [root for root in roots if isinstance(root, Trap)]
         self.traps_to_keep = list(self.covers) if keeps else self.traps_to_write
         self.roots = [copies[r] for r in roots if not (isinstance(r, Trap) and any(readers[r]))]
+
+    def follow(self, plan: Sequence[Node]) -> None:
+        """Notes which nodes' rows the rewritten plan still gives as they were written."""
+        self._counted = set()
+        for node in filter(is_measured, walk(plan)):
+            parts = filter(changes_count, node.steps) if isinstance(node, PerRow) else [node]
+            self._counted.update(part.origin.counted for part in parts)
 
     def rows(self, tally: Tally) -> dict[Node, int]:
         """The rows that each node has given so far."""
         rows: dict[Node, int] = {}
         for (number, _), count in tally.read.items():
             rows[self.written[number]] = max(count, rows.get(self.written[number], 0))
+        unknown: set[Node] = set()
         for number, node in enumerate(self.written):
             given = [rows[source] for source in node.inputs if source in rows]
             if node in self._measured:
                 if number in tally.rows:
                     rows[node] = tally.rows[number]
+                elif number not in self._counted:
+                    unknown.add(node)
+            elif not unknown.isdisjoint(node.inputs):
+                unknown.add(node)
             elif given:
                 rows[node] = min(node.n, *given) if isinstance(node, nodes.Limit) else sum(given)
         return rows

@@ -69,6 +69,3 @@ def _value_count(column: pl.Series) -> int:
     if isinstance(column.dtype, pl.List):
         return len(column) + int(column.list.len().sum())
     return len(column) * (1 + len(getattr(column.dtype, "fields", ())))
-
-
-shown = shown_size

@@ -3,7 +3,9 @@
 import io
 from collections.abc import Iterable, Iterator, Mapping
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 
 def frame_of(columns: Mapping[str, pl.Series], height: int) -> pl.DataFrame:
@@ -16,6 +18,13 @@ def columns_of(frame: pl.DataFrame, fields: Iterable[str]) -> list[pl.Series]:
 
 def pick(frame: pl.DataFrame, fields: Iterable[str]) -> pl.DataFrame:
     return frame_of({field: frame.get_column(field) for field in fields}, frame.height)
+
+
+def taken(frame: pl.DataFrame, rows: NDArray[np.integer]) -> pl.DataFrame:
+    """The rows at these places."""
+    if not frame.width:
+        return pl.DataFrame(height=len(rows))
+    return frame[pl.Series(rows.astype(np.uint32, copy=False))]
 
 
 def numbered(prefix: str, columns: Iterable[pl.Series]) -> dict[str, pl.Series]:

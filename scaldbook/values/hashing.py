@@ -19,6 +19,7 @@ from scaldbook.values.dtypes import Shape
 from scaldbook.values.equality import compares_by_fields, is_nan, since_epoch
 
 Hashes = NDArray[np.uint64]
+_EXACT_POWERS = 22  # Of ten, in a float.
 
 
 def row_hashes(columns: Sequence[pl.Series]) -> Hashes:
@@ -64,6 +65,8 @@ def _present_hashes(column: pl.Series) -> Hashes:
 
 def _scalar_hashes(column: pl.Series) -> Hashes:
     dtype = column.dtype
+    if isinstance(dtype, pl.Decimal) and (floats := _nearest_floats(column, dtype)) is not None:
+        return floats.hash().to_numpy()
     if dtype.is_decimal() or dtype.is_nested() or dtype == pl.Duration:
         return _object_hashes(to_values(column))
     if dtype.is_numeric() or dtype == pl.Boolean:
@@ -71,6 +74,14 @@ def _scalar_hashes(column: pl.Series) -> Hashes:
     elif isinstance(dtype, pl.Datetime):
         column = column.dt.cast_time_unit("us").to_physical().cast(pl.Float64)
     return column.hash().to_numpy()
+
+
+def _nearest_floats(column: pl.Series, dtype: pl.Decimal) -> pl.Series | None:
+    """`float` of each decimal, if one division of exact floats gives it."""
+    digits = column.to_physical().fill_null(0).cast(pl.Float64).to_numpy()
+    if dtype.scale > _EXACT_POWERS or np.abs(digits).max(initial=0) >= dtypes.EXACT_IN_FLOAT:
+        return None
+    return pl.Series(digits / float(10**dtype.scale))
 
 
 def _object_hashes(values: Sequence[Any]) -> Hashes:

@@ -47,8 +47,9 @@ def test_files_line_up_by_name(table, tmp_path):
 
 def test_row_groups_are_skipped(table):
     tap = Parquet(table({"n": range(100), "s": [f"{n:03}" for n in range(100)]}, row_group_size=10))
-    assert len(read(tap, conditions=[Condition("n", ">=", 75)])) == 30
-    assert len(read(tap, conditions=[Condition("n", ">", 5), Condition("s", "==", "042")])) == 10
+    assert len(read(tap, conditions=[Condition("n", ">=", 74.5)])) == 30  # By bounds alone.
+    assert len(read(tap, conditions=[Condition("n", ">=", 75)])) == 25
+    assert len(read(tap, conditions=[Condition("n", ">", 5), Condition("s", "==", "042")])) == 1
     assert read(tap, conditions=[Condition("n", "<", -0.5)]) == []
 
 
@@ -88,7 +89,7 @@ def test_skipping_never_changes_what_a_filter_does(table, values):
 
 def test_an_earlier_test_that_would_raise_prevents_skipping(table):
     tap = Parquet(table({"a": [None, 1], "b": [1, 2]}))
-    assert len(read(tap, conditions=[Condition("a", ">", 0), Condition("b", ">", 5)])) == 2
+    assert read(tap, conditions=[Condition("a", ">", 0), Condition("b", ">", 5)]) == [(None, 1)]
 
 
 @pytest.mark.parametrize("content", [b"", b"a,b\n1,2\n", b"PAR1" + b"\0" * 50 + b"PAR1"])

@@ -11,6 +11,7 @@ from scaldbook.plan import nodes
 from scaldbook.plan.graph import walk
 from scaldbook.planner import PHASES, optimize, rules
 from scaldbook.planner.pruning import prune_fields
+from scaldbook.planner.pushdown import push_filters
 from scaldbook.planner.rewrite import everywhere
 from scaldbook.planner.stages import stage_numbers
 from scaldbook.runners.run import Run
@@ -77,7 +78,7 @@ def test_steps_fuse_up_to_a_shared_one():
     ],
 )
 def test_a_filter_moves_only_where_it_sees_the_same_rows(pipe, steps):
-    assert shape(pipe, rules.fuse_steps, rules.filter_before_maps) == ["Rows", steps]
+    assert shape(pipe, push_filters, rules.fuse_steps) == ["Rows", steps]
 
 
 def test_a_leading_filter_reaches_the_reader_and_stays_in_the_plan():

@@ -11,6 +11,8 @@ from typing import Any
 import polars as pl
 
 from scaldbook.errors import ReadError
+from scaldbook.formats.base import Spread
+from scaldbook.formats.files import some_of
 from scaldbook.formats.paths import File
 from scaldbook.formats.pruning import Bounds
 from scaldbook.formats.urls import REQUESTS_AT_ONCE
@@ -19,7 +21,11 @@ _MAGIC = b"PAR1"
 _USUAL_TAIL = 2**16
 _COPY_BYTES = 2**24
 _LEAST_VALUE_BYTES = 4  # A dictionary-encoded column is far larger in memory than in the file.
-_BOUNDED_TYPES = ("int", "uint", "float", "double", "string", "large_string", "date32", "timestamp")
+_BOUNDED_TYPES = (
+    *("int", "uint", "float", "double", "decimal"),
+    *("string", "large_string", "date32", "timestamp"),
+)
+_SPREAD_GROUPS = 4
 
 
 @contextlib.contextmanager
@@ -50,6 +56,8 @@ class Footer:
         flat = {leaf.name: at for at, leaf in enumerate(leaves) if leaf.path == leaf.name}
         self.int96 = [name for name, at in flat.items() if leaves[at].physical_type == "INT96"]
         self._bounded = {f.name: flat[f.name] for f in schema if f.name in flat and _has_bounds(f)}
+        self._weights = _weights(metadata, schema.names)
+        self._bounds: dict[tuple[int, str], Bounds | None] = {}
         self.groups: list[Group] = []
         first = 0
         for index in range(metadata.num_row_groups):
@@ -59,12 +67,28 @@ class Footer:
                 self.groups.append(Group(index, first, group.num_rows, size))
             first += group.num_rows
 
+    def share(self, fields: Iterable[str]) -> float:
+        """About how much of the rows' size these fields take."""
+        return sum(self._weights.get(f, 0) for f in fields) / max(1, sum(self._weights.values()))
+
+    def spreads(self, field: str) -> Iterator[Spread]:
+        """Those of a few of the groups, with the first and the last."""
+        for group in some_of(self.groups, _SPREAD_GROUPS):
+            if bounds := self.bounds(group, field):
+                yield Spread(bounds.low, bounds.high, self._statistics(group, field).distinct_count)
+
     def bounds(self, group: Group, field: str) -> Bounds | None:
+        if (group.index, field) not in self._bounds:
+            self._bounds[group.index, field] = self._read_bounds(group, field)
+        return self._bounds[group.index, field]
+
+    def _statistics(self, group: Group, field: str) -> Any:
+        return _metadata(self._file).row_group(group.index).column(self._bounded[field]).statistics
+
+    def _read_bounds(self, group: Group, field: str) -> Bounds | None:
         if field not in self._bounded or field in self.int96:
             return None
-        statistics = (
-            _metadata(self._file).row_group(group.index).column(self._bounded[field]).statistics
-        )
+        statistics = self._statistics(group, field)
         if statistics is None or not statistics.has_min_max:
             return None
         try:
@@ -73,6 +97,18 @@ class Footer:
             return None
         has_none = not statistics.has_null_count or statistics.null_count > 0
         return Bounds(low, high, has_none) if low <= high else None  # One may be NaN.
+
+
+def _weights(metadata: Any, names: Sequence[str]) -> dict[str, int]:
+    """Each field's bytes in the first group."""
+    weights = dict.fromkeys(names, 0)
+    for group in map(metadata.row_group, range(min(1, metadata.num_row_groups))):
+        for column in map(group.column, range(group.num_columns)):
+            path = column.path_in_schema
+            name = path if path in weights else path.partition(".")[0]
+            size = max(column.total_uncompressed_size, column.num_values * _LEAST_VALUE_BYTES)
+            weights[name] = weights.get(name, 0) + size
+    return weights
 
 
 def _has_bounds(field: Any) -> bool:

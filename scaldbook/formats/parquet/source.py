@@ -1,22 +1,24 @@
 """Reading Parquet by row groups. Files line up by name, and a field that one lacks is None."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
+from itertools import accumulate, pairwise, takewhile
 
 import polars as pl
 
 from scaldbook.errors import ReadError
-from scaldbook.formats.base import Request, RereadError, Sample, Split
+from scaldbook.formats.base import Condition, Request, RereadError, Sample, Split, Spread
 from scaldbook.formats.files import FileSource, Span, some_of
-from scaldbook.formats.frames import batches, filled
+from scaldbook.formats.frames import BATCH_ROWS, filled
 from scaldbook.formats.parquet.footer import Group, footer_of, local_path, reading
 from scaldbook.formats.paths import File, each_file
-from scaldbook.formats.pruning import drops_all
+from scaldbook.formats.pruning import drops_all, survivors
 from scaldbook.values import dtypes
+from scaldbook.values.frames import sliced
 
 _FETCHED_BYTES = 2**25
+_SPREAD_FILES = 8
 _DAY = 86_400 * 10**6
 _FIRST_JULIAN_DAY = -2_440_588 * _DAY
 
@@ -41,18 +43,40 @@ class ParquetSource(FileSource):
     def _size(self, file: File) -> int:
         return sum(group.size for group in footer_of(file).groups)
 
+    def row_count(self) -> int:
+        footers = each_file(footer_of, self._files())
+        return sum(group.rows for footer in footers for group in footer.groups)
+
+    def spread(self, field: str) -> Spread:
+        footers = each_file(footer_of, some_of(self._files(), _SPREAD_FILES))
+        parts = [part for footer in footers for part in footer.spreads(field)]
+        if not parts:
+            return Spread()
+        lows, highs, counts = zip(*parts, strict=True)
+        try:
+            return Spread(min(lows), max(highs), max(counts) if all(counts) else None)
+        except TypeError:  # The files differ in the field's type.
+            return Spread()
+
     def _splits(self, file: File, request: Request, target_bytes: int) -> Sequence[Split]:
         footer = footer_of(file)
         splits: list[_Rows] = []
         for group in footer.groups:
             if drops_all(request.conditions, partial(footer.bounds, group)):
                 continue
+            tested = {field: footer.bounds(group, field) for field, _, _ in request.conditions}
+            nullable = {field for field, bounds in tested.items() if not bounds or bounds.has_none}
             for start, stop, size in _pieces(group, group.size if file.store else target_bytes):
                 if splits and splits[-1].stop == start and splits[-1].size + size <= target_bytes:
                     splits[-1].stop, splits[-1].size = stop, splits[-1].size + size
                 else:
-                    splits.append(_Rows(file, start, stop, request.fields, footer.int96, size))
-        return splits or [_Rows(file, 0, 0, request.fields, footer.int96, 0)]
+                    splits.append(_Rows(file, start, stop, request, footer.int96, size, set()))
+                splits[-1].may_be_none |= nullable
+        share = footer.share(request.fields)
+        for split in splits:  # Only now, so that the cuts are the same whatever the fields.
+            split.rows = split.stop - split.start
+            split.size = max(min(split.size, split.rows), round(split.size * share))
+        return splits or [_Rows(file, 0, 0, Request(request.fields), footer.int96, 0, set())]
 
     def _sample(self, file: File, spans: Sequence[Span]) -> Sample:
         footer, size = footer_of(file), self._size(file)
@@ -93,17 +117,43 @@ class _Rows(Split):
     file: File
     start: int
     stop: int
-    fields: tuple[str, ...]
+    request: Request
     int96: Sequence[str]
     size: int
+    may_be_none: set[str]
 
     def read(self) -> Iterator[pl.DataFrame]:
-        return batches(_read(self.file, [(self.start, self.stop)], self.fields, self.int96))
+        ranges, request = [(self.start, self.stop)], self.request
+        return _batches(
+            _read(
+                self.file, ranges, request.fields, self.int96, request.conditions, self.may_be_none
+            )
+        )
+
+
+def _batches(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """Cut where the row groups end, since a batch of one chunk is the quickest to work on."""
+    start = 0
+    for stop in accumulate(frame.to_series().chunk_lengths() if frame.width else ()):
+        if stop - start >= BATCH_ROWS // 2 and stop < frame.height:
+            yield from _whole_batches(frame.slice(start, stop - start))
+            start = stop
+    yield from _whole_batches(frame.slice(start))
+
+
+def _whole_batches(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    return (batch.rechunk() for batch in sliced(frame, BATCH_ROWS))
 
 
 def _read(
-    file: File, ranges: Sequence[tuple[int, int]], fields: Sequence[str], int96: Sequence[str]
+    file: File,
+    ranges: Sequence[tuple[int, int]],
+    fields: Sequence[str],
+    int96: Sequence[str],
+    conditions: Sequence[Condition] = (),
+    may_be_none: Collection[str] = (),
 ) -> pl.DataFrame:
+    """Polars tests the conditions first, and decodes the other fields only for the rows left."""
     groups = [
         group
         for group in (footer_of(file).groups if file.store else ())
@@ -116,13 +166,17 @@ def _read(
             schema.update(dict.fromkeys(int96, pl.Datetime("us")))
             rows = scan(path, schema)
         wanted = pl.nth([at for at, name in enumerate(schema) if name in fields])
-        frame = pl.concat(rows.slice(a, b - a).select(wanted).collect() for a, b in ranges)
+        parts = [rows.slice(a, b - a) for a, b in ranges]
+        tested = list(takewhile(lambda x: x.field in fields and x.field not in int96, conditions))
+        if (kept := survivors(tested, schema, may_be_none.__contains__)) is not None:
+            parts = [part.filter(kept) for part in parts]
+        frame = pl.concat(part.select(wanted).collect() for part in parts)
     columns = {}
     for column in frame:
         if not dtypes.is_plain(column.dtype):  # A file must not pass for pickles or classes.
             raise ReadError(file.path, f"A name inside `{column.name}` is reserved.")
         columns[column.name] = _with_signed_days(column) if column.name in int96 else column
-    return filled(columns, fields, sum(stop - start for start, stop in ranges))
+    return filled(columns, fields, frame.height if columns else sum(b - a for a, b in ranges))
 
 
 def _with_signed_days(times: pl.Series) -> pl.Series:

@@ -17,7 +17,7 @@ from scaldbook.formats.base import Reject, Request, RereadError, Sample, Source,
 from scaldbook.formats.frames import select
 from scaldbook.plan.graph import walk
 from scaldbook.plan.nodes import Node, Read, Trap
-from scaldbook.planner import optimize
+from scaldbook.planner import UNSIZED_PHASES, optimize
 from scaldbook.planner.rewrite import Readers, everywhere
 from scaldbook.runners.ledger import Ledger
 from scaldbook.runners.run import Run
@@ -33,7 +33,7 @@ def carrying(run: Run, tokens: Collection[str]) -> Run:
     if not tokens:
         return run
     requests: dict[str, list[Request]] = {token: [] for token in tokens}
-    for node in walk(optimize(Ledger(run.roots).roots)):  # As the driver will plan it.
+    for node in walk(optimize(Ledger(run.roots).roots, UNSIZED_PHASES)):
         if isinstance(node, Read) and node.source.token in requests:
             requests[node.source.token].append(node.request)
     has_traps = any(isinstance(node, Trap) for node in walk(run.roots))
