@@ -1,6 +1,7 @@
 """Pipes of rows with named fields."""
 
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Never, TypeVar, overload
 
@@ -9,12 +10,14 @@ from scaldbook.dsl.arguments import Fn, Names, names, origin, some_names
 from scaldbook.dsl.base import BasePipe, relabelled, with_steps
 from scaldbook.dsl.joins import How
 from scaldbook.dsl.running import Where
+from scaldbook.dsl.time_window import windowed
 from scaldbook.errors import PlanError
 from scaldbook.plan import nodes
 from scaldbook.plan.actions import Take
 from scaldbook.plan.fields import Fields, require
 from scaldbook.plan.graph import has_open_order
 from scaldbook.plan.nodes import Node
+from scaldbook.plan.sessions import for_grouping
 from scaldbook.plan.steps import Call, Filter, FlatMap, Map, MapBatches, Select, Step, Unpivot
 from scaldbook.values.codec import to_rows
 
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
     from scaldbook.dsl.aggregators import Aggregation
     from scaldbook.dsl.groups import Group
     from scaldbook.dsl.matrix import Matrix
+    from scaldbook.dsl.store import Store
     from scaldbook.dsl.tap import Tap
     from scaldbook.dsl.typed import TypedPipe
     from scaldbook.dsl.vector import Vector
@@ -231,6 +235,30 @@ class Pipe(BasePipe):
         made = origin("sort_by", *fields, reverse=reverse or None)
         return Pipe(nodes.Sort(made, (self.node,), arguments.order(fields, reverse)))
 
+    def window(
+        self,
+        time: str,
+        length: timedelta | None = None,
+        slide: timedelta | None = None,
+        gap: timedelta | None = None,
+        lateness: timedelta | None = None,
+        by: Names | None = None,
+    ) -> "Pipe":
+        """A row for each window that holds its `time`, with `window_start` and `window_end`.
+
+        Windows of a `length` tumble, or start every `slide`. A session ends after a `gap` with no
+        row; there is one for each value of `by` or, without it, of the next `group_by`'s keys.
+        A stream closes a window once it has seen a time that is `lateness` past its end.
+
+        >>> from datetime import timedelta
+        >>> minutes = Rows([5, 50, 70], "second").window("second", timedelta(minutes=1))
+        >>> minutes.group_by("window_start").size().sort_by("window_start").collect()
+        [(0, 2), (60, 1)]
+        """
+        return Pipe(
+            windowed(self.node, time, by, length=length, slide=slide, gap=gap, lateness=lateness)
+        )
+
     # Groups
 
     def group_by(self, *keys: Names) -> "Group":
@@ -242,7 +270,7 @@ class Pipe(BasePipe):
         from scaldbook.dsl.groups import Group
 
         require(fields := some_names("group_by", *keys), self.fields)
-        return Group(self.node, fields, arguments.label("group_by", *keys))
+        return Group(for_grouping(self.node, fields), fields, arguments.label("group_by", *keys))
 
     def group_all(self) -> "Group":
         """All the rows as one group.
@@ -361,6 +389,21 @@ class Pipe(BasePipe):
         [(1, 'a')]
         """
         return Pipe(self._written(sink, partition_by))
+
+    def sum_into(self, store: "Store", batch: str | None = None) -> "Pipe":
+        """Declare a sink that merges this aggregate's results, by key, with those in the store.
+
+        Input that the store has had is left out, so a job may run again. `batch` names this run's
+        input, for when the store could not tell: then the name alone decides.
+
+        >>> sums = Rows([("a", 1), ("a", 3)], ["key", "n"]).group_by("key").mean("n")
+        >>> _ = sums.sum_into(Store("means"), batch="Monday").run()
+        >>> Store("means").collect()
+        [('a', 2.0)]
+        """
+        from scaldbook.dsl.store import summed_into
+
+        return Pipe(summed_into(self.node, store, batch))
 
     def trap(self, sink: "Tap", max_fraction: float | None = None) -> "Pipe":
         """Send the rows on which a reader or a function raises, since the last trap, to `sink`.

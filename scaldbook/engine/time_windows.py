@@ -57,7 +57,7 @@ def place(step: Window, batch: Batch, context: Context) -> Placed:
         context.tally.saw_time(origin.number, int(timed.max()))
     if (watermark := context.watermarks.get(origin.number)) is not None:
         closed = (watermark - length - firsts) // slide + 1 if slide else moments < watermark
-        missed = np.clip(closed, 0, counts)
+        missed: Moments = np.clip(closed, 0, counts).astype(np.int64)
         firsts, counts = firsts + missed * (slide or 0), counts - missed
         context.tally.late += len(late := np.flatnonzero(missed).tolist())
         if origin.trapped:
@@ -99,7 +99,8 @@ def _at_once(times: pl.Series) -> Moments | None:
     seconds = times.to_numpy()
     if not ((seconds > -LAST_SECOND) & (seconds < LAST_SECOND)).all():
         return None
-    return seconds * SECOND if times.dtype == pl.Int64 else np.rint(seconds * SECOND).astype("i8")
+    moments: Moments = seconds * SECOND
+    return moments if times.dtype == pl.Int64 else np.rint(moments).astype(np.int64)
 
 
 def moments_of(bounds: pl.Series) -> Moments:

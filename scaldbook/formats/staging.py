@@ -113,7 +113,7 @@ class Stage:
     def publish(self, output: Path) -> None:
         """Put a file or a folder in the target's place."""
         for path in [*output.rglob("*"), output]:
-            _flush(path)
+            flush(path)
         if self._target.exists():
             shutil.copymode(self._target, output)
         if not self._target.is_dir():
@@ -124,7 +124,7 @@ class Stage:
                 output.rename(self._target)
             finally:
                 self._restore(self.path)
-        _flush(self._target.parent)
+        flush(self._target.parent)
 
     def _restore(self, stage: Path) -> None:
         """Undo a swap of folders that stopped between its two renames."""
@@ -140,7 +140,7 @@ class Stage:
                 parent.rmdir()
 
 
-def _flush(path: Path) -> None:
+def flush(path: Path) -> None:
     if os.name == "posix":
         descriptor = os.open(path, os.O_RDONLY)
         try:

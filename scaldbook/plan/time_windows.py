@@ -64,9 +64,9 @@ def microseconds(time: Any) -> int:
             f"a time is a datetime, a date or a number of seconds, not {type(time).__name__}. "
             "Parse it first, as in map('time', 'time', datetime.fromisoformat)"
         )
-    if not -LAST_SECOND < float(time) < LAST_SECOND:
+    if not -LAST_SECOND < (seconds := float(time)) < LAST_SECOND:
         raise ValueError(f"{time} is too large for seconds since 1970. Is it in milliseconds?")
-    return round(time * SECOND)
+    return int(seconds) * SECOND if seconds.is_integer() else round(seconds * SECOND)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any, Self
 import polars as pl
 
 from scaldbook.errors import Place
+from scaldbook.runners.streams.progress import StreamProgress
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Progress:
 
     counters: Mapping[str, float] = field(default_factory=dict)
     trapped: tuple[Trapped, ...] = ()
+    stream: StreamProgress | None = None
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> Self:
@@ -67,6 +69,7 @@ class Progress:
             saved["rows"],
             saved["counters"],
             tuple(Trapped(**trap) for trap in saved["trapped"]),
+            stream=saved.get("stream") and StreamProgress.from_dict(saved["stream"]),
         )
 
     def warn_of_notes(self) -> None:

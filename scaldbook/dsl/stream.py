@@ -1,0 +1,94 @@
+"""Starting pipes that have no end."""
+
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from scaldbook.dsl import running, swaps
+from scaldbook.dsl.stream_handle import LocalStream, RayStream, StreamHandle
+from scaldbook.errors import PlanError
+from scaldbook.plan.nodes import Node
+from scaldbook.runners import ray, witnesses
+from scaldbook.runners.ray.files import home, make_private
+from scaldbook.runners.streams.job import StreamRun, checkpoint_of
+from scaldbook.runners.streams.modes import is_endless
+from scaldbook.runners.streams.serving import OnBatch
+
+if TYPE_CHECKING:
+    from scaldbook.dsl.base import BasePipe
+
+Folder = str | os.PathLike[str]
+
+_started: list[StreamHandle] = []
+
+
+def start(
+    *pipes: "BasePipe",
+    on: running.Where | None = None,
+    checkpoint: Folder | None = None,
+    accept_changes: bool = False,
+    on_batch: OnBatch | None = None,
+) -> StreamHandle:
+    """Run the pipes' sinks as one stream, in the background. It goes on from where it last was.
+
+    on: "local" is a thread of this process, and "ray" a job that outlives it.
+    checkpoint: the folder for its place and state; by default its store, or beside its output.
+    accept_changes: go on from state that a stream with other steps or functions left.
+    on_batch: is given the stream's `progress` after each commit, on the stream's thread.
+
+    >>> lines = Socket("localhost", 9999)  # doctest: +SKIP
+    >>> counts = lines.group_by("line").size().sum_into(Store("counts"))  # doctest: +SKIP
+    >>> stream = start(lines.write(TextLine("archive")), counts)  # doctest: +SKIP
+    """
+    return start_nodes(running.nodes_of(pipes), on, checkpoint, accept_changes, on_batch)
+
+
+def start_nodes(
+    nodes: Sequence[Node],
+    on: running.Where | None = None,
+    checkpoint: Folder | None = None,
+    accept_changes: bool = False,
+    on_batch: OnBatch | None = None,
+) -> StreamHandle:
+    if not (endless := list(filter(is_endless, nodes))):
+        raise PlanError("`start` is for pipes that read Socket, Kafka or Watch. Call run().")
+    work = running.writing(nodes)
+    roots = (*(root for root in work.roots if root is not endless[-1]), endless[-1])
+    if not (is_local := running.is_local(work, on)) and on_batch:
+        raise PlanError("`on_batch` is for a local stream. Read `progress` from a job's handle.")
+    if swaps.keeps_here(roots) and not checkpoint:
+        folder = None
+    else:
+        given = Path(checkpoint).expanduser().resolve() if checkpoint else None
+        folder = checkpoint_of(roots, given, home("streams"))
+    scratch = None if folder else Path(tempfile.mkdtemp(dir=make_private(home("streams"))))
+    run = StreamRun(
+        roots,
+        checkpoint=folder or scratch or Path(),
+        is_lasting=bool(folder),
+        accepts_changes=accept_changes,
+    )
+    witnesses.settle(roots)
+    try:
+        handle = LocalStream(run, on_batch) if is_local else RayStream(run, ray.submit(run))
+    except BaseException:
+        if scratch:
+            shutil.rmtree(scratch)
+        raise
+    if scratch and is_local:
+        weakref.finalize(handle, shutil.rmtree, scratch, ignore_errors=True)
+    _started[:] = [*streams(), handle]
+    return handle
+
+
+def streams() -> list[StreamHandle]:
+    """The streams that this process has started, and that are still running.
+
+    >>> for stream in streams():
+    ...     stream.stop()
+    """
+    return [handle for handle in _started if handle.status == "running"]

@@ -1,0 +1,164 @@
+"""One batch of a stream: from the feeds' chunks to changes that are ready to commit."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+
+from scaldbook.engine.blocks import lean
+from scaldbook.engine.context import Tally
+from scaldbook.formats.base import Source, Split
+from scaldbook.formats.feed import Chunk
+from scaldbook.formats.rows import RowsSource
+from scaldbook.formats.store.database import Database
+from scaldbook.formats.store.table import Table
+from scaldbook.formats.store.tap import SUMS, StoreSource
+from scaldbook.plan.graph import walk
+from scaldbook.plan.nodes import Read, Write
+from scaldbook.runners.backend import Backend
+from scaldbook.runners.streams import views
+from scaldbook.runners.streams.clocks import Clocks, Partition
+from scaldbook.runners.streams.cutting import Cut, Piece, Store
+from scaldbook.runners.streams.job import StreamRun
+from scaldbook.runners.streams.outlets import Outlet
+from scaldbook.runners.streams.passes import Pass, Plan, Splits
+from scaldbook.runners.streams.states import Memory, State
+
+RECENT_ROWS = 1000
+_FAIR_TRIAL = 1000  # The rows before a trap may find that it has taken too many.
+
+
+class Batches:
+    def __init__(
+        self,
+        run: StreamRun,
+        cut: Cut,
+        database: Database,
+        outlets: Mapping[Write | Store, Outlet],
+    ) -> None:
+        self._run, self._cut, self._outlets, self.plan = run, cut, outlets, Plan(cut)
+        self.clocks, self._sums = Clocks(cut.windows, database), Table(database, SUMS)
+        self._memories = {
+            state: Memory(database, name, Table(database, name))
+            for name, state in cut.named_states().items()
+        }
+        self.recent = deque[pl.DataFrame]()
+        """The last pipe's latest rows."""
+        self._recent_rows, self._total = 0, Tally()
+        self._sides: dict[str, Source] = {}
+        self._versions: dict[str, list[str]] = {}
+        self._stores = {
+            slot: [
+                read.source
+                for read in walk([node])
+                if isinstance(read, Read) and isinstance(read.source, StoreSource)
+            ]
+            for slot, node in cut.sides.items()
+            if self.plan.reads(slot)
+        }
+        self._refresh_sides()
+
+    @property
+    def state_rows(self) -> int:
+        return sum(memory.table.rows for memory in self._memories.values())
+
+    def run(
+        self, chunks: Mapping[str, Chunk], backend: Backend, is_first: bool, closes: bool
+    ) -> tuple[int, Tally]:
+        """Gives the rows that the chunks held, and what became of them. `closes` every window."""
+        self._refresh_sides()
+        behind = {(feed, name) for feed, chunk in chunks.items() for name in chunk.behind}
+        advance = self.clocks.close_all if closes else partial(self.clocks.advance, behind=behind)
+        tally, rows, passes = Tally(), 0, list(self._passes(chunks))
+        for place, (partition, splits) in enumerate(passes, 1):
+            is_last = place == len(passes)
+            sources = self._sides | {
+                slot: Splits(splits[feed.token])
+                for slot, feed in self._cut.feeds.items()
+                if splits.get(feed.token)
+            }
+            if is_first and place == 1:
+                sources |= {x: self._batch_pipe(x) for x in self._cut.seeds if self.plan.reads(x)}
+            watermarks = self.clocks.watermarks
+            work = Pass(self.plan, backend, self._run.settings, sources, watermarks, is_first)
+            self._pass(work, partition, advance if is_last else None)
+            tally.add(work.tally)
+            rows += self._rows_read(work.tally)
+        self.clocks.save()
+        self._check_traps(tally)
+        return rows, tally
+
+    def _passes(
+        self, chunks: Mapping[str, Chunk]
+    ) -> Iterator[tuple[Partition | None, dict[str, list[Split]]]]:
+        """A partition that is behind gets a pass of its own, which shows how far it has come."""
+        rest: dict[str, list[Split]] = {feed: [] for feed in chunks}
+        for feed, chunk in chunks.items():
+            for name, splits in chunk.partitions.items():
+                if self._cut.windows and name in chunk.behind:
+                    yield (feed, name), {feed: list(splits)}
+                else:
+                    rest[feed] += splits
+        yield None, rest
+
+    def _pass(
+        self, work: Pass, partition: Partition | None, advance: Callable[[int], int | None] | None
+    ) -> None:
+        for piece, frame in work.results():
+            if frame is not None:
+                self._take(work, piece, frame)
+            if advance and isinstance(state := piece.taker, State) and state.window:
+                self.clocks.saw(work.tally.latest, partition)
+                if (watermark := advance(state.window.origin.number)) is not None:
+                    work.fill(piece.gives, state.close(self._memories[state].table, watermark))
+        self.clocks.saw(work.tally.latest, partition)
+        for number in self._cut.windows if advance else ():
+            advance(number)  # type: ignore[misc]
+        for trap in self._cut.ledger.traps_to_write if work.tally.trapped else ():
+            if trap in self._outlets and (rejects := work.rejects(trap)).height:
+                self._outlets[trap].post(rejects)
+
+    def _take(self, work: Pass, piece: Piece, frame: pl.DataFrame) -> None:
+        match piece.taker:
+            case State() as state:
+                work.fill(piece.gives, state.take(self._memories[state], frame))
+            case Store() | Write() as sink if sink in self._outlets:
+                self._outlets[sink].post(frame)
+            case Store(sums=sums):
+                sums.add(self._sums, frame)
+            case None:
+                self.recent.append(lean(frame.tail(RECENT_ROWS)))
+                self._recent_rows += self.recent[-1].height
+                while self._recent_rows - self.recent[0].height >= RECENT_ROWS:
+                    self._recent_rows -= self.recent.popleft().height
+
+    def _refresh_sides(self) -> None:
+        """A batch pipe is read once, and again whenever a store that it reads has changed."""
+        for slot, stores in self._stores.items():
+            if (versions := [store.version() for store in stores]) != self._versions.get(slot):
+                self._sides[slot], self._versions[slot] = self._batch_pipe(slot), versions
+
+    def _batch_pipe(self, slot: str) -> Source:
+        node = self._cut.sides.get(slot) or self._cut.seeds[slot]
+        frame = views.rows_of(node, self._run, self.plan.asked([slot], node.fields))
+        return RowsSource(frame.rechunk(), node.origin.label)
+
+    def _rows_read(self, tally: Tally) -> int:
+        """A feed that is read twice counts once."""
+        most: dict[str, int] = {}
+        for (number, _), rows in tally.read.items():
+            node = self._cut.ledger.written[number]
+            if isinstance(node, Read) and node.source in self._cut.feeds.values():
+                most[node.source.token] = max(rows, most.get(node.source.token, 0))
+        return sum(most.values())
+
+    def _check_traps(self, tally: Tally) -> None:
+        """By the share of all rows since the start, as one bad row may be all of a batch."""
+        ledger, total = self._cut.ledger, self._total
+        if ledger.covers:
+            total.add(replace(tally, key_families=type(tally.key_families)(set)))
+        if tally.trapped and self._rows_read(total) + total.trapped.total() >= _FAIR_TRIAL:
+            for trap in ledger.covers:
+                ledger.check(trap, total)

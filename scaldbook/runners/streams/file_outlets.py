@@ -1,0 +1,165 @@
+"""Files that a stream adds to. A delivery that happens again leaves what it left the first time."""
+
+import os
+import shutil
+import tempfile
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from scaldbook.errors import WriteError
+from scaldbook.formats import manifest, partitions
+from scaldbook.formats.file_sink import FileSink, grouped, reporting
+from scaldbook.formats.frames import filled, select
+from scaldbook.formats.manifest import Manifest
+from scaldbook.formats.staging import flush
+from scaldbook.formats.store.database import Database
+from scaldbook.plan.fields import Fields
+from scaldbook.plan.nodes import Write
+from scaldbook.runners.streams.outlets import RowsOutlet, write_whole
+
+
+class _FilesOutlet(RowsOutlet):
+    seconds = 1.0
+
+    def __init__(self, node: Write, sink: FileSink, checkpoint: Database, stream: str) -> None:
+        super().__init__(node, checkpoint)
+        self._sink, self._stream, self._path = sink, stream, Path(sink.entry.path)
+        self._fact = f"sink {self.name}"
+        with reporting(self.name):
+            if (left := checkpoint.fact(self._fact)) is not None:
+                self._check(left)
+            elif self.fields:
+                self._begin(self.fields)
+
+    def _begin(self, fields: Fields) -> None:
+        """The sink's `mode` says what becomes of what is there, just as in a job with no rows."""
+        write_whole(self._sink, fields, iter([filled({}, fields, 0)]))
+        self.checkpoint.note(self._fact, self._extent())
+        self.checkpoint.commit()
+
+    def _write(self, number: int, fields: Fields, frames: Iterator[pl.DataFrame]) -> None:
+        with reporting(self.name), self._scratch() as scratch:
+            if self.checkpoint.fact(self._fact) is None:
+                self._begin(fields)
+            kept = self._sink.format.written(tuple(f for f in fields if f not in self._sink.keys))
+            self._add(number, kept, frames, scratch)
+
+    @contextmanager
+    def _scratch(self) -> Iterator[Path]:
+        """On the sink's own disk, under a name that the next delivery clears if this one dies."""
+        if self._sink.entry.store:
+            with tempfile.TemporaryDirectory() as folder:
+                yield Path(folder)
+            return
+        real = self._path.resolve()
+        (scratch := real.with_name(f".{real.name}.writing")).mkdir(exist_ok=True)
+        try:
+            yield scratch
+        finally:
+            shutil.rmtree(scratch)
+
+    def _tampered(self) -> WriteError:
+        return WriteError(
+            f"{self.name} is not as this stream left it, so rows would be missing. Put it back, "
+            f"or delete it and {self.checkpoint.folder} to start afresh."
+        )
+
+    @abstractmethod
+    def _extent(self) -> Any:
+        """What to remember of the sink, for `_check`."""
+
+    @abstractmethod
+    def _check(self, left: Any) -> None: ...
+
+    @abstractmethod
+    def _add(
+        self, number: int, fields: Fields, frames: Iterator[pl.DataFrame], scratch: Path
+    ) -> None: ...
+
+
+class FileOutlet(_FilesOutlet):
+    """Rows go at the size that the checkpoint remembers."""
+
+    def _extent(self) -> int:
+        return self._path.stat().st_size
+
+    def _check(self, left: int, unfinished: int | None = None) -> None:
+        if unfinished is None and self._waiting():
+            return
+        if not self._path.is_file() or not left <= self._extent() <= left + (unfinished or 0):
+            raise self._tampered()
+
+    def _add(
+        self, number: int, fields: Fields, frames: Iterator[pl.DataFrame], scratch: Path
+    ) -> None:
+        rows = (select(frame, fields) for frame in frames)
+        self._sink.format.write_part(piece := scratch / "piece", rows, self._path)
+        self._check(left := self.checkpoint.fact(self._fact), piece.stat().st_size)
+        with self._path.open("r+b") as file, piece.open("rb") as added:
+            file.seek(left)
+            shutil.copyfileobj(added, file, 2**22)
+            file.flush()
+            os.fsync(file.fileno())
+        self.checkpoint.note(self._fact, self._extent())
+
+
+class FolderOutlet(_FilesOutlet):
+    """A part is named for its delivery, and appears whole. None is ever changed or listed."""
+
+    def _extent(self) -> bool:
+        return True
+
+    def _check(self, left: bool) -> None:
+        self._manifest()
+
+    def _manifest(self) -> Manifest:
+        if not (found := Manifest.of(self.name, self._sink.entry.store)):
+            raise self._tampered()
+        return found
+
+    def _add(
+        self, number: int, fields: Fields, frames: Iterator[pl.DataFrame], scratch: Path
+    ) -> None:
+        sink, old = self._sink, self._manifest()
+        types = dict(old.partition_by)
+        for place, (values, rows) in enumerate(
+            grouped(frames, sink.keys) if sink.keys else [((), frames)]
+        ):
+            partitions.add_types(types, values)
+            part = f"part-t{self._stream}-{number:012}-{place:04}{sink.format.extensions[0]}"
+            if not self._exists(name := partitions.folder_for(sink.keys, values) + part):
+                sink.format.write_part(scratch / "part", (select(r, fields) for r in rows), None)
+                self._place(scratch / "part", name)
+        new = replace(old, partition_by=types, parts=[] if old.empty else old.parts, empty=False)
+        if new != old:
+            new.save(scratch / "manifest")
+            self._place(scratch / "manifest", manifest.NAME)
+            for name in old.parts if old.empty else ():  # It was there just for its header.
+                self._delete(name)
+
+    def _exists(self, name: str) -> bool:
+        store = self._sink.entry.store
+        return store.info(f"{self.name}/{name}").is_file if store else (self._path / name).exists()
+
+    def _place(self, local: Path, name: str) -> None:
+        if not (store := self._sink.entry.store):
+            (target := self._path / name).parent.mkdir(parents=True, exist_ok=True)
+            flush(local)
+            flush(local.replace(target).parent)
+        elif store.has_rename:  # There a file shows while it is written.
+            store.upload(local, staged := f"{self.name}/_writing")
+            store.place(staged, f"{self.name}/{name}")
+        else:
+            store.upload(local, f"{self.name}/{name}")
+
+    def _delete(self, name: str) -> None:
+        if store := self._sink.entry.store:
+            store.delete(f"{self.name}/{name}")
+        else:
+            (self._path / name).unlink(missing_ok=True)

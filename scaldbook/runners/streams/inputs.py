@@ -1,0 +1,130 @@
+"""Which of a batch job's inputs a store has had already, from a batch job or from a stream."""
+
+from dataclasses import dataclass, replace
+from hashlib import sha256
+
+from scaldbook.algebra.sketches.hashing import hashes_of
+from scaldbook.formats.base import Request, Source
+from scaldbook.formats.feed import Marks, stamp_of
+from scaldbook.formats.files import FileSource
+from scaldbook.formats.rows import RowsSource
+from scaldbook.formats.store.database import Database
+from scaldbook.formats.store.tap import StoreSink
+from scaldbook.plan.barriers import Keep
+from scaldbook.plan.graph import walk
+from scaldbook.plan.nodes import Debug, Join, Node, PerRow, Read, Union, Write
+from scaldbook.planner.rewrite import Readers, everywhere
+from scaldbook.runners.streams.logic import lasting, logic_of
+from scaldbook.runners.streams.modes import summed_by
+from scaldbook.runners.streams.sums import slot
+from scaldbook.values import dtypes
+from scaldbook.values.codec import to_values
+
+_ANEW = 'To add this run as new input, name it: sum_into(store, batch="a name of your choice").'
+
+
+@dataclass(frozen=True)
+class Unsummed:
+    rows: Node
+    """The aggregate's input, without what the store has had."""
+
+    marks: Marks
+    job: str
+    note: str = ""
+
+
+def unsummed(write: Write, sink: StoreSink, store: Database) -> Unsummed:
+    rows = summed_by(write).input
+    reads, is_divisible = _summed_reads(rows)
+    others = [node for node in walk([rows]) if isinstance(node, Read) and node not in reads]
+    with write.origin.comparing():
+        inputs = {read.source.token: _marks(read.source) for read in reads}
+        logic, joined = logic_of([write]), lasting([_marks(read.source) for read in others])
+    marks = {name: mark for its_marks in inputs.values() for name, mark in its_marks.items()}
+    job, nothing = f"{logic} {joined}", slot(rows.origin, rows.fields)
+    if sink.batch is not None:
+        if store.marked(name := f"batch {sink.batch}"):
+            note = f"{sink.label} has had the batch {sink.batch!r} already, so nothing was added."
+            return Unsummed(nothing, {}, job, note)
+        return Unsummed(rows, marks | {name: "summed"}, job)
+    had = {name: found for name in marks if (found := store.marked(name))}
+    if not had:
+        return Unsummed(rows, marks, job)
+    new = {name: mark for name, mark in marks.items() if name not in had}
+    for name, (mark, its_job) in had.items():
+        shown = next(read.source.label for read in reads if name in inputs[read.source.token])
+        shown = shown if name.startswith("source ") else name
+        if not its_job:  # A stream has read it, and is to read any more that it holds.
+            continue
+        if mark != marks[name] or mark == "unknown":
+            has = "may have" if mark == "unknown" else "has"
+            raise store.error(f"It has had {shown}, which {has} changed since. {_ANEW}")
+        if not its_job.startswith(logic):
+            raise store.error(f"It has had {shown} from a job with other logic. {_ANEW}")
+        if not new and its_job != job:
+            raise store.error(
+                f"It has had {shown}, but joined to other rows. If those are the new input, "
+                f"put them on the left of the join. {_ANEW}"
+            )
+    if not new:
+        note = f"{sink.label} has had all of this job's input already, so nothing was added."
+        return Unsummed(nothing, {}, job, note)
+    if not is_divisible:
+        raise store.error(
+            "It has had some of this job's input, and the job's steps need all of it at once. "
+            f"Read only the new input. {_ANEW}"
+        )
+
+    def only_new(node: Node, _: Readers) -> Node | None:
+        if not isinstance(node, Read) or node not in reads:
+            return None
+        if isinstance(node.source, FileSource):
+            files = [file for file in node.source.files() if file.path in new]
+            if files:
+                return replace(node, source=node.source.only(files))
+        return (
+            slot(node.origin, node.fields)
+            if had.keys() >= inputs[node.source.token].keys()
+            else None
+        )
+
+    note = f"{sink.label} has had {len(had):,} of the job's {len(marks):,} inputs already."
+    return Unsummed(everywhere(only_new)([rows])[0], new, job, note)
+
+
+def _summed_reads(rows: Node) -> tuple[list[Read], bool]:
+    """The reads whose rows are summed, and not just joined to; and whether parts of them add up."""
+    summed, joined, is_divisible = {rows}, list[Node](), True
+    nodes = walk([rows])
+    for node in reversed(nodes):
+        if node not in summed:
+            continue
+        if isinstance(node, Join) and node.how != "outer":
+            side = int(node.how == "right")
+            summed.add(node.inputs[side])
+            joined.append(node.inputs[1 - side])
+        else:
+            summed.update(node.inputs)
+            is_divisible &= isinstance(node, Read | PerRow | Union | Debug | Write | Keep)
+    reads = [node for node in nodes if isinstance(node, Read) and node in summed]
+    others = {node.source.token for node in walk(joined) if isinstance(node, Read)}
+    return reads, is_divisible and others.isdisjoint(read.source.token for read in reads)
+
+
+def _marks(source: Source) -> dict[str, str]:
+    if isinstance(source, FileSource):
+        return {file.path: stamp_of(file) for file in source.files()}
+    if isinstance(source, RowsSource):
+        return {f"source {_content(source)}": "summed"}
+    return {f"source {source.token}": source.version() or "unknown"}
+
+
+def _content(source: RowsSource) -> str:
+    digest = sha256(repr(source.fields).encode())
+    for split in source.splits(Request(source.fields), 2**62):
+        for column in (column for frame in split.read() for column in frame):
+            if dtypes.is_plain(column.dtype):
+                digest.update(hashes_of(column).tobytes())
+            else:
+                digest.update(lasting(to_values(column)).encode())
+    return digest.hexdigest()[:32]

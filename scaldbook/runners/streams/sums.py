@@ -1,0 +1,81 @@
+"""An aggregate's states in a table, merged by key."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from scaldbook.algebra.sketches.hashing import hashes_of, mixed
+from scaldbook.engine import aggregate
+from scaldbook.formats.base import Request
+from scaldbook.formats.frames import filled
+from scaldbook.formats.rows import RowsSource
+from scaldbook.formats.store.database import Database
+from scaldbook.formats.store.table import HASH, Table
+from scaldbook.plan.fields import Fields, extended
+from scaldbook.plan.nodes import Aggregate, Read
+from scaldbook.plan.origin import Origin
+from scaldbook.runners.streams.logic import lasting
+from scaldbook.values.frames import columns_of, frame_of, pick
+from scaldbook.values.merge import concat_frames
+
+
+def slot(origin: Origin, fields: Fields) -> Read:
+    """Stands for rows that come later."""
+    return Read(origin, (), RowsSource(filled({}, fields, 0), origin.label), Request(fields))
+
+
+def with_column(frame: pl.DataFrame, name: str, values: np.ndarray | pl.Series) -> pl.DataFrame:
+    return frame_of(frame.to_dict() | {name: pl.Series(values)}, frame.height)
+
+
+def hashed(origin: Origin, frame: pl.DataFrame, keys: Fields) -> pl.DataFrame:
+    hashes = np.zeros(frame.height, np.uint64)
+    with origin.comparing():
+        for column in columns_of(frame, keys):
+            hashes = mixed(hashes, hashes_of(column))
+    return with_column(frame, HASH, hashes.view(np.int64))
+
+
+def after_held(table: Table, frame: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+    """The table's rows that have the frame's hashes, and how many, then the frame's own."""
+    held = [pick(rows, frame.columns) for rows in table.find(frame.get_column(HASH).to_numpy())]
+    return concat_frames([*held, frame]), sum(map(len, held))
+
+
+def regrouped(node: Aggregate, more_keys: Sequence[str]) -> Aggregate:
+    """For the engine's functions of states, which no trap can take."""
+    keys, origin = extended(node.keys, more_keys), replace(node.origin, trapped=False)
+    return Aggregate(origin, (slot(origin, extended(node.reads, keys)),), keys, node.measures)
+
+
+def shape_of(node: Aggregate) -> str:
+    """Equal for two aggregates whose states can be merged."""
+    return lasting(node.keys, [(measure.name, measure.combiner) for measure in node.measures])
+
+
+class Sums:
+    """A store's table. Results lie beside their states, so that a reader needs no aggregator."""
+
+    def __init__(self, node: Aggregate) -> None:
+        self.node, self._merging = regrouped(node, ()), regrouped(node, [HASH])
+
+    def claim(self, database: Database) -> None:
+        """Refuses a store that holds other sums."""
+        node = self.node
+        shape = {"fields": node.fields, "token": shape_of(node), "label": node.origin.label}
+        if not (held := database.fact("shape")):
+            database.note("shape", shape)
+        elif held["token"] != shape["token"]:
+            raise database.error(
+                f"It holds the sums of `{held['label']}`, and those of `{node.origin.label}` "
+                "cannot be added to them: the keys or the aggregators have changed. "
+                "Name another store, or delete this one."
+            )
+
+    def add(self, table: Table, states: pl.DataFrame) -> None:
+        both, replaced = after_held(table, hashed(self.node.origin, states, self.node.keys))
+        merged = aggregate.merged(self._merging, both)
+        results = aggregate.presented(self.node, merged)
+        table.put(frame_of(merged.to_dict() | results.to_dict(), merged.height), replaced)
