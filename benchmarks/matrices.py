@@ -80,7 +80,7 @@ def seconds(engine: Engine, work: list[Case]) -> Iterator[float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cells", type=int, default=2_000_000, help="in each large matrix")
+    parser.add_argument("--cells", type=int, default=1_000_000, help="in each large matrix")
     with tempfile.TemporaryDirectory() as home:
         work = list(cases(parser.parse_args().cells, Path(home)))
         timings = [list(seconds(engine, work)) for engine in ENGINES]

@@ -11,8 +11,9 @@ import pytest
 import scaldbook as sb
 from scaldbook.lambdas.compiler import Goal, interpret
 from scaldbook.plan.graph import walk
-from scaldbook.plan.nodes import Join, PerRow
+from scaldbook.plan.nodes import Aggregate, Join, PerRow
 from scaldbook.plan.steps import Filter, calls_of
+from scaldbook.planner import optimize
 from scaldbook.runners import products
 from scaldbook.runners.preview import sample_plan
 from tests.matrices.support import cells, matrix, random_array
@@ -145,6 +146,18 @@ def test_a_failure_in_a_chain_names_its_step():
         (a @ a @ matrix((0, 0, Decimal(1)))).collect()
     with pytest.raises(sb.PlanError, match="can match nothing"):
         (a @ matrix(("x", "x", 1)) @ a).collect()
+
+
+def test_row_sums_take_one_shuffle_unless_the_cells_are_wanted():
+    def sums_in(*results):
+        return sum(isinstance(n, Aggregate) for n in walk(optimize([r.node for r in results])))
+
+    a = matrix((0, 0, 1), (0, 0, -1), (1, 0, 2), (1, 0, 3), (1, 1, None), (2, 2, None))
+    assert (sums_in(a.row_sums()), sums_in(a.col_sums()), sums_in(a.row_sums(), a)) == (1, 1, 2)
+    assert (cells(a.row_sums()), cells(a.col_sums())) == ({1: 5}, {0: 5})
+    assert cells(a.binarize().row_sums()) == {1: 1}
+    with pytest.raises(sb.StepError, match="must be a number"):
+        matrix((0, 0, [1])).row_sums().collect()
 
 
 def test_the_grid_is_a_corner():
