@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from scaldbook.algebra.monoid import Combiner, Monoid, Presenter, Reducer
+from scaldbook.algebra.monoid import AtPlaces, Combiner, Monoid, Presenter, Reducer
 from scaldbook.algebra.sketches import runs
 from scaldbook.values import dtypes
 from scaldbook.values.equality import hashable, polars_can_compare
@@ -130,6 +130,13 @@ def _each_sorted(lists: pl.Series) -> pl.Series:
     return dtypes.list_of(items.gather(runs.sorted_within(items.to_numpy(), owners)), lengths)
 
 
+def _floats(numbers: pl.Series) -> pl.Series:
+    if numbers.dtype != dtypes.NUMBER:
+        return numbers.cast(pl.Float64)
+    ints, floats = dtypes.parts_of(numbers)
+    return floats.fill_null(ints.cast(pl.Float64))
+
+
 @dataclass(frozen=True)
 class Interpolated(Presenter):
     q: float
@@ -138,8 +145,13 @@ class Interpolated(Presenter):
         if states[0].dtype not in (pl.List(pl.Int64), pl.List(pl.Float64)):
             return None
         ordered = _each_sorted(Listed().column(states[0]).cast(pl.List(pl.Float64)))
-        place = (ordered.list.len().cast(pl.Int64) - 1) * self.q
-        low, high = (ordered.list.get(at.cast(pl.Int64)) for at in (place.floor(), place.ceil()))
+        return self.of_sorted(pl.Float64(), ordered.list.len().cast(pl.Int64), ordered.list.get)
+
+    def of_sorted(self, dtype: pl.DataType, sizes: pl.Series, at: AtPlaces) -> pl.Series | None:
+        if not dtype.is_numeric() and dtype != dtypes.NUMBER:
+            return None
+        place = (sizes - 1) * self.q
+        low, high = (_floats(at(end.cast(pl.Int64))) for end in (place.floor(), place.ceil()))
         return low.zip_with(low == high, low + (high - low) * (place - place.floor()))
 
     def value(self, *states: Any) -> Any:

@@ -5,11 +5,14 @@ partition that needed Python merges with one that did not.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import polars as pl
+
+AtPlaces = Callable[[pl.Series], pl.Series]
+"""From a place for each group, 0 for its least value, to the values at those places."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,10 @@ class Presenter:
 
     def value(self, *states: Any) -> Any:
         return states[0]
+
+    def of_sorted(self, dtype: pl.DataType, sizes: pl.Series, at: AtPlaces) -> pl.Series | None:
+        """If a state is a list of values, of which a few ranks matter: the results without it."""
+        return None
 
 
 @dataclass(frozen=True)

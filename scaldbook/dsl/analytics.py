@@ -277,7 +277,7 @@ class Moving(_OverFrame):
                 return analytics.Peers(0)
             field = hidden(f"{name}/{side}")
             limits.append(our_call(_moved(far, down=back != order.reverse[0]), order.fields, field))
-            return analytics.Reach(field)
+            return analytics.Reach(order.fields[0], field)
 
         calls, analytic = over(Frame(edge("before"), edge("after")), self._aggregator, name, fields)
         return Lowered(calls + limits, analytic)

@@ -26,16 +26,21 @@ class Peers:
 
 @dataclass(frozen=True)
 class Reach:
-    """As far as the last field of the order stays within the row's value of `field`.
+    """As far as `key` stays within the row's `limit` or, where it is None, the row's peers.
 
-    Where that field of the order is None, it reaches just the row's peers.
+    `key` is the last field of the order, in the type of the limits.
     """
 
-    field: str
+    key: str
+    limit: str
 
 
 Edge = Rows | Peers | Reach | None
 """None is the group's own edge."""
+
+
+Exclusion = Literal["row", "peers", "ties"]
+"""The row's peers include it, and its ties do not."""
 
 
 @dataclass(frozen=True)
@@ -44,11 +49,15 @@ class Frame:
 
     start: Edge = None
     end: Edge = None
+    without: Exclusion | None = None
 
     @property
     def reads(self) -> Fields:
-        return tuple(edge.field for edge in (self.start, self.end) if isinstance(edge, Reach))
+        reaches = (edge for edge in (self.start, self.end) if isinstance(edge, Reach))
+        return tuple(field for reach in reaches for field in (reach.key, reach.limit))
 
+
+ROW, PEERS = Frame(Rows(0), Rows(0)), Frame(Peers(0), Peers(0))
 
 Ranking = Literal["row_number", "rank", "dense_rank", "percent_rank", "cume_dist"]
 
@@ -87,7 +96,7 @@ class Picked:
             return cls(name, input, Frame(start=Rows(1)), by - 1, skips_none, default)
         if by < 0:
             return cls(name, input, Frame(end=Rows(-1)), by, skips_none, default)
-        return cls(name, input, Frame(Rows(0), Rows(0)), 0)
+        return cls(name, input, ROW, 0)
 
 
 @dataclass(frozen=True)

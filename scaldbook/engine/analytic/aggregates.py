@@ -1,19 +1,20 @@
 """Any aggregator over each row's frame, by the quickest way that is exact for it."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice, starmap
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from scaldbook.algebra.collecting import Gather
-from scaldbook.algebra.monoid import Monoid, Reducer
+from scaldbook.algebra.collecting import Distinct, Gather
+from scaldbook.algebra.monoid import Combiner, Monoid, Presenter, Reducer
 from scaldbook.engine.analytic import sliding
 from scaldbook.engine.analytic.layout import Layout
-from scaldbook.engine.analytic.spans import Spans
+from scaldbook.engine.analytic.spans import Places, Spans
 from scaldbook.engine.batch import Batch, copied, stored
-from scaldbook.engine.calls import each_row
+from scaldbook.engine.calls import RowAt, each_row
 from scaldbook.engine.context import check_stop
 from scaldbook.errors import LimitError
 from scaldbook.plan.analytics import Framed
@@ -30,16 +31,44 @@ _LISTED_AT_ONCE = 2**22
 _MERGED_AT_ONCE = 2**10  # A state may be a sketch, which takes far more room than its result.
 
 
-class Aggregating:
-    """Computes each different frame once, and then deals the results out to the rows."""
+def aggregated(origin: Origin, framed: Framed, layout: Layout) -> pl.Series:
+    table, combiner, pieces = layout.table, framed.combiner, layout.pieces(framed.frame)
+    values = dtypes.nulls(table.height) if framed.input is None else table.get_column(framed.input)
 
-    def __init__(self, origin: Origin, framed: Framed, layout: Layout) -> None:
-        self._origin, self._combiner, self._layout = origin, framed.combiner, layout
-        table, spans = layout.table, layout.spans(framed.frame)
-        values = dtypes.nulls(table.height)
-        if framed.input is not None:
-            values = dtypes.widened(table.get_column(framed.input))
-        self._starts = [monoid.start for monoid in self._combiner.monoids]
+    def over(spans: Spans, combiner: Combiner, values: pl.Series) -> pl.Series:
+        return _Aggregating(origin, layout, combiner, dtypes.widened(values), spans).column()
+
+    def states(monoid: Monoid) -> pl.Series:
+        """Lays the states of each row's pieces side by side, and merges them."""
+        assert monoid.merge is not None
+        each = concat_columns([over(piece, Combiner((monoid,)), values) for piece in pieces])
+        each = each.gather(np.arange(len(each)).reshape(len(pieces), -1).T.ravel())
+        spans = Spans(layout.rows * len(pieces), (layout.rows + 1) * len(pieces))
+        return over(spans, Combiner((Monoid.of(monoid.merge),)), each)
+
+    if len(pieces) == 1 or not table.height:
+        return over(pieces[0], combiner, values)
+    merged = list(map(states, combiner.monoids))
+    return _presented(origin, combiner.presenter, merged, Batch.of(table).row)
+
+
+def _presented(
+    origin: Origin, presenter: Presenter, states: Sequence[pl.Series], row_at: RowAt
+) -> pl.Series:
+    if (column := presenter.column(*states)) is not None:
+        return column
+    results = starmap(presenter.value, zip(*map(to_values, states), strict=True))
+    return stored(each_row(origin, results, len(states[0]), row_at), origin)
+
+
+class _Aggregating:
+    """Takes a span for each row. It computes each different one once, and deals out the results."""
+
+    def __init__(
+        self, origin: Origin, layout: Layout, combiner: Combiner, values: pl.Series, spans: Spans
+    ) -> None:
+        self._origin, self._layout, self._combiner = origin, layout, combiner
+        self._starts = [monoid.start for monoid in combiner.monoids]
         if values.has_nulls() and not any(start.keeps_none for start in self._starts):
             values, spans = values.drop_nulls(), spans.among(values.is_not_null())
         self._is_empty, self._firsts = spans.widths == 0, spans.firsts()
@@ -69,12 +98,14 @@ class Aggregating:
             and not any(isinstance(start, Gather) for start in self._starts)
             and self._combiner.combinable
         ):
+            if any(isinstance(start, Distinct) for start in self._starts):
+                self._check_room(sliding.distinct_counts(values, spans))
             streams = [_merged(monoid, to_values(values), spans) for monoid in monoids]
             for first in range(0, len(spans), _MERGED_AT_ONCE):
                 count = min(_MERGED_AT_ONCE, len(spans) - first)
                 yield self._presented([self._drawn(s, count, first) for s in streams], first)
         else:
-            self._check_room()
+            self._check_room(spans.widths)
             for some in spans.slices(_LISTED_AT_ONCE):
                 check_stop()
                 states = [self._listed(start, spans[some], some.start) for start in self._starts]
@@ -92,9 +123,9 @@ class Aggregating:
         states = [state for state in found if state is not None]
         return self._presented(states, 0) if len(states) == len(found) else None
 
-    def _check_room(self) -> None:
+    def _check_room(self, sizes: Places) -> None:
         owners = self._layout.owners[self._firsts]
-        if (most := int(np.bincount(owners, self._spans.widths).max())) > MOST_LISTED:
+        if (most := int(np.bincount(owners, sizes).max())) > MOST_LISTED:
             raise LimitError(
                 f"The frames of one group of `{self._origin.label}` have {most:,} values in all, "
                 f"and an aggregator that sees each frame whole can take {MOST_LISTED:,}. "
@@ -113,20 +144,17 @@ class Aggregating:
         return self._drawn(map(reducer.reduce, map(iter, to_values(lists))), len(spans), first)
 
     def _presented(self, states: Sequence[pl.Series], first: int) -> pl.Series:
-        presenter = self._combiner.presenter
-        if (column := presenter.column(*states)) is not None:
-            return column
-        results = starmap(presenter.value, zip(*map(to_values, states), strict=True))
-        return self._drawn(results, len(states[0]), first)
+        row_at = partial(self._row_at, first)
+        return _presented(self._origin, self._combiner.presenter, states, row_at)
 
-    def _drawn(self, results: Iterator[Any], count: int, first: int) -> pl.Series:
-        """A result for each of `count` spans from `first`, which is -1 for the empty span."""
+    def _drawn(self, states: Iterator[Any], count: int, first: int) -> pl.Series:
+        drawn = each_row(self._origin, islice(states, count), count, partial(self._row_at, first))
+        return stored(drawn, self._origin)
 
-        def row_at(index: int) -> dict[str, Any]:
-            rows = np.flatnonzero(self._is_empty if first < 0 else self._firsts)
-            return Batch.of(self._layout.table).row(int(rows[max(first, 0) + index]))
-
-        return stored(each_row(self._origin, islice(results, count), count, row_at), self._origin)
+    def _row_at(self, first: int, index: int) -> dict[str, Any]:
+        """A row with the span so far after `first`, which is -1 for the empty span."""
+        rows = np.flatnonzero(self._is_empty if first < 0 else self._firsts)
+        return Batch.of(self._layout.table).row(int(rows[max(first, 0) + index]))
 
 
 def _merged(monoid: Monoid, values: list[Any], spans: Spans) -> Iterator[Any]:

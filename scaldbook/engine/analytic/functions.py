@@ -1,20 +1,20 @@
 """The column of each window function."""
 
+from itertools import pairwise
+
 import numpy as np
 import polars as pl
 
-from scaldbook.engine.analytic.aggregates import Aggregating
+from scaldbook.engine.analytic.aggregates import aggregated
 from scaldbook.engine.analytic.layout import Layout
 from scaldbook.engine.analytic.spans import Places
 from scaldbook.plan.actions import Annotate
-from scaldbook.plan.analytics import Analytic, Frame, Framed, Peers, Picked, Ranked, Ranking, Tiled
+from scaldbook.plan.analytics import PEERS, Analytic, Framed, Picked, Ranked, Ranking, Tiled
 from scaldbook.plan.nodes import Groups
 from scaldbook.plan.origin import Origin
 from scaldbook.values import dtypes
 from scaldbook.values.frames import frame_of
 from scaldbook.values.merge import patched
-
-_PEERS = Frame(Peers(0), Peers(0))
 
 
 def annotated(node: Groups, action: Annotate, table: pl.DataFrame, sizes: Places) -> pl.DataFrame:
@@ -33,7 +33,7 @@ def _column(origin: Origin, analytic: Analytic, layout: Layout) -> pl.Series:
         case Picked():
             return _picked(analytic, layout)
         case Framed():
-            return Aggregating(origin, analytic, layout).column()
+            return aggregated(origin, analytic, layout)
 
 
 def _ranks(ranking: Ranking, layout: Layout) -> pl.Series:
@@ -42,13 +42,13 @@ def _ranks(ranking: Ranking, layout: Layout) -> pl.Series:
         case "row_number":
             ranks = layout.rows - group.starts + 1
         case "rank":
-            ranks = layout.spans(_PEERS).starts - group.starts + 1
+            ranks = layout.spans(PEERS).starts - group.starts + 1
         case "dense_rank":
             ranks = layout.peer_set - layout.peer_set[group.starts] + 1
         case "percent_rank":
-            ranks = (layout.spans(_PEERS).starts - group.starts) / np.maximum(group.widths - 1, 1)
+            ranks = (layout.spans(PEERS).starts - group.starts) / np.maximum(group.widths - 1, 1)
         case "cume_dist":
-            ranks = (layout.spans(_PEERS).ends - group.starts) / group.widths
+            ranks = (layout.spans(PEERS).ends - group.starts) / group.widths
     return pl.Series(ranks)
 
 
@@ -61,12 +61,14 @@ def _tiles(tiles: int, layout: Layout) -> Places:
 
 
 def _picked(picked: Picked, layout: Layout) -> pl.Series:
-    values, spans = layout.table.get_column(picked.input), layout.spans(picked.frame)
+    values, pieces = layout.table.get_column(picked.input), layout.pieces(picked.frame)
     if picked.skips_none and values.has_nulls():
-        values, spans = values.drop_nulls(), spans.among(values.is_not_null())
-    place = layout.within_reach(picked.place)
-    rows = place + (spans.starts if place >= 0 else spans.ends)
-    found = pl.Series((spans.starts <= rows) & (rows < spans.ends))
+        values, pieces = values.drop_nulls(), [each.among(values.is_not_null()) for each in pieces]
+    size, place = sum(each.widths for each in pieces), layout.within_reach(picked.place)
+    places = np.broadcast_to(place if place >= 0 else place + size, layout.rows.shape)
+    found, rows = pl.Series((places >= 0) & (places < size)), pieces[0].starts + places
+    for earlier, later in pairwise(pieces):
+        rows += (rows >= earlier.ends) * (later.starts - earlier.ends)
     column = values.gather(dtypes.keep_where(found, pl.Series(rows)))
     if picked.default is None or found.all():
         return column

@@ -7,7 +7,7 @@ import polars as pl
 
 from scaldbook.algebra.sketches.runs import bounds_of, owners_of
 from scaldbook.engine.analytic.spans import Flags, Places, Spans
-from scaldbook.plan.analytics import Edge, Frame, Peers, Reach, Rows
+from scaldbook.plan.analytics import PEERS, ROW, Edge, Frame, Peers, Reach, Rows
 from scaldbook.plan.nodes import Order
 from scaldbook.values.frames import columns_of
 from scaldbook.values.merge import concat_columns
@@ -45,13 +45,24 @@ class Layout:
     @cached_property
     def peer_set(self) -> Places:
         """The number of the row's set of peers, among those of all groups."""
-        return np.subtract(self._peer_openings.cumsum(), 1)
+        return owners_of(np.diff(self._peer_bounds))
 
     @cached_property
     def _peer_bounds(self) -> Places:
         return np.append(np.flatnonzero(self._peer_openings), self.table.height)
 
+    def pieces(self, frame: Frame) -> list[Spans]:
+        """The frame as one span or, if it leaves rows out, as several in order."""
+        whole = self.spans(frame)
+        if frame.without is None:
+            return [whole]
+        gap = self.spans(ROW if frame.without == "row" else PEERS)
+        own = [self.spans(ROW)] if frame.without == "ties" else []
+        pieces = [Spans(self.group.starts, gap.starts), *own, Spans(gap.ends, self.group.ends)]
+        return [piece.within(whole) for piece in pieces]
+
     def spans(self, frame: Frame) -> Spans:
+        """From edge to edge."""
         if frame not in self._frames:
             starts = self._edge(frame.start, past=False)
             ends = np.maximum(starts, self._edge(frame.end, past=True))
@@ -68,17 +79,16 @@ class Layout:
             case Peers(count):
                 sets = self.peer_set + self.within_reach(count + past)
                 rows = self._peer_bounds.take(sets, mode="clip")
-            case Reach(field):
-                return self._reached(self.table.get_column(field), past)
+            case Reach(key, limit):
+                return self._reached(*columns_of(self.table, (key, limit)), past=past)
         return rows.clip(self.group.starts, self.group.ends)
 
     def within_reach(self, count: int) -> int:
         """A count of rows that means the same in this table, and overflows nothing."""
         return max(-self.table.height - 1, min(count, self.table.height + 1))
 
-    def _reached(self, limits: pl.Series, past: bool) -> Places:
+    def _reached(self, keys: pl.Series, limits: pl.Series, past: bool) -> Places:
         """Ranks the keys with their limits, so that one search serves every group and type."""
-        keys = self.table.get_column(self._order.fields[-1])
         both = order_columns(concat_columns([keys, limits]))[-1]
         if both.null_count() == len(both):
             return self._edge(None, past)

@@ -4,6 +4,8 @@ No span is empty, and no value is None unless the reducer keeps those. A functio
 it would not be exact.
 """
 
+from functools import cache
+
 import numpy as np
 import polars as pl
 
@@ -40,14 +42,16 @@ def states_of(reducer: Reducer, values: pl.Series, spans: Spans) -> pl.Series | 
 def results_of(combiner: Combiner, values: pl.Series, spans: Spans) -> pl.Series | None:
     """For the aggregates whose state would be as large as the span."""
     if combiner == collecting.COUNT_DISTINCT and spans.advance:
-        return pl.Series(_distinct_counts(values, spans))
-    presenter = combiner.presenter
-    if isinstance(presenter, collecting.Interpolated):
-        is_real = values.dtype in (pl.Int64, pl.Float64) or values.dtype.is_decimal()
-        floats = values.cast(pl.Float64) if is_real else dtypes.exact_floats(values)
-        if floats is not None and combiner == collecting.quantile(presenter.q):
-            return _quantiles(floats, spans, presenter.q)
-    return None
+        return pl.Series(distinct_counts(values, spans))
+    if combiner.monoids != collecting.TO_LIST.monoids:
+        return None
+    ranked = cache(lambda: _ranked(values))
+
+    def at(places: pl.Series) -> pl.Series:
+        ascending, ranks = ranked()
+        return values.gather(ascending[_nth_least(ranks, spans, places.to_numpy())])
+
+    return combiner.presenter.of_sorted(values.dtype, pl.Series(spans.widths), at)
 
 
 def _totals(values: pl.Series, spans: Spans) -> pl.Series | None:
@@ -137,7 +141,7 @@ def _least(ranks: Places, spans: Spans) -> Places:
     return np.take(np.minimum.accumulate(ranks - drops) + drops, spans.ends - 1)
 
 
-def _distinct_counts(values: pl.Series, spans: Spans) -> Places:
+def distinct_counts(values: pl.Series, spans: Spans) -> Places:
     """A row counts in the spans that have it, but not the last equal value before it.
 
     Since spans advance, those follow one another.
@@ -154,16 +158,6 @@ def _distinct_counts(values: pl.Series, spans: Spans) -> Places:
 def _started(spans: Spans, rows: Places) -> Places:
     """How many spans start at or before each row."""
     return spans.starts.searchsorted(rows, "right")
-
-
-def _quantiles(floats: pl.Series, spans: Spans, q: float) -> pl.Series:
-    ascending, ranks = _ranked(floats)
-    places = (spans.widths - 1) * q
-    low, high = (
-        floats.gather(ascending[_nth_least(ranks, spans, whole.astype(np.int64))])
-        for whole in (np.floor(places), np.ceil(places))
-    )
-    return low.zip_with(low == high, low + (high - low) * pl.Series(places % 1))
 
 
 def _nth_least(ranks: Places, spans: Spans, places: Places) -> Places:

@@ -52,6 +52,9 @@ class Spans:
         steps = (earlier.starts == later.starts) | (earlier.ends <= later.starts)
         return self.advance and bool(steps.all())
 
+    def within(self, other: "Spans") -> "Spans":
+        return Spans(*(edges.clip(other.starts, other.ends) for edges in (self.starts, self.ends)))
+
     def among(self, kept: pl.Series) -> "Spans":
         """The same spans, in a column that has only the rows that are `kept`."""
         before = bounds_of(kept.to_numpy())
