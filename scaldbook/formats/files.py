@@ -8,13 +8,15 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate, chain
+from itertools import accumulate, chain, groupby
+from operator import itemgetter
 from typing import Any, Self, TypeVar, cast
 
 import polars as pl
 
 from scaldbook.errors import PlanError, ReadError
 from scaldbook.formats.base import Reject, Request, Sample, Source, Split
+from scaldbook.formats.bundles import Bundle, bundled
 from scaldbook.formats.frames import filled
 from scaldbook.formats.location import Location, missing_days
 from scaldbook.formats.partitions import Keys
@@ -165,12 +167,35 @@ class FileSource(Source):
         constants = self._constants(files, files)
         kept = [f for f in files if not drops_all(request.conditions, _bounds(constants[f]).get)]
         cut = each_file(lambda file: self._splits(file, own, target_bytes), kept)
-        splits = [
-            split if own == request else _Filled(split, constants[file], request.fields)
+        pieces = [
+            (split, constants[file], self._size(file))
             for file, its_splits in zip(kept, cut, strict=True)
             for split in its_splits
         ]
+
+        def whole(split: Split, constants: dict[str, Any]) -> Split:
+            return split if own == request else _Filled(split, constants, request.fields)
+
+        splits: list[Split] = []
+        for run in bundled(pieces, [size for _, _, size in pieces], target_bytes):
+            each = [whole(split, constants) for split, constants, _ in run]
+            together = partial(self._read_bundle, [piece[:2] for piece in run], request.fields)
+            splits.append(Bundle(each, together) if each[1:] else each[0])
         return splits or [_Filled(None, {}, request.fields)]
+
+    def _read_bundle(
+        self, pieces: Sequence[tuple[Split, dict[str, Any]]], fields: Sequence[str]
+    ) -> pl.DataFrame:
+        frames = [
+            _filled(frame, constants, fields)
+            for constants, alike in groupby(pieces, itemgetter(1))
+            for frame in self._read_small([split for split, _ in alike])
+        ]
+        return concat_frames(frames).rechunk()
+
+    def _read_small(self, splits: Sequence[Any]) -> Iterator[pl.DataFrame]:
+        """The rows of some of `_splits`, in order. An error need not say where it is."""
+        return chain.from_iterable(split.read() for split in splits)
 
     def sample(self, budget_bytes: int) -> Sample:
         return self._sampled(budget_bytes, None)

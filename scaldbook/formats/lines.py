@@ -124,6 +124,11 @@ class Lines:
         joined._offsets = np.concatenate([block.offsets() for block in (self, *others)])
         return joined
 
+    @property
+    def dialect(self) -> object:
+        """Equal for blocks that may follow each other, even from other files."""
+        return type(self) if self.whole_length() == len(self.data) else self
+
     def _like(self, data: bytes) -> Self:
         return type(self)(data, self.offset)
 

@@ -5,11 +5,13 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain, groupby, pairwise
+from operator import attrgetter
 from typing import Generic
 
 import polars as pl
 
+from scaldbook.errors import ReadError
 from scaldbook.formats.base import Reject, Request, RereadError, Sample, Source, Split
 from scaldbook.formats.blocks import NEAR_BYTES, Block, Body, MisplacedCutError, TextFile
 from scaldbook.formats.files import FileSource, Input, Span, some_of, spread
@@ -119,6 +121,21 @@ class TextSource(FileSource, Generic[Block]):
         except MisplacedCutError:
             note = f"{self.label} has quoted line breaks that take an extra pass to find."
             raise RereadError(self.token, self._changed("exact", _exact_cuts=True), note) from None
+
+    def _read_small(self, splits: Sequence["_Stretch[Block]"]) -> Iterator[pl.DataFrame]:
+        """Parses the files that are written alike as one block."""
+        fields, blocks = splits[0].fields, []
+        try:
+            for stretch in splits:
+                body = self._body(stretch.text)
+                for block in body.blocks(stretch.start, stretch.stop):
+                    self._check(body, block)
+                    blocks.append(block)
+            yield filled({}, fields, 0)
+            for _, (first, *others) in groupby(blocks, attrgetter("dialect")):
+                yield self._parse(first.followed_by(others), fields)
+        except (RecordError, SurpriseError, MisplacedCutError) as error:
+            raise ReadError(self.label, str(error)) from None
 
     def _batches(
         self,

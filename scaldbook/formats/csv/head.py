@@ -41,19 +41,37 @@ class _Head:
     def __init__(self, data: bytes, offset: int, whole: bool, options: Options) -> None:
         self.data, self.offset, self.whole, self.options = data, offset, whole, options
         self._rows: dict[tuple[bytes, bool], list[Row]] = {}
+        self._quote = options.quote.encode() if options.quote else None
+        self._marks = [mark.encode() for mark in options.separator or SEPARATORS]
+        self._skim()
+
+    def _skim(self) -> None:
+        """If words head even rows of data with no quotes, two rows tell all that more would."""
+        data, lines = self.data, self.data.split(b"\n", _HEAD_ROWS)[:-1]
+        if self.options.fields or len(lines) < _HEAD_ROWS or (self._quote and self._quote in data):
+            return
+        marks = [mark for mark in self._marks if mark in lines[0]]
+        if len(marks) != 1 or len({line.count(marks[0]) for line in lines}) != 1:
+            return
+        if marks[0] + b" " in lines[0] or any(b"\r" in line[:-1] for line in lines):
+            return
+        header, first = self._scan(Layout(marks[0], None), 2)
+        has_words = not any(cell.is_empty or cell.is_value for cell in header.cells)
+        if has_words and any(cell.is_value for cell in first.cells):
+            self._marks, self._rows = marks, {(marks[0], False): [header, first]}
+
+    def _scan(self, layout: Layout, count: int) -> list[Row]:
+        return list(islice(scan(self.data, self.offset, layout, self.whole), count))
 
     def rows(self, layout: Layout) -> list[Row]:
         if (key := (layout.separator, layout.padded)) not in self._rows:
-            self._rows[key] = list(
-                islice(scan(self.data, self.offset, layout, self.whole), _HEAD_ROWS)
-            )
+            self._rows[key] = self._scan(layout, _HEAD_ROWS)
         return self._rows[key]
 
     def layout(self) -> Layout:
         """With the separator that gives the most rows of one width, and then the widest."""
-        quote = self.options.quote.encode() if self.options.quote else None
-        marks = [mark.encode() for mark in self.options.separator or SEPARATORS]
-        layouts = [Layout(m, quote) for m in marks if m == marks[0] or m in self.data]
+        marks = self._marks
+        layouts = [Layout(m, self._quote) for m in marks if m == marks[0] or m in self.data]
         layouts = [replace(each, padded=self._is_padded(each)) for each in layouts]
         return max(layouts, key=self._merit)
 

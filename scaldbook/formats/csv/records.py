@@ -58,6 +58,10 @@ class Records(Lines):
         return type(self)(data, self.offset, self.layout)
 
     @property
+    def dialect(self) -> object:
+        return super().dialect, self.layout
+
+    @property
     def may_span_lines(self) -> bool:
         return self.layout.quote is not None
 

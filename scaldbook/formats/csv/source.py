@@ -60,6 +60,7 @@ class CsvSource(TextSource[Records]):
         self._decimals, self._separator = "", b""
         self._first_path: str | None = None
         self._kinds: Guesses = {}
+        self._kept = frozenset[str]()  # The fields that are not to be guessed again.
         self._remarks: dict[str | None, str] = {}  # By field.
         self._title = ""
         self._guessed_from: str | None = ""
@@ -104,11 +105,7 @@ class CsvSource(TextSource[Records]):
             raise_first(totals_in(block, body.text, body.start))
 
     def _prepare(self, files: Sequence[File], fields: Sequence[str]) -> None:
-        if self._guessed_from not in (version := version_of(files), None):
-            self._guess(files)
-            if any(settled(field, self._kinds) is None for field in self.own_fields):
-                self._guess(files, _SECOND_LOOK_BYTES)
-            self._guessed_from = version
+        self._know(files, fields)
         for field in fields:
             kept = settled(field, self._kinds)
             if (
@@ -122,13 +119,26 @@ class CsvSource(TextSource[Records]):
                 raise ReadError(files[0].path if len(files) == 1 else self.label, cause)
             self._kinds = self._kinds | {field: kept}
 
-    def _guess(self, files: Sequence[File], budget: int | None = None) -> None:
+    def _know(self, files: Sequence[File], fields: Sequence[str]) -> None:
+        """Guesses just these fields' kinds, unless one leaves a doubt that another may settle."""
+        if self._guessed_from not in (version := version_of(files), None):
+            self._guess(files, list(dict.fromkeys([*self._kinds, *fields])))
+            self._guessed_from = version
+        if unknown := [field for field in fields if field not in self._kinds]:
+            self._guess(files, unknown)
+        if any(settled(field, {field: self._kinds[field]}) is None for field in fields):
+            others = [field for field in self.own_fields if field not in self._kept]
+            self._guess(files, others)
+            if any(settled(field, self._kinds) is None for field in others):
+                self._guess(files, others, _SECOND_LOOK_BYTES)
+
+    def _guess(self, files: Sequence[File], names: Sequence[str], budget: int = 0) -> None:
         texts: dict[str, list[pl.Series]] = defaultdict(list)
         unquoted, remarks = set(), dict[str | None, str]()
 
         def look_at(body: Body[Records], block: Records) -> None:
             self._check(body, block)
-            for name, text in self._columns(block, block.layout.names)[0].items():
+            for name, text in self._columns(block, names)[0].items():
                 texts[name].append(text)
                 if name not in unquoted and not _is_quoted(block, name, text):
                     unquoted.add(name)
@@ -139,7 +149,7 @@ class CsvSource(TextSource[Records]):
             with contextlib.suppress(RecordError):
                 salvaged(block, partial(look_at, body))
         types, guesses = dict(self._options.types), {}
-        for name in self.own_fields:
+        for name in names:
             text = pl.concat(texts[name] or [pl.Series(dtype=pl.String)])
             if name in types:
                 guesses[name] = _likeliest(kinds.declared(types[name], self._decimals), text)
@@ -147,7 +157,8 @@ class CsvSource(TextSource[Records]):
             guesses[name] = narrowed(kinds.inferable(self._decimals), text, name not in unquoted)
             if found := remark(name, guesses[name], text):
                 remarks[name] = f"{self.label}: {found}"
-        self._kinds, self._remarks = guesses, remarks
+        earlier = {name: said for name, said in self._remarks.items() if name not in names}
+        self._kinds, self._remarks = self._kinds | guesses, earlier | remarks
 
     def notes(self, fields: Sequence[str]) -> tuple[str, ...]:
         remarks = [self._remarks.get(field) for field in (None, *fields)]
@@ -160,8 +171,8 @@ class CsvSource(TextSource[Records]):
 
     def guessed(self, fields: Sequence[str]) -> tuple[str, ...]:
         unsure = set(self.own_fields) - dict(self._options.types).keys()
-        if not self._kinds:
-            self._prepare(self._files(), ())
+        if unknown := [field for field in fields if field in unsure and field not in self._kinds]:
+            self._know(self._files(), unknown)
         return tuple(f for f in fields if f in unsure and self._kinds[f][0] != kinds.TEXT)
 
     def steadied(self, known: Mapping[str, str]) -> tuple[Self, dict[str, str]]:
@@ -169,13 +180,13 @@ class CsvSource(TextSource[Records]):
 
         It also gives those families: the `known` ones, and the others that a value has shown.
         """
-        self._prepare(self._files(), ())
+        self._know(self._files(), self.own_fields)
         unsure = [name for name in self.own_fields if name not in dict(self._options.types)]
         shown = {name: family_of(self._kinds[name][0]) for name in unsure}
         families = {name: its for name in unsure if (its := known.get(name) or shown[name])}
         every = kinds.inferable(self._decimals)
         kept = {f: within(its, self._kinds[f]) or within(its, every) for f, its in families.items()}
-        return self._changed(families, _kinds=self._kinds | kept, _guessed_from=None), families
+        return self._keeping(families, kept), families
 
     def _sampled(self, budget: int, reject: Reject | None) -> Sample:
         source = self
@@ -259,9 +270,12 @@ class CsvSource(TextSource[Records]):
         offset, cause = min(causes)
         if len(wider) > 1:
             cause += f" In all, {', '.join(f'`{name}`' for name in wider)} are wider."
-        # It keeps its kinds even if the files grow, or else a busy log would restart for ever.
-        source = self._changed(wider, _kinds=self._kinds | wider, _guessed_from=None)
-        return SurpriseError(offset, cause, source)
+        return SurpriseError(offset, cause, self._keeping(wider, wider))
+
+    def _keeping(self, how: object, changed: Guesses) -> Self:
+        """A copy whose kinds stay even if the files grow, or a busy log would restart for ever."""
+        known = self._kinds | changed
+        return self._changed(how, _kinds=known, _kept=frozenset(known), _guessed_from=None)
 
 
 def _with_numbers(block: Records, as_text: Types, as_numbers: Types) -> pl.DataFrame | None:
