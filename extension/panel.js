@@ -23,7 +23,7 @@ const SKELETON = `
         <span class="sb-panel-status" role="status"></span>
       </div>
       <span class="sb-panel-clock"></span>
-      <button class="sb-panel-cancel" type="button">Cancel</button>
+      <button class="sb-panel-cancel" type="button"></button>
     </div>
     <progress class="sb-panel-progress" aria-label="Progress of the job"></progress>
     <div class="sb-panel-body"><div class="sb-panel-result"></div><div class="sb-panel-details"></div></div>
@@ -40,15 +40,21 @@ const SKELETON = `
     <pre class="sb-panel-log" role="region" aria-label="The end of the job's log" tabindex="0" hidden></pre>
   </div>`;
 
+const WORDS = { run: "Run on Ray", again: "Run again", cancel: "Cancel", cancelling: "Cancelling", at: "on " };
+const STREAM_WORDS = { run: "Start", again: "Start again", cancel: "Stop", cancelling: "Stopping", at: "" };
+
+const wordsOf = (model) => (model.get("is_stream") ? STREAM_WORDS : WORDS);
+
 /** The run to show. A click counts at once, though the kernel may hear of it much later. */
 function runOf(model, asked) {
   const run = model.get("run");
+  const { cancelling } = wordsOf(model);
   if (asked.run > run.number) {
-    const status = asked.cancel === asked.run ? "Cancelling" : "Waiting for the kernel";
+    const status = asked.cancel === asked.run ? cancelling : "Waiting for the kernel";
     return { number: asked.run, state: "waiting", status, busy: true, isAsked: true };
   }
   const busy = run.state === "waiting" || run.state === "running";
-  return { ...run, busy, status: busy && asked.cancel === run.number ? "Cancelling" : run.status };
+  return { ...run, busy, status: busy && asked.cancel === run.number ? cancelling : run.status };
 }
 
 function deedOf({ verb, what, is_grave }) {
@@ -70,6 +76,7 @@ function render({ model, el, host }) {
   el.innerHTML = SKELETON;
   const part = (name) => el.querySelector(`.sb-panel-${name}`);
   const asked = { run: 0, cancel: 0, look: 0 };
+  const words = wordsOf(model);
   const written = new Map();
   let refreshed = Date.now();
   let awaited = {};
@@ -84,7 +91,7 @@ function render({ model, el, host }) {
   function drawIntent() {
     const { deeds = [], where, earlier = [] } = model.get("intent");
     part("deeds").replaceChildren(...deeds.map(deedOf));
-    write(part("where"), `on ${where}`);
+    write(part("where"), words.at + where);
     part("head").hidden = !where;
     part("earlier").hidden = !earlier.length;
     write(part("earlier").lastElementChild, `%scald_jobs ${earlier.join(" ")}`);
@@ -108,12 +115,14 @@ function render({ model, el, host }) {
     }
     el.dataset.state = run.state;
     part("run").ariaDisabled = run.busy; // Unlike `disabled`, this keeps the keyboard's focus.
-    write(part("run").lastElementChild, run.busy || !model.get("job").id ? "Run on Ray" : "Run again");
+    const hasRun = model.get("is_stream") ? run.number : model.get("job").id;
+    write(part("run").lastElementChild, run.busy || !hasRun ? words.run : words.again);
+    write(part("cancel"), words.cancel);
     part("outcome").hidden = run.state === "ready";
     write(part("status"), run.status);
     write(part("clock"), [run.elapsed, run.left, run.is_local && "in this process"].filter(Boolean).join(" · "));
     part("cancel").hidden = cannotCancel;
-    part("progress").hidden = !run.busy;
+    part("progress").hidden = !run.busy || model.get("is_stream");
     part("progress").value = run.fraction ?? 0;
     part("result").hidden = run.state !== "succeeded";
     part("advice").hidden = !run.can_debug;

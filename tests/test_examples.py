@@ -12,7 +12,8 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 JOBS = {"components", "word_count"}  # tests/production runs these.
-SCRIPTS = [path for path in sorted(ROOT.glob("examples/*.py")) if path.stem not in JOBS]
+STREAMS = {"live_word_count", "top_hashtags"}  # tests/streams runs these.
+SCRIPTS = [path for path in sorted(ROOT.glob("examples/*.py")) if path.stem not in JOBS | STREAMS]
 
 
 def table(name):

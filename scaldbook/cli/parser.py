@@ -9,7 +9,7 @@ from scaldbook.credentials import redacted
 
 Parser = argparse.ArgumentParser
 
-RUN_OPTIONS = ("--local", "--ray", "--address", "--plan", "--detach", "--help")
+RUN_OPTIONS = ("--local", "--ray", "--address", "--plan", "--detach", "--drain", "--help")
 
 
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
@@ -39,7 +39,14 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
             options.parser.error("name the job's script")
         # Or it would join the values of the job's argument before the option.
         for before, word in pairwise(arguments):
-            follows_ours = before in ("--local", "--ray", "--plan", "--detach", options.address)
+            follows_ours = before in (
+                "--local",
+                "--ray",
+                "--plan",
+                "--detach",
+                "--drain",
+                options.address,
+            )
             if follows_ours and word in words and not word.startswith("--"):
                 options.parser.error(f"{redacted(word)!r} follows no name of the job's")
     elif options.words:
@@ -62,6 +69,9 @@ def _run(parser: Parser) -> None:
     where.add_argument("--plan", action="store_true", help="print the plan, and run nothing")
     parser.add_argument(
         "--detach", action="store_true", help="on Ray, print the job's id and do not wait"
+    )
+    parser.add_argument(
+        "--drain", action="store_true", help="stop a stream once it has read what its feeds have"
     )
 
 

@@ -14,18 +14,23 @@ from typing import NoReturn
 from scaldbook.cli import script
 from scaldbook.cli.follow import Bar, follow, print_report
 from scaldbook.cli.parser import RUN_OPTIONS
+from scaldbook.cli.stream import Interrupts, follow_stream
 from scaldbook.credentials import redacted
+from scaldbook.display.live import in_words
 from scaldbook.display.plan import Plan
 from scaldbook.display.report import Report
 from scaldbook.dsl import running, swaps, unrun
 from scaldbook.dsl.args import Args, ArgumentError
-from scaldbook.dsl.job import Job, Runner, drive, parameters
+from scaldbook.dsl.job import Job, Runner, drive, parameters, report_of
+from scaldbook.dsl.stream import start_nodes
+from scaldbook.dsl.stream_handle import RayStream
 from scaldbook.dsl.tap import Tap
 from scaldbook.errors import ClusterError, ScaldbookError, is_ours
 from scaldbook.plan.nodes import Node, Write
 from scaldbook.runners import ray
 from scaldbook.runners.outcome import Outcome
 from scaldbook.runners.outline import outline
+from scaldbook.runners.streams.modes import is_endless
 
 
 class _Stop(BaseException):
@@ -116,7 +121,32 @@ def _runner(options: Namespace, job: type[Job]) -> Runner:
         raise ArgumentError("--detach cannot run a job with `next` or `yield`, which go on here.")
     if options.plan:
         return partial(_print_plan, runs_once)
-    return _detach if options.detach else _on_ray if on_ray else _here
+    if options.detach and options.drain:
+        raise ArgumentError("--drain waits for the stream, which --detach does not.")
+
+    def runner(nodes: list[Node]) -> Report:
+        if any(map(is_endless, nodes)):
+            return _stream(nodes, "ray" if on_ray else "local", options)
+        return (_detach if options.detach else _on_ray if on_ray else _here)(nodes)
+
+    return runner
+
+
+def _stream(nodes: list[Node], on: running.Where, options: Namespace) -> Report:
+    """Being told to stop is how a stream ends, so that is a success. No job follows it."""
+    with _handling(interrupts := Interrupts()):
+        handle = start_nodes(nodes, on)
+        job = handle.job.id if isinstance(handle, RayStream) else ""
+        if options.detach and not interrupts.has_come:
+            print(job)
+            raise _Stop(0)
+        where = f" as job {job} on {ray.destination()}" if job else ""
+        _say(f"Streaming{where}. Ctrl-C stops it, and the next run goes on from there.")
+        follow_stream(handle, interrupts, options.drain)
+    print(f"Stopped after {in_words(handle.progress, has_stopped=True)}.", flush=True)
+    if interrupts.has_come or not options.drain:
+        raise _Stop(0)
+    return report_of(handle)
 
 
 def _print_plan(runs_once: bool, nodes: list[Node]) -> NoReturn:

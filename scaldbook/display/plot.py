@@ -1,14 +1,17 @@
 """A plot as users hold it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
+
+import polars as pl
 
 from scaldbook.display.chart import Chart
 from scaldbook.display.kind import kind_markup
 from scaldbook.display.markup import Markup, View, picture, section
 from scaldbook.display.notes import notes_lines, notes_markup
 from scaldbook.display.text import aligned
+from scaldbook.plan.nodes import Node
 from scaldbook.runners.kinds import Kind
 
 _LONGEST_BAR, _MOST_LINES = 40, 60
@@ -22,9 +25,14 @@ class Plot(View):
     ([('a', 2), ('b', 1)], 'exact')
     """
 
+    of_stream: Node | None = None
+    """Its pipe, if that has no end. `of_rows` then draws the same of a stream's result."""
+
+    of_rows: Callable[[pl.DataFrame], "Plot"]
+
     def __init__(self, chart: Chart, kind: Kind, meaning: str, notes: Sequence[str]) -> None:
-        self._chart, self._meaning = chart, meaning
-        self._title = f"{chart.y_title[:1].upper()}{chart.y_title[1:]} by {chart.x_title}"
+        self.chart, self._meaning = chart, meaning
+        self.title = f"{chart.y_title[:1].upper()}{chart.y_title[1:]} by {chart.x_title}"
         self.rows, self.kind, self.notes = list(chart.points), kind, list(notes)
 
     @cached_property
@@ -34,23 +42,23 @@ class Plot(View):
         >>> ">apple<" in Rows(["apple"], "word").plot("bar", "word").svg
         True
         """
-        return self._chart.svg()
+        return self.chart.svg()
 
     def markup(self) -> Markup:
-        alt = f"A {self._chart.shape} chart: {self._title}"
+        alt = f"A {self.chart.shape} chart: {self.title}"
         image = picture(self.svg, alt, css="sb-plot") if self.rows else None
         beside = kind_markup(self.kind, self._meaning)
-        return section(self._title, image, notes_markup(self.notes), beside=beside)
+        return section(self.title, image, notes_markup(self.notes), beside=beside)
 
     def lines(self) -> list[str]:
-        values = [0 if math.isnan(value) else value for value in self._chart.values()]
+        values = [0 if math.isnan(value) else value for value in self.chart.values()]
         largest = max(map(abs, values), default=0) or 1
         bars = ["█░"[value < 0] * round(abs(value) / largest * _LONGEST_BAR) for value in values]
-        rows = list(zip(self._chart.labels(), self._chart.amounts(), bars, strict=True))
-        gap = max(1, math.ceil(len(rows) / _MOST_LINES)) if self._chart.shape == "line" else 1
+        rows = list(zip(self.chart.labels(), self.chart.amounts(), bars, strict=True))
+        gap = max(1, math.ceil(len(rows) / _MOST_LINES)) if self.chart.shape == "line" else 1
         notes = [*self.notes, *[f"This text shows one point in {gap}."] * (gap > 1)]
         return [
-            f"{self._title} [{self.kind}] {self._meaning}",
+            f"{self.title} [{self.kind}] {self._meaning}",
             *aligned(rows[::gap], [False, True, False]),
             *notes_lines(notes),
         ]

@@ -12,11 +12,14 @@ from scaldbook.dsl.args import Args
 from scaldbook.dsl.base import BasePipe
 from scaldbook.dsl.parameters import Parameters
 from scaldbook.dsl.running import Where
+from scaldbook.dsl.stream import start_nodes
+from scaldbook.dsl.stream_handle import StreamHandle
 from scaldbook.dsl.watch import watching
 from scaldbook.errors import Place, PlanError
 from scaldbook.plan.graph import walk, without
 from scaldbook.plan.nodes import Node, Trap, Write
 from scaldbook.runners.outcome import Outcome, Progress
+from scaldbook.runners.streams.modes import is_endless
 
 Pipes = BasePipe | Sequence[BasePipe] | None
 Runner = Callable[[list[Node]], Report]
@@ -67,6 +70,8 @@ class Job(ABC):
     def run(self, args: Args | None = None, *, on: Where | None = None) -> Report:
         """Run this job and those that follow it, and give the last report.
 
+        A job that reads a feed runs until something stops its stream, such as Ctrl-C.
+
         >>> class Check(Job):
         ...     def build(self, args):
         ...         return Csv(args.required("input")).write(Null())
@@ -75,11 +80,18 @@ class Job(ABC):
         """
 
         def runner(nodes: list[Node]) -> Report:
+            if any(map(is_endless, nodes)):
+                with start_nodes(nodes, on) as stream:
+                    return report_of(stream.wait())
             return Report(running.finish_and_warn(running.writing(nodes), nodes, on))
 
         if not isinstance(args, Args | None):
             raise PlanError(f"`run` takes Args(name=value, ...), not a {type(args).__name__}.")
         return drive(self, args or Args(), runner)
+
+
+def report_of(stream: StreamHandle) -> Report:
+    return Report(Outcome((), (), Progress(counters=stream.progress.counters)))
 
 
 def parameters(job: type[Job]) -> Parameters:

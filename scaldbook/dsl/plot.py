@@ -1,11 +1,14 @@
 """`plot`, lowered to aggregates. Only their few rows come here."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from datetime import date
 from decimal import Decimal
 from numbers import Real
 from typing import Any, get_args
+
+import polars as pl
 
 from scaldbook.display.cells import spelled
 from scaldbook.display.chart import Chart, Shape
@@ -17,10 +20,13 @@ from scaldbook.dsl.aggregators import Aggregation, Count, Max, Mean, Min, Sum
 from scaldbook.dsl.pipe import Pipe
 from scaldbook.dsl.plot_bins import bins_between
 from scaldbook.dsl.running import Where
+from scaldbook.dsl.tap import read_node
 from scaldbook.dsl.watch import watching
 from scaldbook.errors import PlanError
+from scaldbook.formats.rows import RowsSource
 from scaldbook.plan.fields import hidden, require
 from scaldbook.runners.preview import Sampled, sample_plan
+from scaldbook.runners.streams.modes import is_endless
 from scaldbook.values.codec import to_rows
 
 _X, _Y, _IS_FLOAT = hidden("plot/x"), hidden("plot/y"), hidden("plot/is float")
@@ -56,7 +62,25 @@ def plot(
         raise PlanError(f"`x` must be the name of a field, not {arguments.shown(x)}.")
     require([x], pipe.fields)
     with watching():  # A cell must not take these pipes for the user's.
-        return _Plotter(pipe, shape, x, *_measure(shape, y), most, on).plot()
+        if on or not is_endless(pipe.node):
+            return _Plotter(pipe, shape, x, *_measure(shape, y), most, on).plot()
+        return _of_stream(pipe, lambda rows: plot(rows, shape, x, y, most, "local"))
+
+
+def _of_stream(pipe: Pipe, draw: Callable[[Pipe], Plot]) -> Plot:
+    """Its rows are plotted as a table, since a plot's own steps need not stream."""
+
+    def of_rows(frame: pl.DataFrame) -> Plot:
+        return draw(Pipe(read_node(RowsSource(frame, "stream"), "Rows", pipe.node.origin.place)))
+
+    sampled = sample_plan([pipe.node])[pipe.node]
+    if sampled.error:
+        raise sampled.error.with_traceback(None) from sampled.error.__cause__
+    drawn, sampled = of_rows(sampled.frame), replace(sampled, kind="sampled")
+    what = counted(len(drawn.rows), _NOUNS[drawn.chart.shape])
+    shown = Plot(drawn.chart, sampled.kind, meaning(sampled, what), drawn.notes)
+    shown.of_stream, shown.of_rows = pipe.node, of_rows
+    return shown
 
 
 def _measure(shape: Shape, y: object) -> tuple[Aggregation, str]:

@@ -13,6 +13,7 @@ import polars as pl
 from scaldbook.credentials import Secret
 from scaldbook.dsl.binary_taps import SequenceFile
 from scaldbook.dsl.custom_taps import CustomTap
+from scaldbook.dsl.feeds import Kafka, Socket, Watch
 from scaldbook.dsl.swaps import Role
 from scaldbook.dsl.tap import Tap
 from scaldbook.dsl.taps import Fields, Null, Rows, TextLine
@@ -28,7 +29,12 @@ from scaldbook.values.codec import to_rows
 Row = tuple[Any, ...]
 
 _PLACES = ("table", "query", "params")  # The optional arguments that say where a tap points.
-_OWN_FIELDS = {TextLine: ("offset", "line"), SequenceFile: ("key", "value")}
+_OWN_FIELDS = {
+    TextLine: ("offset", "line"),
+    SequenceFile: ("key", "value"),
+    Socket: ("line",),
+    Kafka: ("key", "value", "time"),
+}
 
 
 @dataclass
@@ -44,6 +50,7 @@ class _Contents:
 
     def read_by(self, tap: Tap) -> Rows:
         rows, fields = self.rows, self.fields
+        tap = _arguments(tap)["tap"] if isinstance(tap, Watch) else tap
         if isinstance(tap, TextLine) and (lines := self._lines()) is not None:
             offsets = accumulate((len(line.encode()) + 1 for line in lines), initial=0)
             rows, fields = list(zip(offsets, lines, strict=False)), None
@@ -143,6 +150,8 @@ def _own_fields(tap: Tap) -> Fields | None:
 
 
 def _plain(value: object) -> object:
+    if isinstance(value, Tap):
+        return _place(value)
     if isinstance(value, Secret):
         return value.reveal()
     return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -1,24 +1,31 @@
 """The order in which a cell does things."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from IPython.core.error import UsageError
 
+from scaldbook.display.plan import Plan
+from scaldbook.display.plot import Plot
 from scaldbook.dsl.base import BasePipe
+from scaldbook.dsl.stream_handle import StreamHandle
 from scaldbook.dsl.watch import watching
 from scaldbook.errors import ScaldbookError, StepError
 from scaldbook.notebook.body import Body
 from scaldbook.notebook.front import Front
 from scaldbook.notebook.job import CellJob
 from scaldbook.notebook.launch import Launch
+from scaldbook.notebook.live import LiveLaunch
+from scaldbook.notebook.live_cells import CellStreams
 from scaldbook.notebook.options import Options
 from scaldbook.notebook.pipes import CellPipes
 from scaldbook.notebook.tracebacks import end_in_users_function, shown_as
+from scaldbook.runners.outline import PlanStep
 
 
 class Cell:
-    def __init__(self, body: Body, options: Options, front: Front) -> None:
+    def __init__(self, body: Body, options: Options, front: Front, streams: CellStreams) -> None:
+        self._streams = streams
         self._body, self._run_on, self._front = body, options.run_on, front
         self._pipes = CellPipes(front.show, options.seconds)
 
@@ -41,17 +48,25 @@ class Cell:
 
     @contextmanager
     def _previewing(self) -> Iterator[None]:
+        """A stream that the statement has started is not previewed: that could take its lines."""
+        earlier = self._streams.started()
         try:
             with watching() as built:
                 yield
         except Exception:
             self._pipes.add_unfinished(built)
             raise
-        self._pipes.add(built)
+        if all(each in earlier for each in self._streams.started()):
+            self._pipes.add(built)
 
     def _finish(self, value: object) -> object:
-        pipes = self._pipes
-        if isinstance(value, BasePipe):
+        pipes, plot = self._pipes, value if isinstance(value, Plot) and value.of_stream else None
+        if started := self._streams.started():
+            self._show_streams(started)
+            return None if self._body.is_silenced or any(value is s for s in started) else value
+        if plot and plot.of_stream:
+            pipes.end_with(plot.of_stream)
+        elif isinstance(value, BasePipe):
             pipes.end_with(value.node)
         elif not pipes.last and isinstance(named := self._body.last_assigned(), BasePipe):
             node = None
@@ -61,13 +76,35 @@ class Cell:
                 pipes.end_with(node)
         if pipes.last:
             plan = pipes.show_result()  # The rows are of use even if a sink is refused.
-            launch = Launch(CellJob(pipes.sinks, pipes.last), is_awaited=bool(self._run_on))
-            self._front.present(launch, plan, pipes)
-            if self._run_on:
-                self._run_in_full(launch)
+            job = CellJob(pipes.sinks, pipes.last, self._run_on)
+            if job.is_stream:
+                self._stream(job, plan, plot)
+            else:
+                self._front.present(launch := Launch(job, bool(self._run_on)), plan, pipes)
+                if self._run_on:
+                    self._run_in_full(launch)
         elif self._run_on:
             raise UsageError("%%scald has nothing to run in full: the cell makes no pipe.")
-        return None if self._body.is_silenced or isinstance(value, BasePipe) else value
+        return None if self._body.is_silenced or plot or isinstance(value, BasePipe) else value
+
+    def _show_streams(self, handles: Sequence[StreamHandle]) -> None:
+        for handle in handles:
+            self._streams.add(launch := LiveLaunch(None, None))
+            launch.adopt(handle)
+            self._front.present(launch, Plan(()))
+
+    def _stream(self, job: CellJob, plan: Plan[PlanStep], plot: Plot | None) -> None:
+        self._streams.add(launch := LiveLaunch(job, self._run_on, plot))
+        if plot:
+            self._front.show(plot)
+        self._front.present(launch, plan, self._pipes)
+        if self._run_on:
+            launch.submit(1)
+            try:
+                launch.follow()
+            except KeyboardInterrupt as interrupt:
+                said = "goes on" if self._run_on == "ray" else "stops after this batch"
+                raise _interrupted(interrupt, f"The stream {said}.") from None
 
     def _run_in_full(self, launch: Launch) -> None:
         if self._run_on == "local":

@@ -43,8 +43,8 @@ class Terminal:
 
         def tell(standing: Standing) -> None:
             nonlocal said
-            if standing.is_awaited and standing.status != said:
-                said = standing.status
+            if standing.is_awaited and _latest(standing) != said:
+                said = _latest(standing)
                 if standing.is_busy:
                     print(said)
                 else:
@@ -121,4 +121,9 @@ def _summary(launch: Launch) -> Summary:
 
 
 def _milestone(standing: Standing) -> object:
-    return standing.number, standing.is_busy, standing.job is None
+    return standing.number, standing.is_busy, standing.job is None, standing.news
+
+
+def _latest(standing: Standing) -> str:
+    is_streaming = standing.news and standing.status == "Streaming"
+    return f"{standing.status}: {standing.news}" if is_streaming else standing.status

@@ -77,7 +77,8 @@ class Launch:
             if self.standing.is_busy or number != self.standing.number + 1:
                 return False
             is_awaited = self.standing.is_awaited and number == 1
-            self.standing, self._began = Standing(number, is_local=is_local), time.monotonic()
+            self.standing = Standing(number, is_local=is_local, is_stream=self.standing.is_stream)
+            self._began = time.monotonic()
             self._set(state="waiting", status=status, is_awaited=is_awaited)
         return True
 

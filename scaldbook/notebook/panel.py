@@ -8,7 +8,7 @@ from typing import Any
 from uuid import uuid4
 
 import anywidget
-from traitlets import Dict, Unicode
+from traitlets import Bool, Dict, Unicode
 
 from scaldbook.display.error import ErrorReport
 from scaldbook.display.listing import rows_markup
@@ -38,6 +38,7 @@ class RunPanel(anywidget.AnyWidget):
 
     stand_in_id = Unicode().tag(sync=True)
     plan_key = Unicode().tag(sync=True)
+    is_stream = Bool().tag(sync=True)
     intent = Dict().tag(sync=True)
     """What a click would do, and where. It is empty for a job that was attached."""
     further = Dict().tag(sync=True)
@@ -58,6 +59,7 @@ class RunPanel(anywidget.AnyWidget):
         """`earlier` has what the same cell started when it last ran."""
         super().__init__(stand_in_id=f"sb-{uuid4().hex}", plan_key=plan.key)
         self.launch, self._plan, self._pipes, self._earlier = launch, plan, pipes, earlier
+        self.is_stream = launch.standing.is_stream
         self._pages: set[str] = set()
         self._job_read = 0.0
         self.further = {"looks": 0, "seconds": pipes and pipes.further, "found": ""}
@@ -134,8 +136,9 @@ class RunPanel(anywidget.AnyWidget):
         is_paged = bool(job and standing.outcome and ResultTable.can_show(job))
         self._show_result(job if is_paged else None)
         details = standing.details(self.result.sink if self.result else None)
-        beacon = "" if standing.state == "ready" else self._plan.beacon(progress, standing.state)
-        can_rerun = self._pipes and not standing.is_awaited
+        state = "ready" if standing.is_stream else standing.state
+        beacon = "" if state == "ready" else self._plan.beacon(progress, state)
+        can_rerun = self._pipes and not standing.is_awaited and not standing.is_stream
         self.run = {
             "number": standing.number,
             "state": standing.state,

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from scaldbook.display.error import ErrorReport
-from scaldbook.display.markup import Markup, View, section
+from scaldbook.display.markup import Markup, SideBySide, View, section
 from scaldbook.display.progress import ProgressReport
 from scaldbook.display.report import Report
 from scaldbook.display.text import duration
@@ -31,6 +31,12 @@ class Standing:
     """Whether a cell is waiting for the run, and will show its error."""
 
     is_local: bool = False
+    is_stream: bool = False
+    scene: View | None = None
+    """A stream's figures and result."""
+
+    news: str = ""
+    """Its figures every few seconds, for outputs that should not change more often."""
 
     @property
     def is_busy(self) -> bool:
@@ -43,6 +49,10 @@ class Standing:
                 sink for sink in self.outcome.written if not paged or sink.label != paged.label
             )
             return Report(replace(self.outcome, written=tuple(others)))
+        if self.scene and self.error and not self.is_awaited:
+            return SideBySide(ErrorReport(self.error), self.scene)
+        if self.scene:
+            return self.scene
         if self.error:
             return None if self.is_awaited else ErrorReport(self.error)
         return ProgressReport(self.progress) if self.progress.stages else None
@@ -53,10 +63,13 @@ class Summary(View):
 
     def __init__(self, standing: Standing, intent: Intent | None) -> None:
         job, self._details = standing.job, standing.details()
-        if standing.state == "ready" and intent:
+        if standing.state == "ready" and intent and standing.is_stream:
+            self._title = "Preview only"
+            self._beside = f"The stream {intent}. %%scald --local runs it until you interrupt it."
+        elif standing.state == "ready" and intent:
             self._title = "Preview only"
             self._beside = f"A full run {intent}. %%scald --submit runs it on {intent.where}."
-        elif standing.is_busy and job:
+        elif standing.is_busy and job and not standing.is_stream:
             self._title, self._beside = "Submitted", f"%scald_jobs {job.id} shows how it is going."
         else:
             self._title, which = standing.status, f", job {job.id}" if job else ""

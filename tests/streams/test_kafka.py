@@ -263,7 +263,7 @@ def test_secrets_stay_out_of_plans_and_errors(kafka, topic):
         assert list(credentials.named_in(pickled).values()) == [secret]
     with pytest.raises(sb.ReadError, match='No such configuration property: "bad"'):
         tap.preview()
-    with pytest.raises(sb.PlanError, match="ssl.key.password") as refused:
+    with pytest.raises(sb.PlanError, match=r"ssl\.key\.password") as refused:
         sb.Kafka("t", "", options={"ssl.key.password": "only-here"}, start="now")
     assert "only-" + "here" not in str(refused.value)
 

@@ -51,6 +51,7 @@ class Arrivals:
 
         self.trouble, self.due = "", -math.inf
         self._thorough_due, self._active = -math.inf, time.monotonic()
+        self._rested = -math.inf  # When a drain may have its thorough look.
         self._found: Changes = {}
         self._gone: dict[int, _Gone] = {}  # By inode.
         self._losses: list[Rejected] = []
@@ -62,7 +63,8 @@ class Arrivals:
     def look(self, at_once: bool) -> bool:
         """If it is time to. Tells whether it asked about every file."""
         began = time.monotonic()
-        if began < self.due and not (at_once and not self.trouble):
+        at_once = at_once and began >= self._rested and not self.trouble
+        if began < self.due and not at_once:
             return False
         thoroughly = at_once or began >= self._thorough_due
         try:
@@ -80,6 +82,7 @@ class Arrivals:
         self._found, self.trouble, self._is_first = {}, "", False
         pause = min(_LATEST, max(_SOONEST, (began - self._active) / 50))
         if thoroughly:
+            self._rested = began + cost / _QUICK_SHARE if cost > _LATEST else began
             self._thorough_due = began + max(_THOROUGH_SECONDS, cost / _THOROUGH_SHARE)
         self.due = began + (pause if thoroughly else max(pause, cost / _QUICK_SHARE))
         return thoroughly

@@ -49,7 +49,7 @@ class WatchCursor(Cursor):
                 splits.append(Decoded(filled({}, self._fields, 0), 1, [fault]))
             size, now = 0, time.monotonic()
             for unread in [each for each in arrivals.unread.values() if each.due <= now]:
-                for split in self._rows(unread, most_bytes):
+                for split in self._rows(unread):
                     splits.append(split)
                     if (size := size + split.size) >= most_bytes:
                         break
@@ -79,11 +79,11 @@ class WatchCursor(Cursor):
             if not end.sizes:
                 self._ends.remove(end)
 
-    def _rows(self, unread: Unread, size: int) -> Iterator[Split]:
+    def _rows(self, unread: Unread) -> Iterator[Split]:
         """The caller may stop after any split, and the next call goes on from there."""
         arrivals, file, is_held = self._arrivals, unread.file, False
         if not self._current or self._current[0] != file:
-            self._current = file, self._pieces(unread, size)
+            self._current = file, self._pieces(unread)
         try:
             for split, progress in self._current[1]:
                 arrivals.advance(file, progress)
@@ -106,7 +106,7 @@ class WatchCursor(Cursor):
             if is_held or not arrivals.has(unread) or file.size > sizes.get(unread, math.inf):
                 sizes.pop(unread, None)
 
-    def _pieces(self, unread: Unread, size: int) -> Iterator[Piece]:
+    def _pieces(self, unread: Unread) -> Iterator[Piece]:
         file = unread.file
         progress = self._arrivals.progress.get(file.path)
         if progress and not progress.begins(file):
@@ -114,7 +114,7 @@ class WatchCursor(Cursor):
         if progress and progress.is_done and progress.length == file.size:
             yield None, Progress.of(file, file.size, True)  # It was only touched, or renamed.
         elif file.size:
-            yield from self._reader.pieces(file, progress, size, lambda: self._has_settled(unread))
+            yield from self._reader.pieces(file, progress, lambda: self._has_settled(unread))
 
     def _has_settled(self, unread: Unread) -> bool:
         file = unread.file

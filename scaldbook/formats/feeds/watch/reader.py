@@ -22,6 +22,8 @@ from scaldbook.formats.paths import File
 from scaldbook.formats.text import LineSource
 from scaldbook.formats.text_source import TextSource
 
+_BLOCK_BYTES = 2**20
+
 Piece = tuple[Decoded | None, Progress]
 
 _TORN = (
@@ -46,12 +48,12 @@ class Reader:
         self._source: FileSource | None = None
 
     def pieces(
-        self, file: File, progress: Progress | None, size: int, has_settled: Callable[[], bool]
+        self, file: File, progress: Progress | None, has_settled: Callable[[], bool]
     ) -> Iterator[Piece]:
         """It stops short of what the writer may yet change."""
         while True:
             try:
-                for piece in self._pieces(file, progress, size, has_settled):
+                for piece in self._pieces(file, progress, has_settled):
                     progress = piece[1]
                     yield piece
                 return
@@ -59,7 +61,7 @@ class Reader:
                 self._adopt(cast(FileSource, reread.source), file)
 
     def _pieces(
-        self, file: File, progress: Progress | None, size: int, has_settled: Callable[[], bool]
+        self, file: File, progress: Progress | None, has_settled: Callable[[], bool]
     ) -> Iterator[Piece]:
         part = finished_part(self._blank, file)
         if part is None and not has_settled():
@@ -67,11 +69,11 @@ class Reader:
         source = self._opened(part or file)
         if isinstance(source, TextSource) and not file.store and source.can_follow(part or file):
             start = progress.length if progress else 0
-            for piece in self._followed(source, file, part, start, size, False) if part else ():
+            for piece in self._followed(source, file, part, start, False) if part else ():
                 start = piece[1].length
                 yield piece
             if start < file.size and has_settled():
-                yield from self._followed(source, file, file, start, size, True)
+                yield from self._followed(source, file, file, start, True)
         elif progress and progress.is_done:
             raise changed(file)
         elif (part and isinstance(source, ParquetSource)) or has_settled():
@@ -112,7 +114,6 @@ class Reader:
         file: File,
         part: File | None,
         start: int,
-        size: int,
         to_end: bool,
     ) -> Iterator[Piece]:
         assert part
@@ -124,7 +125,9 @@ class Reader:
             nothing = Decoded(filled({}, self._fields, 0), stop - start, rejected.copy())
             yield nothing, Progress.of(file, stop, stop == file.size)
             rejected.clear()
-        blocks = source.follow(part, stop, size, own, lambda *it: rejected.append(it), to_end)
+        blocks = source.follow(
+            part, stop, _BLOCK_BYTES, own, lambda *it: rejected.append(it), to_end
+        )
         for frame, end in blocks:
             rows = Decoded(self._filled(source, frame, file), end - stop, rejected.copy())
             rejected.clear()
@@ -137,7 +140,7 @@ class Reader:
         done = progress or Progress.of(file, file.size, False)
         request = Request(self._own(source))
         rejected, rows, faults = list[Rejected](), 0, 0
-        for split in self._watched.moved(source, file).splits(request, BLOCK_BYTES):
+        for split in source.only([file]).splits(request, BLOCK_BYTES):
             for frame in split.read_past_errors(lambda *it: rejected.append(it)):
                 new = frame.slice(min(frame.height, max(0, done.rows - rows)))
                 bad = rejected[max(0, done.rejected - faults) :]

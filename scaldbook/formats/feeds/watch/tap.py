@@ -1,6 +1,5 @@
 """The watched tap: its format, opened on the files that are fit to read."""
 
-import copy
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -30,17 +29,9 @@ class Watched:
     settle: float
 
     def over(self, files: Sequence[File]) -> FileSource:
-        return cast(FileSource, self.source_of(self._input_of(files)))
-
-    def moved(self, source: FileSource, file: File) -> FileSource:
-        """The source, with all that it has learned, on another file."""
-        other = copy.copy(source)
-        other._input = self._input_of([file])
-        return other
-
-    def _input_of(self, files: Sequence[File]) -> Input:
         location = _Chosen(self.input.location.entries, self.input.location.shown, files)
-        return replace(self.input, location=location, missing_ok=True)
+        input = replace(self.input, location=location, missing_ok=True)
+        return cast(FileSource, self.source_of(input))
 
     def samples(self, files: Sequence[File], patient: bool = False) -> list[File]:
         """Some of the files, to take fields and types from. None is cut short by its writer.
