@@ -82,6 +82,8 @@ __all__ = [
     "Socket",
     "Stdev",
     "StepError",
+    "Store",
+    "StreamHandle",
     "Sum",
     "Tap",
     "TextLine",
@@ -106,6 +108,8 @@ __all__ = [
     "run",
     "shutdown",
     "sql",
+    "start",
+    "streams",
     "submit",
 ]
 

@@ -62,7 +62,10 @@ from scaldbook.dsl.pipe import Pipe
 from scaldbook.dsl.running import run, submit
 from scaldbook.dsl.sketches import ApproxDistinct, ApproxQuantile, HeavyHitters, Histogram, ToSketch
 from scaldbook.dsl.sql import sql
+from scaldbook.dsl.store import Store
 from scaldbook.dsl.store_taps import Database, Mongo
+from scaldbook.dsl.stream import start, streams
+from scaldbook.dsl.stream_handle import StreamHandle
 from scaldbook.dsl.tap import Tap
 from scaldbook.dsl.taps import Csv, JsonLine, Null, Parquet, Rows, TextLine, Tsv
 from scaldbook.dsl.testing import JobTest

@@ -96,6 +96,15 @@ class StreamHandle(ABC):
         >>> stream.drain().stop(close_windows=True)  # doctest: +SKIP
         """
 
+    @property
+    def is_cumulative(self) -> bool:
+        """Whether `result` is a whole table, and not the latest rows.
+
+        >>> counts.start().is_cumulative  # doctest: +SKIP
+        True
+        """
+        return self._cut.shown_flow is Flow.TABLE
+
     def result(self, limit: int | None = None) -> pl.DataFrame:
         """The last pipe's rows so far: all of a running aggregate or a store, or else the latest.
 
@@ -105,7 +114,7 @@ class StreamHandle(ABC):
         """
         frame = self._frame()
         if limit is not None:
-            frame = frame.head(limit) if self._cut.shown_flow is Flow.TABLE else frame.tail(limit)
+            frame = frame.head(limit) if self.is_cumulative else frame.tail(limit)
         return as_table(frame)
 
     def collect(self) -> list[Any]:
@@ -231,7 +240,7 @@ class RayStream(StreamHandle):
 
     @contextmanager
     def _last_commit(self) -> Iterator[tuple[Database, Sequence[pl.DataFrame]]]:
-        if self._cut.shown_flow is not Flow.TABLE:
+        if not self.is_cumulative:
             raise PlanError("The latest rows of a stream on Ray are in its sinks. Read those.")
         wait_until(lambda: self.progress.batches or self._has_ended())
         with Database.to_read(self.checkpoint) as database:

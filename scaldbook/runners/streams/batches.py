@@ -159,6 +159,6 @@ class Batches:
         ledger, total = self._cut.ledger, self._total
         if ledger.covers:
             total.add(replace(tally, key_families=type(tally.key_families)(set)))
-        if tally.trapped and self._rows_read(total) + total.trapped.total() >= _FAIR_TRIAL:
+        if tally.trapped and max(self._rows_read(total), total.trapped.total()) >= _FAIR_TRIAL:
             for trap in ledger.covers:
                 ledger.check(trap, total)

@@ -64,6 +64,7 @@ class Stream(ExitStack):
         self.recent = tuple(self._batches.recent)
         self._backend.share(self._batches.plan.nodes)
         self._cursors: dict[str, Cursor] = {}
+        self._behind: dict[str, frozenset[str]] = {}
 
     def _open_feeds(self) -> None:
         cut, marks = self.cut, self._database.marks()
@@ -72,25 +73,27 @@ class Stream(ExitStack):
             request = Request(self._batches.plan.asked(slots, feed.fields))
             self._cursors[token] = cursor = feed.open(request, marks)
             self.callback(cursor.close)
-        self.step(wait=False)  # So the store exists, and a feed's own starting point is kept.
+        if not self.progress.batches:  # So that there is a result to read from the start.
+            self._batch({}, closes=False)
 
     def ends(self) -> Callable[[], bool]:
         """Tells whether all that the feeds have now has been committed."""
         reached = [cursor.end() for cursor in self._cursors.values()]
         return lambda: all(each() for each in reached)
 
-    def step(self, wait: bool = True) -> bool:
-        """Runs a batch, if the feeds have one within a moment. Gives whether they had."""
-        seconds = 0 if not wait else _WAIT_SECONDS if len(self._cursors) == 1 else _TURN_SECONDS
-        share = max(1, self._pace.bytes // len(self._cursors)) if wait else 1
+    def step(self) -> None:
+        """Runs a batch, if the feeds have one within a moment."""
+        seconds = _WAIT_SECONDS if len(self._cursors) == 1 else _TURN_SECONDS
+        share = max(1, self._pace.bytes // len(self._cursors))
         chunks = {token: cursor.read(share, seconds) for token, cursor in self._cursors.items()}
-        has_rows = any(any(chunk.partitions.values()) for chunk in chunks.values())
-        if busy := has_rows or any(c.marks for c in chunks.values()) or not self.progress.batches:
+        behind = {token: chunk.behind for token, chunk in chunks.items() if chunk.behind}
+        has_news = any(chunk.marks or any(chunk.partitions.values()) for chunk in chunks.values())
+        if has_news or (self.cut.windows and behind != self._behind):
             self._batch(chunks, closes=False)
         else:
             self.progress = self._now(self.progress, 0)
+        self._behind = behind
         self._deliveries.flush(now=False)
-        return busy
 
     def flush(self) -> None:
         """Brings every sink up to the last commit."""
