@@ -45,14 +45,13 @@ def _caption(step: SketchStep, inputs: Sequence[SketchStep]) -> Caption:
     exchange = "" if not step.shuffles else "gather" if step.verb == "limit" else "shuffle"
     if not isinstance(step, PlanStep):
         return Caption(label, exchange)
-    guessed = step.kind != "exact" and step.estimate is not None
-    estimate = f"≈ {_roughly(step.estimate or 0)} in full" if guessed else ""
+    guessed = step.kind != "exact" and step.estimate is not None and not step.sample.kept
     return Caption(
         label,
         exchange,
         _remark(step),
         _rows(step, [source.rows or 0 for source in inputs if isinstance(source, PlanStep)]),
-        f"holds {step.sample.kept}" if step.sample.kept else estimate,
+        f"≈ {_roughly(step.estimate or 0)} in full" if guessed else "",
         tuple(_beside(step, warning) for warning in step.warnings),
         unreached=step.rows is None and not step.error,
     )
@@ -70,6 +69,8 @@ def _remark(step: PlanStep) -> Remark | None:
 def _rows(step: PlanStep, rows_in: list[int]) -> str:
     if step.rows is None:
         return ""
+    if step.sample.kept:
+        return f"holds {step.sample.kept}"
     out = counted(step.rows, "row") if step.kind == "exact" else f"{step.rows:,} in sample"
     if rows_in in ([], [step.rows]):
         return out

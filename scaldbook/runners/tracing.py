@@ -21,6 +21,7 @@ from scaldbook.formats.base import RereadError
 from scaldbook.plan.barriers import Keep
 from scaldbook.plan.fields import Fields, shown_names
 from scaldbook.plan.graph import walk
+from scaldbook.plan.loops import unfinished
 from scaldbook.plan.nodes import Debug, Node, PerRow, Read, Union, Write
 from scaldbook.plan.origin import Clues, Position
 from scaldbook.plan.traps import under_trap
@@ -48,7 +49,7 @@ def trace(error: StepError, flow: Dataflow) -> None:
                 start, frame, row = found
                 error.show({name: row[field] for field, name in shown_names(row).items()})
     with suppress(ScaldbookError):
-        if frame is not None:
+        if frame is not None and not unfinished([failed])[failed]:  # An edit changes later rounds.
             cause, limit = described(error.__cause__ or error), limits_after(ledger.written)[failed]
             witness = Witness.of(frame, start, failed, cause, limit, rereads)
             error.clues = Clues(clues.number, {}, witness=witness)

@@ -1,0 +1,4 @@
+"""What the engines' loops share."""
+
+ROUNDS = 10
+CLUSTERS = 10

@@ -1,0 +1,195 @@
+"""`iterate`, against plain Python and NetworkX."""
+
+import math
+import random
+
+import networkx as nx
+import pytest
+
+import scaldbook as sb
+from scaldbook.runners.local import LocalBackend
+from scaldbook.runners.run import Run
+from scaldbook.runners.scheduler import execute
+
+
+def halve(state):
+    return state.map(n=lambda n: n // 2)
+
+
+def components(graph):
+    edges = sb.Rows([*graph.edges, *(edge[::-1] for edge in graph.edges)], ["node", "other"])
+
+    def spread(labels):
+        offers = edges.join(labels, "node").project("other", "label").rename(node="other")
+        return (labels + offers).group_by("node").min("label")
+
+    return sb.Rows(graph, "node").map(label=lambda node: node).iterate(spread)
+
+
+@pytest.mark.usefixtures("partitioning")
+def test_connected_components():
+    graph = nx.gnm_random_graph(12, 9, seed=0)
+    expected = sorted((node, min(each)) for each in nx.connected_components(graph) for node in each)
+    labels = components(graph)
+    preview = labels.preview(seconds=60)
+    assert sorted(labels.collect()) == expected
+    assert (preview.kind, sorted(preview.rows)) == ("exact", expected)
+
+
+def test_shortest_paths_from_infinite_distances():
+    rng, graph = random.Random(0), nx.gnm_random_graph(15, 25, 0, directed=True)
+    nx.set_edge_attributes(graph, {edge: rng.random() for edge in graph.edges}, "weight")
+    edges = sb.Rows(list(graph.edges(data="weight")), ["node", "to", "weight"])
+
+    def relax(known):
+        further = edges.join(known, "node").map_to(
+            far=lambda far, weight: far + weight, node=lambda to: to
+        )
+        return (known + further).group_by("node").min("far")
+
+    start = sb.Rows(graph, "node").map(far=lambda node: math.inf if node else 0.0)
+    expected = dict.fromkeys(graph, math.inf) | nx.single_source_dijkstra_path_length(graph, 0)
+    assert dict(start.iterate(relax, tolerance={"far": 1e-12})) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("rounds", [0, 1, 3])
+def test_a_set_number_of_rounds(rounds):
+    pipe = sb.Rows([100], "n").iterate(halve, rounds=rounds)
+    assert pipe.collect() == pipe.preview().rows == [(100 >> rounds,)]
+
+
+def test_each_way_to_stop():
+    def newton(x):
+        return (x + 2 / x) / 2
+
+    start = sb.Rows([1.0], "x")
+    loose = start.iterate(lambda state: state.map(x=newton), tolerance={"x": 0.1})
+    assert loose.collect() == [(newton(newton(1.0)),)]
+    own = sb.TypedPipe.of([1.0]).iterate(
+        lambda state: state.map(newton),
+        changes=lambda old, new: old.cross(new).filter(lambda p: abs(p[0] - p[1]) > 0.1),
+    )
+    assert own.collect() == [newton(newton(1.0))]
+    vector = sb.Rows([("a", 1.0), ("b", 0.25)], ["key", "x"]).to_vector("key", "x")
+    halved = vector.iterate(lambda state: state / 2, tolerance=0.2)
+    assert sorted(halved.collect()) == [("a", 0.125), ("b", 0.03125)]
+    groups = sb.TypedPipe.of([("a", 9), ("a", 4)]).group()
+    smallest = groups.iterate(lambda state: state.map_values(lambda n: max(n - 1, 3)))
+    assert smallest.to_list().collect() == [("a", [3, 3])]
+
+
+@pytest.mark.parametrize(
+    ("rows", "step", "tolerance"),
+    [
+        ([1], lambda state: state + state.limit(1), None),  # Only the number of rows changes.
+        ([1.0, 2.0], lambda state: state.map(n=lambda n: 3 - n + 1e-3), {"n": 1e-9}),
+        ([1.0], lambda state: state.map(n=lambda n: math.nan), {"n": 1.0}),
+        ([1.0], lambda state: state.map(n=lambda n: None if n else 1.0), {"n": 1.0}),
+    ],
+)
+def test_not_converging_is_an_error_that_writes_nothing(tmp_path, rows, step, tolerance):
+    pipe = sb.Rows(rows, "n").iterate(step, tolerance=tolerance, max_rounds=4)
+    for attempt in (pipe.write(sb.Csv(tmp_path / "out.csv")).run, lambda: pipe.preview(60)):
+        with pytest.raises(sb.ConvergenceError, match=r"(?s)in 4 rounds.*test_iterate.py"):
+            attempt()
+    assert not list(tmp_path.iterdir())
+
+
+def test_what_does_not_change_is_computed_once_and_the_plan_does_not_grow(calls):
+    steps = sb.Rows([1], "step").map("step", "step", calls)
+
+    def add(state):
+        return state.cross(steps).map_to(n=lambda n, step: n + step)
+
+    few, many = (sb.Rows([0], "n").iterate(add, rounds=rounds) for rounds in (2, 200))
+    outcome = execute(Run.collecting(many.node), LocalBackend())
+    assert (outcome.collected[0].item(), calls.take()) == (200, 1)
+    assert "iterate: 200 rounds" in [stage.label for stage in outcome.progress.stages]
+    assert len(outcome.progress.stages) < 6
+    assert [step.verb for step in many.plan().steps] == [step.verb for step in few.plan().steps]
+
+
+def test_a_round_holds_no_rows_of_earlier_ones():
+    class Watching(LocalBackend):
+        def run(self, tasks):
+            free.append(self._store._free)
+            return super().run(tasks)
+
+    free, start = [], sb.Rows(range(10_000), "n")
+    pipe = start.iterate(lambda state: state.map(n=lambda n: n + 1).unique(), rounds=20)
+    execute(Run.collecting(pipe.node), Watching())
+    assert max(free) - min(free) < 4 * 90_000
+
+
+@pytest.mark.usefixtures("partitioning")
+def test_loops_nest_and_follow_one_another():
+    def outer(big):
+        step = big.rename(step="n")
+        return sb.Rows([0], "n").iterate(
+            lambda small: small.cross(step).map_to(n=lambda n, step: n + step), rounds=3
+        )
+
+    pipe = sb.Rows([1], "n").iterate(outer, rounds=4).iterate(halve, rounds=1)
+    assert pipe.collect() == pipe.preview(60).rows == [(3**4 // 2,)]
+
+
+def test_steps_that_ignore_keep_or_reorder_the_state():
+    start, other = sb.Rows([(1, 2)], ["a", "b"]), sb.Rows([(4, 3)], ["b", "a"])
+    assert start.iterate(lambda state: state).collect() == [(1, 2)]
+    assert start.iterate(lambda state: other).collect() == [(3, 4)]
+    assert start.iterate(lambda state: state.limit(0)).collect() == []
+    swapped = start.iterate(lambda state: state.rename(a="b", b="a").cache(), rounds=3)
+    assert swapped.project("a").collect() == [(2,)]
+
+
+def test_traps_and_counters_cover_every_round(tmp_path):
+    def step(state):
+        return state.map(n=lambda n: sb.counter("calls").add() or n - 1 + 0 // n)
+
+    bad = sb.JsonLine(tmp_path / "bad.jsonl")
+    pipe = sb.Rows([1, 2, 9], "n").iterate(step, rounds=3).trap(bad).cache().write(sb.Null())
+    for report in (pipe.run(), pipe.run()):
+        assert (report.counters, report.written[0].rows, bad.count()) == ({"calls": 8}, 1, 2)
+
+
+def test_an_error_names_its_round():
+    pipe = sb.Rows([2], "n").iterate(lambda state: state.map(n=lambda n: n - 1 + 0 // n), rounds=5)
+    for attempt in (pipe.collect, lambda: pipe.preview(60)):
+        with pytest.raises(sb.StepError, match="ZeroDivisionError") as raised:
+            attempt()
+        assert raised.value.row == {"n": 0}
+        assert any("in round 3 of `iterate(" in note for note in raised.value.__notes__)
+
+
+def test_a_preview_that_cannot_finish_says_so():
+    endless = sb.Rows([0], "n").iterate(lambda state: state.map(n=lambda n: n + 1), rounds=10**9)
+    preview = endless.preview(seconds=0.2)
+    assert preview.kind == "sampled"
+    assert f"shows the state after {preview.rows[0][0]:,} round" in preview.notes[0]
+    large = sb.Rows(range(200_000), "n").iterate(lambda s: s.map(n=lambda n: -n - 1), max_rounds=2)
+    assert "did not converge on the sample in 2 rounds" in large.preview(60).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("step", "options", "says"),
+    [
+        (halve, {"rounds": 1, "tolerance": {}}, "`rounds` or `tolerance`, not both"),
+        (halve, {"rounds": 1, "max_rounds": 2}, "`rounds` or `max_rounds`, not both"),
+        (halve, {"rounds": -1}, "whole number"),
+        (halve, {"max_rounds": 0}, "at least 1"),
+        (halve, {"tolerance": 0.1}, "names the fields"),
+        (halve, {"tolerance": {"m": 0.1}}, "'m'|`m`"),
+        (halve, {"tolerance": {"n": math.nan}}, "0 or more"),
+        (halve, {"changes": lambda old, new: True}, "must give a pipe, not True"),
+        (halve, {"changes": lambda old, new: sb.Rows([], "n")}, "from the two states"),
+        (3, {}, "functions of pipes"),
+        (lambda state: None, {}, "must give a pipe, not None"),
+        (lambda state: state.insert(m=1), {}, "<Pipe of n>, not <Pipe of n, m>"),
+        (lambda state: state.write(sb.Null()), {}, "Move it after the loop"),
+        (lambda state: state.snapshot("kept"), {}, "Move it after the loop"),
+        (lambda state: state.limit(state.count()), {}, "cannot run or collect"),
+    ],
+)
+def test_misuse_is_refused_as_it_is_built(step, options, says):
+    with pytest.raises(sb.PlanError, match=says):
+        sb.Rows([1], "n").iterate(step, **options)

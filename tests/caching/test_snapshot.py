@@ -1,0 +1,164 @@
+"""`snapshot`: on disk, from one process to the next."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+import scaldbook as sb
+from tests.caching.support import ODD_VALUES, numbers_in
+
+SCRIPT = """
+from dataclasses import dataclass
+import scaldbook as sb
+from rates import Rate
+
+@dataclass(frozen=True)
+class Sale:
+    n: int
+    def doubled(self):
+        return 2 * self.n
+
+def sale(n):
+    print("computed")
+    return Sale(Rate().of(n))
+
+sales = sb.Csv("in.csv").join(sb.Rows([(1, Sale(0)), (2, Sale(0))], ["n", "base"]), "n")
+sales = sales.map(sale=sale).map(odd=lambda sale: {sale}).group_by("sale").aggregate(
+    odd=sb.First("odd"), mean=sb.Mean("n"), most=sb.Largest("n", 1), about=sb.ApproxDistinct("n")
+).snapshot("kept")
+rows = sales.join(sb.Rows([Sale(10)], "sale"), "sale").map(twice=lambda sale: sale.doubled())
+print([(row[0] == Sale(10), row[1] == {Sale(10)}, row[-1]) for row in rows.collect()])
+"""
+
+
+def test_another_process_uses_it_until_the_input_or_a_module_changes(tmp_path):
+    def run():
+        command = [sys.executable, "-B", "job.py"]
+        return subprocess.check_output(command, cwd=tmp_path, text=True).splitlines()
+
+    def set_rate(rate):
+        code = f"class Rate:\n    def of(self, n):\n        return {rate} * n\n"
+        (tmp_path / "rates.py").write_text(code)
+        os.utime(tmp_path / "rates.py", (0, 0))
+
+    (tmp_path / "job.py").write_text(SCRIPT)
+    numbers_in(tmp_path / "in.csv", [1])
+    set_rate(10)
+    assert run() == ["computed", "[(True, True, 20)]"]
+    assert run() == ["[(True, True, 20)]"]
+    set_rate(5)
+    assert run() == ["computed", "[]"]
+
+
+@pytest.mark.usefixtures("partitioning")
+def test_values_come_back_as_they_were(tmp_path, calls):
+    pipe = sb.TypedPipe.of(range(len(ODD_VALUES))).map(lambda n: ODD_VALUES[calls(n)])
+    for _ in range(2):
+        assert repr(pipe.snapshot(tmp_path / "kept").collect()) == repr(ODD_VALUES)
+    assert calls.take() == len(ODD_VALUES)
+
+
+@pytest.mark.parametrize("value", ODD_VALUES, ids=ascii)
+def test_a_column_of_each_type(tmp_path, value):
+    pipe = sb.Rows([(value, 1), (None, 2)], ["*", ""]).snapshot(tmp_path / "kept")
+    assert repr(pipe.collect()) == repr(pipe.preview().rows) == repr([(value, 1), (None, 2)])
+
+
+def test_a_stale_one_is_replaced(tmp_path, calls):
+    def total(factor, extra):
+        pipe = (sb.Csv(tmp_path / "in.csv") + sb.Rows([extra], "n")).map(n=lambda n: factor * n)
+        pipe = pipe.map("n", "n", calls).snapshot(tmp_path / "kept").group_all().sum("n")
+        return pipe.collect()[0][0], calls.take()
+
+    numbers_in(tmp_path / "in.csv", [1])
+    assert [total(1, 0), total(1, 0), total(2, 0), total(2, 5)] == [(1, 2), (1, 0), (2, 2), (12, 2)]
+    numbers_in(tmp_path / "in.csv", [10])
+    assert total(2, 5) == (30, 2)
+    assert len(list((tmp_path / "kept").glob("*.snapshot"))) == 1
+
+
+def test_a_preview_writes_nothing_and_reads_what_a_run_wrote(tmp_path):
+    pipe = sb.Rows([1, 2], "n").snapshot(tmp_path / "deep/kept")
+    assert (pipe.preview().rows, "holds" in str(pipe.plan())) == ([(1,), (2,)], False)
+    assert not list(tmp_path.iterdir())
+    pipe.count()
+    assert "2 rows (18 B) on disk" in pipe.preview().notes[0]
+
+
+@pytest.mark.parametrize("what", ["file", "folder", "sink", "added"])
+def test_it_replaces_nothing_but_a_snapshot(tmp_path, calls, what):
+    path = tmp_path / "kept"
+    if what == "sink":
+        sb.Rows([1], "n").write(sb.Parquet(path)).run()
+    elif what == "file":
+        path.write_text("mine")
+    else:
+        sb.Rows([0], "n").snapshot(path).count() if what == "added" else path.mkdir()
+        (path / "notes.txt").write_text("mine")
+    before = sorted(tmp_path.rglob("*"))
+    with pytest.raises(sb.WriteError, match="a folder of its own"):
+        sb.Rows([1], "n").map("n", "n", calls).snapshot(path).count()
+    assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_it_may_not_overlap_a_source_a_sink_or_another(tmp_path):
+    numbers_in(tmp_path / "in.csv", [1])
+    with pytest.raises(sb.PlanError, match="would write over the job's input"):
+        sb.Csv(tmp_path).snapshot(tmp_path / "kept")
+    pipe = sb.Rows([1], "n").snapshot(tmp_path / "kept")
+    with pytest.raises(sb.PlanError, match="would write over another sink"):
+        pipe.write(sb.Parquet(tmp_path / "kept")).run()
+    with pytest.raises(sb.PlanError, match="would write over another sink"):
+        pipe.limit(0).snapshot(tmp_path / "kept").count()
+    with pytest.raises(sb.PlanError, match="one folder"):
+        pipe.snapshot(tmp_path / "*")
+
+
+def test_the_same_one_twice_in_a_plan(tmp_path):
+    rows = sb.Rows([1], "n")
+    assert (rows.snapshot(tmp_path / "kept") + rows.snapshot(tmp_path / "kept")).count() == 2
+
+
+def test_a_failed_run_leaves_the_old_one(tmp_path):
+    sb.Rows([1], "n").snapshot(tmp_path / "kept").count()
+    before = sorted(tmp_path.rglob("*"))
+    with pytest.raises(sb.StepError):
+        sb.Rows([0], "n").map(n=lambda n: 1 / n).snapshot(tmp_path / "kept").count()
+    assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_damage_never_gives_other_rows(tmp_path, calls):
+    folder = tmp_path / "kept"
+    pipe = sb.Rows([1234567], "n").map("n", "n", calls).snapshot(folder)
+
+    def edit(pattern, change):
+        (file,) = folder.glob(pattern)
+        file.write_bytes(change(file.read_bytes()))
+
+    for harm in (
+        lambda: None,
+        lambda: edit("*.snapshot", lambda data: data.replace(b"snapshot 1", b"snapshot 2")),
+        lambda: edit("*.snapshot", lambda data: data[:-5]),
+        lambda: next(folder.glob("*.rows")).unlink(),
+    ):
+        harm()
+        assert (pipe.collect(), calls.take()) == ([(1234567,)], 1)
+    assert json.loads((folder / "_SUCCESS").read_text())["scaldbook"] == 1
+    edit("*.rows", lambda data: data.replace(b"\x87\xd6\x12", b"\x88\xd6\x12"))
+    with pytest.raises(sb.ReadError, match="damaged"):
+        pipe.collect()
+    edit("*.rows", lambda data: b"")
+    with pytest.raises(sb.ReadError, match="damaged"):
+        pipe.collect()
+
+
+def test_a_job_under_test_touches_no_disk(tmp_path):
+    class Keeping(sb.Job):
+        def build(self, args):
+            return sb.TextLine("in").snapshot(tmp_path / "kept").project("line").write(sb.Tsv("o"))
+
+    result = sb.JobTest(Keeping).source(sb.TextLine("in"), ["a"]).run()
+    assert (result.sink(sb.Tsv("o")), list(tmp_path.iterdir())) == ([("a",)], [])
