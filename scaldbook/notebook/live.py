@@ -16,10 +16,10 @@ from scaldbook.errors import ScaldbookError
 from scaldbook.notebook.job import CellJob
 from scaldbook.notebook.launch import Launch
 from scaldbook.notebook.standing import Standing
-from scaldbook.settings import current
 
 _LOOK_SECONDS, _NEWS_SECONDS = 0.5, 5
-_SHARE = 0.1  # Of the time, at most, goes to drawing.
+_SHARE = 0.2  # Of the time, at most, goes to drawing.
+_ROWS = 12
 
 
 class LiveLaunch(Launch):
@@ -30,7 +30,7 @@ class LiveLaunch(Launch):
         self.standing = Standing(is_awaited=bool(on), is_stream=True)
         self._handle: StreamHandle | None = None
         self._starting = threading.Lock()
-        self._on, self._plot, self._rows = on, plot, current().preview_rows
+        self._on, self._plot = on, plot
         self._is_closed, self._woken = False, threading.Event()
 
     def submit(self, number: int) -> None:
@@ -98,40 +98,36 @@ class LiveLaunch(Launch):
             self._set(state="failed", status="Failed", error=error)
 
     def _look_until_it_ends(self, handle: StreamHandle) -> None:
-        job, news_due = handle.job if isinstance(handle, RayStream) else None, 0.0
+        """The figures are always fresh. The result is drawn after a commit, if there is time."""
+        job = handle.job if isinstance(handle, RayStream) else None
+        scene, news, news_due, drawing_due, drawn = Scene(handle.progress), "", 0.0, 0.0, 0
         while handle.status == "running":
             self._woken.clear()
             if self._unwanted >= self.standing.number:
                 self._set(status="Stopping")
                 handle.stop()
                 return
-            began, scene, news = time.monotonic(), self._scene(handle), self.standing.news
+            began, scene = time.monotonic(), replace(scene, progress=handle.progress)
+            if scene.progress.batches > drawn and began >= drawing_due:
+                scene, drawn = self._scene(handle), scene.progress.batches
+                drawing_due = began + (time.monotonic() - began) / _SHARE
             if began >= news_due:
                 news, news_due = in_words(scene.progress), began + _NEWS_SECONDS
             status = "Streaming" if scene.progress.batches else "Waiting for Ray to start the job"
             self._set(state="running", status=status, scene=scene, news=news, job=job)
-            self._woken.wait(max(_LOOK_SECONDS, (time.monotonic() - began) / _SHARE))
+            self._woken.wait(_LOOK_SECONDS)
 
     def _scene(self, handle: StreamHandle) -> Scene:
-        """The result is drawn anew only after a commit."""
-        progress, before = handle.progress, self.standing.scene
-        if isinstance(before, Scene) and before.progress.batches == progress.batches:
-            return replace(before, progress=progress)
-        if not progress.batches:
+        if not (progress := handle.progress).rows:
             return Scene(progress)
         try:
-            frame = handle.result()
-            rows = counted(frame.height, "row")
-            beside = f"{rows} so far" if handle.is_cumulative else f"from the latest {rows}"
-            if self._plot:
-                plot = self._plot.of_rows(frame)
-                return Scene(progress, plot.title, beside, LiveChart(plot.chart), plot.notes)
+            frame, is_whole = handle.result(), handle.is_cumulative
+            plot = self._plot.of_rows(frame) if self._plot else None
         except ScaldbookError as error:  # The stream may be none the worse for it.
             return Scene(progress, notes=[str(error).partition("\n")[0]])
-        if handle.is_cumulative:
-            return Scene(
-                progress, "Result", beside, Table(frame.head(self._rows), frame.height, self._rows)
-            )
-        latest = frame.tail(self._rows)
-        beside = f"the latest {counted(latest.height, 'row')}"
-        return Scene(progress, "Result", beside, Table(latest, latest.height, self._rows))
+        frame = frame if is_whole or plot else frame.tail(_ROWS)
+        rows = counted(frame.height, "row")
+        beside = f"{rows} so far" if is_whole else f"the latest {rows}"
+        if plot:
+            return Scene(progress, plot.title, f"from {beside}", LiveChart(plot.chart), plot.notes)
+        return Scene(progress, "Result", beside, Table(frame.head(_ROWS), frame.height, _ROWS))

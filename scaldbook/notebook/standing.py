@@ -1,5 +1,6 @@
 """Where a run stands, and the ordinary output that says so where no widget can."""
 
+import time
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -69,7 +70,9 @@ class Summary(View):
         elif standing.state == "ready" and intent:
             self._title = "Preview only"
             self._beside = f"A full run {intent}. %%scald --submit runs it on {intent.where}."
-        elif standing.is_busy and job and not standing.is_stream:
+        elif standing.is_busy and standing.is_stream:  # A saved notebook may outlast the stream.
+            self._title, self._beside = standing.status, time.strftime("as of %Y-%m-%d %H:%M:%S")
+        elif standing.is_busy and job:
             self._title, self._beside = "Submitted", f"%scald_jobs {job.id} shows how it is going."
         else:
             self._title, which = standing.status, f", job {job.id}" if job else ""
