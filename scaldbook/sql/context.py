@@ -14,10 +14,12 @@ from scaldbook.plan.fields import Fields
 from scaldbook.plan.nodes import Node, Order, PerRow
 from scaldbook.plan.origin import Origin
 from scaldbook.plan.steps import Call, Map, Select, Step
+from scaldbook.sql.errors import SqlError
 from scaldbook.sql.expressions import bare, field_of, is_null, rebuilt
 from scaldbook.sql.scalars.translate import Translator
 from scaldbook.values.dtypes import MARK, is_pattern
 
+MOST_STEPS = 2000
 _LONGEST_LABEL = 300
 
 
@@ -25,6 +27,7 @@ class Context:
     def __init__(self, dialect: str, scalars: Translator) -> None:
         self.dialect, self.scalars = dialect, scalars
         self._place = Place.of_caller()
+        self._steps = count(1)
         self._taken: set[str] = set()
         self._numbers: dict[str, count[int]] = {}
 
@@ -53,6 +56,8 @@ class Context:
 
     def origin(self, verb: str, *nodes: exp.Expr | str) -> Origin:
         """A step that is labelled with a keyword, and the pieces of SQL that follow it."""
+        if next(self._steps) > MOST_STEPS:
+            raise SqlError(None, f"A query may come to {MOST_STEPS:,} steps. Store a part of it.")
         pieces = (node if isinstance(node, str) else self.text(node) for node in nodes)
         label = redacted(f"{verb} {', '.join(pieces)}".strip())
         if len(label) > _LONGEST_LABEL:

@@ -49,6 +49,8 @@ def located(text: str) -> Iterator[None]:
     except SqlError as error:
         place = f"\n{_excerpt(text, *error.span)}" if error.span else ""
         raise PlanError(f"{error}{place}") from None
+    except RecursionError:  # Aliases and correlated WITH queries nest deeper than their text.
+        raise PlanError("This query nests too deeply. Split it into several.") from None
 
 
 def _excerpt(text: str, start: int, end: int) -> str:

@@ -1,8 +1,13 @@
 """Queries in a notebook, where names find its variables."""
 
+import csv
+from collections import Counter
+
+import nbformat
 import pytest
 
 import scaldbook as sb
+from tests.notebook.support import REPOSITORY
 
 SETUP = """%%scald
 import pandas as pd
@@ -62,3 +67,25 @@ def test_an_error_counts_the_lines_of_the_cell(cell):
 @pytest.mark.parametrize("line", ["--sql", "--sql 1x", "--sql class", "--dialect spark"])
 def test_wrong_options(cell, line):
     assert "--sql" in str(cell(f"%%scald {line}\nselect 1", fails=True).error)
+
+
+def test_the_example_notebook(cell, folder):
+    for each in nbformat.read(REPOSITORY / "examples/sql-and-lambdas.ipynb", as_version=4).cells:
+        if each.cell_type == "code":
+            cell(each.source)
+
+    def table(name):
+        return csv.DictReader((folder / "sample_data" / name).read_text().splitlines())
+
+    homes = {row["user"]: row["country"] for row in table("users.csv")}
+    visits = Counter(
+        (homes[row["user"]], row["url"].split("/")[1])
+        for row in table("logs.csv")
+        if row["status"] == "200" and row["user"] in homes
+    )
+    best = {}
+    for (country, section), n in sorted(visits.items(), key=lambda item: (-item[1], item[0])):
+        best.setdefault(country, f"/{section}: {n}")
+    lines = (folder / "out/favourites.txt").read_text(encoding="utf-8").splitlines()
+    assert [line[3:] for line in lines] == list(best.values())
+    assert "🇺🇸" in [line[:2] for line in lines]

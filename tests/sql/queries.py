@@ -60,6 +60,7 @@ select id, tag from nested left join unnest(tags) w(tag) on true
 select id, tag, n from nested, unnest(tags) w(tag), unnest(ns) x(n)
 select id from nested where 'q' in (select unnest(tags))
 select id, (select count(*) from unnest(ns) w(n) where n > id + 4) from nested
+select list_transform([1, 2], a -> A + t.a), [b * t.b for b in [1, 2]] from t
 select sum(i) from generate_series(1, 4) w(i)
 select a, i from v, range(a) w(i)
 """)
@@ -120,6 +121,7 @@ select count(*) from t group by all
 select 5 as k, count(*) from t group by k
 select 5 as k, count(*) from empty group by k
 select 1 from t group by ()
+select count(*) from (select random() as r from t group by r)
 select 1 from t having count(*) > 3
 select a from t group by a having sum(b) > 1 and a < 7
 select sum(b) as a from t group by s having a > 2
@@ -204,6 +206,9 @@ select * from t where 0 = (select count(*) from u where u.a = t.a)
 select * from t where exists (from u where u.a = t.a and exists (from v where v.a = t.b))
 select * from t where exists (from u where c > (select count(*) from v where v.a <= t.a))
 select * from t where (select max(a) from v) in (select b from t x where x.s = t.s)
+select (a in (from v select a)) in (select c > 2 from u where u.a = t.a) from t
+select b in (select (select max(a) from v where v.a <= u.c) from u) from t
+select a, (select 1 from u group by ()) from t
 select a as z, (select max(c) from u where c < z) from t
 select a, (select count(*) from u where u.a = t.a), sum(b) from t group by a
 select (select max(d) from v where v.a = t.a) as k, count(*) from t group by k

@@ -62,6 +62,7 @@ REFUSALS = {
     "from t limit «a": "constant or a parameter",
     "from t limit -«1": "0 or more",
     "from t limit «10 percent": "PERCENT is not supported",
+    "select random() as r, «r + 1": "another value",
     "select «?": "has no value",
     "select «$cutoff": "There is no parameter 'cutoff'",
     "from «?": "cannot be a name",
@@ -118,7 +119,7 @@ def nest(shape, depth, core):
         ("select " + nest("abs({})", MOST_BRACKETS, "a") + " from v where d = 10", [(1,)]),
         (f"select {' + '.join('a' * (MOST_LEVELS - 4))} from v where d = 10", [(MOST_LEVELS - 4,)]),
         ("select a from v where " + " or ".join(f"d = {n}" for n in range(35, 535)), [(4,)]),
-        (f"select count(*) from ({' union all '.join(['from v'] * 300)})", [(900,)]),
+        (f"select count(*) from ({' union all '.join(['from v'] * 120)})", [(360,)]),
         (
             "with w0 as (select 0 n)"
             + "".join(f", w{n + 1} as (select n + 1 as n from w{n})" for n in range(200))
@@ -149,8 +150,14 @@ def test_a_query_at_the_limits_runs(text, rows):
             "select 1 as a0" + "".join(f", a{n} + a{n} as a{n + 1}" for n in range(50)),
             "An alias may stand for",
         ),
+        (
+            "select (with w0 as (select t.a)"
+            + "".join(f", w{n + 1} as (from w{n} union from w{n})" for n in range(30))
+            + " from w30) from t",
+            "steps",
+        ),
     ],
-    ids=["brackets", "sums", "nots", "cases", "length", "tables", "sets", "aliases"],
+    ids=["brackets", "sums", "nots", "cases", "length", "tables", "sets", "aliases", "steps"],
 )
 def test_a_query_past_a_limit_is_refused(text, message):
     with pytest.raises(sb.PlanError, match=message):

@@ -2,6 +2,7 @@
 
 import pytest
 
+import scaldbook as sb
 from tests.sql.queries import NAMES, ORDERED, UNORDERED
 from tests.sql.shop import comparable, expected, expected_names, query
 
@@ -17,6 +18,20 @@ def test_rows(text):
     assert set(map(repr, comparable(preview.rows))) <= set(map(repr, expected(text)))
     for place, step in enumerate(pipe.plan().steps):
         assert all(source < place for source in step.inputs)
+
+
+@pytest.mark.parametrize("text", EVERY[::5])
+def test_in_many_partitions(text):
+    with sb.configure(partition_bytes=48):
+        rows = query(text).collect()
+    assert comparable(rows, text in ORDERED) == expected(text, text in ORDERED)
+
+
+@pytest.mark.usefixtures("cluster")
+@pytest.mark.parametrize("text", EVERY[::30])
+def test_on_ray(text):
+    rows = query(text).collect("ray")
+    assert comparable(rows, text in ORDERED) == expected(text, text in ORDERED)
 
 
 @pytest.mark.parametrize(

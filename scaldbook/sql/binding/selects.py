@@ -32,7 +32,7 @@ def over(around: Surroundings, source: Source, select: exp.Select) -> Query:
     if not outputs:
         raise SqlError(select, "This SELECT has no columns.")
     where = [values.per_row(scope, each, "WHERE") for each in _condition(clause("where"))]
-    key = partial(_positional, scope, outputs)
+    key = partial(_key, scope, outputs)
     keys = groups.Keys(scope, source.relation.fields, clause("group"), outputs, key)
     having = [_having(scope, keys, each) for each in _condition(clause("having"))]
     qualify = [
@@ -108,6 +108,12 @@ def _positional(scope: Scope, outputs: Sequence[Column], node: exp.Expr) -> exp.
     if not 1 <= (place := int(node.to_py())) <= len(outputs):
         raise SqlError(node, f"The select list has the places 1 to {len(outputs)}.")
     return outputs[place - 1].value.copy()
+
+
+def _key(scope: Scope, outputs: Sequence[Column], node: exp.Expr) -> exp.Expr:
+    """In GROUP BY, a name by itself is first of all a column's."""
+    is_column = isinstance(node, exp.Column) and scope.find(node)
+    return (_positional if is_column else _output_or_value)(scope, outputs, node)
 
 
 def _output_or_value(scope: Scope, outputs: Sequence[Column], node: exp.Expr) -> exp.Expr:

@@ -1,6 +1,6 @@
 """Binding an expression. Aggregates, windows and UNNEST become columns that its scope computes."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from sqlglot import exp
@@ -65,7 +65,7 @@ def per_row(scope: Scope, node: exp.Expr, clause: str) -> exp.Expr:
 @dataclass(frozen=True)
 class _Binder:
     scope: Scope
-    variables: Collection[str] = ()  # Of the list comprehensions around the node.
+    variables: Collection[str] = ()  # Of the lambdas and comprehensions around the node.
 
     def bind(self, node: exp.Expr) -> exp.Expr:
         return rebuilt(node, self.replacement)
@@ -83,7 +83,9 @@ class _Binder:
             case exp.In():
                 return self._membership(node)
             case exp.Comprehension():
-                return self._comprehension(node)
+                return self._with_variables(node, map(node.args.get, ("expression", "position")))
+            case exp.Lambda():
+                return self._with_variables(node, node.expressions)
             case exp.Array() if any(isinstance(each, exp.Select) for each in node.expressions):
                 raise SqlError(node, "ARRAY(SELECT ...) is not supported. Use (SELECT list(...)).")
             case exp.Any() | exp.All() if isinstance(node.this, _QUERIES):
@@ -114,10 +116,11 @@ class _Binder:
             return column(value.name)
         if sum(1 for _ in value.walk()) > MOST_PARTS:
             raise SqlError(node, f"An alias may stand for {MOST_PARTS:,} parts. Use WITH.")
+        if value.find(exp.Rand, exp.Uuid):
+            raise SqlError(node, "This alias would draw another value here. Use WITH.")
         return exp.paren(value)
 
-    def _comprehension(self, node: exp.Expr) -> exp.Expr:
-        names = (node.args.get(arg) for arg in ("expression", "position"))
+    def _with_variables(self, node: exp.Expr, names: Iterable[exp.Expr | None]) -> exp.Expr:
         inside = _Binder(self.scope, {*self.variables, *(n.name.casefold() for n in names if n)})
         return with_parts(
             node, lambda part: (self if part.arg_key == "iterator" else inside).bind(part)

@@ -27,7 +27,7 @@ from scaldbook.sql.expressions import (
 )
 from scaldbook.sql.lowering import blocks, grouping, joins, tables
 from scaldbook.sql.lowering.conditions import Split, all_of, conjuncts
-from scaldbook.sql.relations import Block, Pairing, Relation
+from scaldbook.sql.relations import Block, Relation
 
 
 @dataclass(frozen=True)
@@ -49,19 +49,27 @@ def filtered(
     """A step for each conjunct. Those with a subquery come last, when there are fewer rows."""
     fields = node.fields
     for condition in sorted(conjuncts(conditions), key=has_subquery):
-        origin = context.origin(verb, condition)
         test, wanted = condition, True
         while isinstance(test, exp.Not):
             test, wanted = bare(test.this), not wanted
-        if isinstance(test, HasRows) or (isinstance(test, AnyRow) and wanted):
-            inner, matching = _matching(context, node, test)
-            how: Pairing = "semi" if wanted else "anti"
-            node = joins.join(context, how, node, inner.node, matching, origin)
+        if isinstance(test, HasRows | AnyRow):
+            node = _sifted(context, node, test, wanted, context.origin(verb, condition))
         else:
-            node, (condition,) = resolved(context, node, [condition])
-            node = kept(context, node, condition, origin)
+            node, (test,) = resolved(context, node, [condition])
+            node = kept(context, node, test, context.origin(verb, condition))
         node = narrowed(node, fields, node.origin)
     return node
+
+
+def _sifted(context: Context, node: Node, test: Nested, wanted: bool, origin: Origin) -> Node:
+    """The rows for which the test is true, or those for which it is false."""
+    node, test = _with_operand(context, node, test)
+    inner, matching = _matching(context, node, test)
+    node = joins.join(context, "semi" if wanted else "anti", node, inner.node, matching, origin)
+    if wanted or isinstance(test, HasRows):
+        return node
+    node, unknown = _unknown(context, node, test, inner)
+    return kept(context, node, exp.not_(unknown), context.origin("WHERE", "no comparison is NULL"))
 
 
 def resolved(
@@ -105,16 +113,21 @@ def _correlation(block: Block) -> tuple[list[exp.Expr], list[exp.Expr]]:
 
 def _matching(context: Context, outer: Node, test: Nested) -> tuple[Inner, list[exp.Expr]]:
     """With the conditions under which an inner row makes the test true."""
-    query = test.query
-    if isinstance(query, Block) and not (query.grouping or query.picks_rows or query.source.free):
-        local, correlated = _correlation(query)
-        rows = tables.rows(context, query.source, local)
-        inner = Inner(rows, correlated, list(query.outputs.values()))
-    else:
-        inner = by_domain(context, outer, query)
-    if isinstance(test, HasRows):
-        return inner, list(inner.conditions)
-    return inner, [*inner.conditions, *_comparisons(test, inner)]
+    inner = _pulled_up(context, test) or by_domain(context, outer, test.query)
+    compared = [] if isinstance(test, HasRows) else _comparisons(test, inner)
+    return inner, [*inner.conditions, *compared]
+
+
+def _pulled_up(context: Context, test: Nested) -> Inner | None:
+    """Law: a subquery that only filters and computes can leave its correlation to the join."""
+    block = test.query
+    if not isinstance(block, Block) or block.grouping or block.picks_rows or block.source.free:
+        return None
+    local, correlated = _correlation(block)
+    values = [] if isinstance(test, HasRows) else list(block.outputs.values())
+    if any(map(has_subquery, [*correlated, *values])):  # Each use would lower those again.
+        return None
+    return Inner(tables.rows(context, block.source, local), correlated, values)
 
 
 def _compared(test: Nested, inner: Inner) -> list[exp.Expr]:
@@ -130,26 +143,47 @@ def _comparisons(test: Nested, inner: Inner) -> list[exp.Expr]:
 
 
 def _truth(context: Context, outer: Node, test: Nested) -> tuple[Node, exp.Expr]:
-    """With no match, ANY is NULL if a comparison is, which takes a NULL on one of its sides."""
+    outer, test = _with_operand(context, outer, test)
     inner, matching = _matching(context, outer, test)
     origin = context.origin("Subquery", test)
     outer, found = joins.marked(context, outer, inner.node, matching, origin)
     if isinstance(test, HasRows):
         return outer, found
-    undecided = [is_null(all_of(_comparisons(test, inner)))] if len(inner.values) > 1 else []
-    unknown = []
-    for side in (inner.values, _compared(test, inner)):
-        has_null = balanced(exp.Or, list(map(is_null, side)))
-        origin = context.origin("Subquery where", has_null)
-        if side is inner.values or undecided:
-            conditions = [*inner.conditions, has_null, *undecided]
-            outer, mark = joins.marked(context, outer, inner.node, conditions, origin)
-        else:
-            outer, mark = joins.marked(context, outer, inner.node, inner.conditions, origin)
-            outer, (mark,) = resolved(context, outer, [all_of([mark, has_null])])
-        unknown.append(mark)
-    maybe = exp.And(this=exp.paren(balanced(exp.Or, unknown)), expression=exp.Null())
+    outer, unknown = _unknown(context, outer, test, inner)
+    maybe = exp.And(this=exp.paren(unknown), expression=exp.Null())
     return outer, exp.Or(this=found, expression=maybe)
+
+
+def _with_operand(context: Context, outer: Node, test: Nested) -> tuple[Node, Nested]:
+    """The test with no subquery left in what it compares."""
+    if not (test.this and has_subquery(test.this)):
+        return outer, test
+    outer, (operand,) = resolved(context, outer, [test.this])
+    (test := test.copy()).set("this", operand)
+    return outer, test
+
+
+def _unknown(context: Context, outer: Node, test: Nested, inner: Inner) -> tuple[Node, exp.Expr]:
+    """Whether the comparison with some row is NULL, which takes a NULL on one of its sides."""
+    its_null, our_null = (
+        balanced(exp.Or, list(map(is_null, side)))
+        for side in (inner.values, _compared(test, inner))
+    )
+
+    def marked(*conditions: exp.Expr) -> exp.Expr:
+        nonlocal outer
+        origin = context.origin("NULLs for", test)
+        outer, mark = joins.marked(
+            context, outer, inner.node, [*inner.conditions, *conditions], origin
+        )
+        return mark
+
+    if len(inner.values) > 1:
+        undecided = is_null(all_of(_comparisons(test, inner)))
+        marks = [marked(its_null, undecided), marked(our_null, undecided)]
+    else:
+        marks = [marked(its_null), all_of([marked(), our_null])]
+    return outer, balanced(exp.Or, marks)
 
 
 def _value(context: Context, outer: Node, scalar: Nested) -> tuple[Node, exp.Expr]:
@@ -173,7 +207,9 @@ def _aggregated(
 ) -> tuple[Node, exp.Expr] | None:
     """One row of aggregates, tied to the outer row by equalities alone: group by those."""
     groups, own = block.grouping, block.source.fields
-    if not groups or groups.sets != ((),) or block.picks_rows or block.source.free:
+    if not (groups and groups.measures and groups.sets == ((),)):
+        return None
+    if block.picks_rows or block.source.free:
         return None
     local, correlated = _correlation(block)
     split = Split.of(correlated, outer.fields, own)
