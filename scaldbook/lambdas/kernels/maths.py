@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from scaldbook.lambdas.kernels.base import REAL, Kernel, column, each, mapped
+from scaldbook.lambdas.kernels.base import REAL, Kernel, apply, column, each, mapped, unsupported
+from scaldbook.lambdas.kernels.iteration import parts_of
 from scaldbook.lambdas.kernels.numbers import floats, rounding
 from scaldbook.lambdas.vectors.operands import Operand
 from scaldbook.lambdas.vectors.rows import Rows
@@ -60,6 +61,19 @@ def _log(rows: Rows, number: Operand, base: Operand | None = None, /) -> Operand
     return _finite(rows, floats(rows, natural(rows, number)) / floats(rows, natural(rows, base)))
 
 
+def _dist(rows: Rows, one: Operand, other: Operand, /) -> Operand:
+    """CPython takes the differences as floats, and goes on as `hypot` does."""
+    some, others = parts_of(rows, one), parts_of(rows, other)
+    if not some or not others or len(some) != len(others):
+        raise unsupported(one, other)
+    gaps = [apply(rows, _gap, a, b) for a, b in zip(some, others, strict=True)]
+    return each(rows, math.hypot, float, *gaps)
+
+
+def _gap(rows: Rows, a: Operand, b: Operand) -> Operand:
+    return column(rows, floats(rows, a) - floats(rows, b))
+
+
 def _total(function: Callable[[Any], Any]) -> Kernel:
     """For a function that never raises."""
     return lambda rows, number, /: column(rows, function(floats(rows, number)))
@@ -76,6 +90,7 @@ FUNCTIONS: dict[Any, Kernel] = {
     },
     **{f: mapped(f, int, bool, int) for f in (math.gcd, math.lcm, math.isqrt)},
     math.isclose: mapped(math.isclose, bool, *REAL),
+    math.dist: _dist,
     math.log: _log,
     math.sqrt: lambda rows, x, /: _finite(rows, np.sqrt(floats(rows, x))),
     math.pow: lambda rows, x, y, /: _finite(rows, np.float_power(floats(rows, x), floats(rows, y))),
