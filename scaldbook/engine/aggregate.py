@@ -1,7 +1,7 @@
 """Aggregates: combine each partition to states, then merge and present those of one key range."""
 
 from collections.abc import Iterator, Mapping
-from functools import partial
+from functools import cache, partial
 from itertools import starmap
 from operator import length_hint
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ import polars as pl
 
 from scaldbook.algebra.monoid import Monoid, Reducer
 from scaldbook.engine.batch import Batch, stored
+from scaldbook.engine.binned import binned
 from scaldbook.engine.blocks import gathered
 from scaldbook.engine.calls import each_row
 from scaldbook.engine.context import Batches, Context, is_small, whole
@@ -103,13 +104,14 @@ def state_names(measure: Measure) -> list[str]:
 
 
 def _starts(node: Aggregate, frame: pl.DataFrame) -> dict[str, _Job]:
-    def job(reducer: Reducer, field: str | None) -> _Job:
+    @cache
+    def values(field: str | None) -> tuple[pl.Series, str]:
         if field is None:
-            return _Job(reducer, dtypes.nulls(frame.height), "")
-        name = shown_names([field]).get(field, "value")
-        return _Job(reducer, dtypes.widened(frame.get_column(field)), name)
+            return dtypes.nulls(frame.height), ""
+        return dtypes.widened(frame.get_column(field)), shown_names([field]).get(field, "value")
 
-    return {name: job(monoid.start, measure.input) for name, measure, monoid in _states(node)}
+    states = _states(node)
+    return {name: _Job(monoid.start, *values(measure.input)) for name, measure, monoid in states}
 
 
 def _keys_hardly_repeat(frame: pl.DataFrame, node: Aggregate) -> bool:
@@ -131,6 +133,8 @@ def _keys_hardly_repeat(frame: pl.DataFrame, node: Aggregate) -> bool:
 def _reduce(node: Aggregate, frame: pl.DataFrame, jobs: Mapping[str, _Job]) -> pl.DataFrame:
     """One row for each group: its keys, and what each job's reducer made of it."""
     originals = columns_of(frame, node.keys)
+    if (dense := binned(originals, jobs)) is not None:
+        return dense
     if packed := PackedKeys.of(originals):
         originals = [packed.column]
     with node.origin.comparing():
@@ -142,7 +146,11 @@ def _reduce(node: Aggregate, frame: pl.DataFrame, jobs: Mapping[str, _Job]) -> p
             names[original.name] = shown = f"{key}_shown"
             table[shown] = original
             aggregations.append(pl.col(shown).first())
+    slots: dict[tuple[Reducer, int], str] = {}  # A sum and a mean of one field share their work.
     for place, (name, job) in enumerate(jobs.items()):
+        if shared := slots.get((job.reducer, id(job.column))):
+            names[name] = shared
+            continue
         names[name] = slot = f"v{place}"
         table[slot] = job.column
         expression = job.reducer.expression(pl.col(slot), job.column)
@@ -150,6 +158,8 @@ def _reduce(node: Aggregate, frame: pl.DataFrame, jobs: Mapping[str, _Job]) -> p
             as_lists.append(name)
             values = pl.col(slot) if job.reducer.keeps_none else pl.col(slot).drop_nulls()
             expression = values.implode()
+        else:
+            slots[job.reducer, id(job.column)] = slot
         aggregations.append(expression.alias(slot))
     if not table:
         return pl.DataFrame(height=1)

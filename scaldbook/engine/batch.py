@@ -12,7 +12,7 @@ import polars as pl
 
 from scaldbook.plan.origin import Origin
 from scaldbook.values.codec import to_column, to_values
-from scaldbook.values.frames import frame_of
+from scaldbook.values.frames import frame_of, where
 
 IMMUTABLE = frozenset({int, float, str, bytes, bool, NoneType})
 
@@ -94,7 +94,7 @@ class Batch:
         if kept == self.height:
             return self
         arrow = {name: c.series for name, c in self.columns.items() if isinstance(c, Arrow)}
-        filtered = dict(Batch.of(frame_of(arrow, self.height).filter(mask)).columns)
+        filtered = dict(Batch.of(where(frame_of(arrow, self.height), mask)).columns)
         flags = mask.to_list() if len(arrow) < len(self.columns) else []
         for name, column in self.columns.items():
             if isinstance(column, Listed):

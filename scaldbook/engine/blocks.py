@@ -7,7 +7,7 @@ from itertools import chain
 import polars as pl
 
 from scaldbook.values import dtypes
-from scaldbook.values.frames import sliced
+from scaldbook.values.frames import pick, sliced
 from scaldbook.values.merge import concat_frames
 
 NEWEST = pl.CompatLevel.newest()  # Strings stay views, as Polars holds them.
@@ -84,11 +84,11 @@ def lean(frame: pl.DataFrame) -> pl.DataFrame:
 
     Rows that were filtered or sliced still hold all the text of those that they came from.
     """
-    if not any(map(_has_text, frame.dtypes)):
+    if not (texts := [name for name, dtype in frame.schema.items() if _has_text(dtype)]):
         return frame
-    if survives_pyarrow(pl.Struct(frame.schema)):
-        kept = frame.clone().to_arrow(compat_level=NEWEST).get_total_buffer_size()
-        if kept <= 1.5 * size_of(frame) + _SLACK_BYTES:
+    if survives_pyarrow(pl.Struct((text := pick(frame, texts)).schema)):
+        kept = text.to_arrow(compat_level=NEWEST).get_total_buffer_size()
+        if kept - size_of(text) <= size_of(frame) / 2 + _SLACK_BYTES:
             return frame
     return from_ipc(to_ipc(frame))
 

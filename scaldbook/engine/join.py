@@ -1,45 +1,28 @@
 """Joining a partition with the part of the other side that it can match."""
 
-from collections.abc import Sequence
 from typing import TypeVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from polars._typing import JoinStrategy
 
 from scaldbook.engine.blocks import coalesced, gathered
-from scaldbook.engine.context import Batches, Context, Tally, is_small, whole
+from scaldbook.engine.context import Batches, Context, Tally, whole
 from scaldbook.engine.dense import DenseIndex
 from scaldbook.engine.endings import Pieces
+from scaldbook.engine.hash_join import OTHER, hashed, keys_of
 from scaldbook.engine.key_filter import KeyFilter
 from scaldbook.errors import PlanError
-from scaldbook.plan.fields import Fields
 from scaldbook.plan.nodes import How, Join, Side
 from scaldbook.values import dtypes
 from scaldbook.values.codec import cheap_to_repeat
 from scaldbook.values.dtypes import MARK, Shape
-from scaldbook.values.equality import equality_key, families, shared_equality_keys
-from scaldbook.values.frames import columns_of, frame_of, numbered, pick, taken
-from scaldbook.values.merge import patched
+from scaldbook.values.equality import families
+from scaldbook.values.frames import columns_of, frame_of, pick, taken
 
 T = TypeVar("T")
 
-_STRATEGIES: dict[How, JoinStrategy] = {
-    "inner": "inner",
-    "left": "left",
-    "right": "right",
-    "outer": "full",
-    "semi": "semi",
-    "anti": "anti",
-    "cross": "inner",  # A cross with keys may leave out the pairs in which they differ.
-}
 _CROSSED_ROWS = 250_000
-OTHER: dict[Side, Side] = {"left": "right", "right": "left"}
-
-
-def keys_of(node: Join, side: Side) -> Fields:
-    return node.left_on if side == "left" else node.right_on
 
 
 def join(
@@ -110,7 +93,7 @@ def _indexed(
         if (slots := index.slots_of(batch.get_column(key))) is not None:
             yield _looked_up(node, how, batch, other, slots)
         else:
-            yield from _hashed(node, how, *_in_order(held, batch, other))
+            yield from hashed(node, how, *_in_order(held, batch, other))
 
 
 def _thinned(
@@ -129,9 +112,9 @@ def _unindexed(
         if node.how != "cross":
             _note_families(node, "left", left, context)
             _note_families(node, "right", right, context)
-            yield from _hashed(node, how, left, right)
+            yield from hashed(node, how, left, right)
         elif node.left_on and _compare_plainly(node, left, right):
-            yield from _hashed(node, how, left, right)
+            yield from hashed(node, how, left, right)
         else:
             yield from _cross(left, right)
 
@@ -173,91 +156,8 @@ def _looked_up(
         matches = pl.Series(slots - 1)
         if not found.all():
             matches = dtypes.keep_where(pl.Series(found), matches)
-        columns |= {field: other.get_column(field).gather(matches) for field in wanted}
+        columns |= pick(other, wanted)[matches].to_dict()
     return frame_of({field: columns[field] for field in node.fields}, batch.height)
-
-
-def _hashed(node: Join, how: How, left: pl.DataFrame, right: pl.DataFrame) -> Batches:
-    lefts, rights = numbered("l", left.get_columns()), numbered("r", right.get_columns())
-    if how in ("semi", "anti"):
-        rights = {}
-    elif how in ("inner", "left"):
-        rights = {slot: c for slot, c in rights.items() if c.name not in node.merged_keys}
-    keys = _comparable(node, columns_of(left, node.left_on), columns_of(right, node.right_on))
-    query = pl.LazyFrame(lefts | keys[0]).join(
-        pl.LazyFrame(rights | keys[1]),
-        on=list(keys[0]),
-        how=_STRATEGIES[how],
-        nulls_equal=how == "cross",
-        coalesce=True,
-        maintain_order="left_right" if is_small(left) and is_small(right) else "none",
-    )
-    # In batches, since a key that repeats on both sides multiplies rows.
-    query, empty = query.select(*lefts, *rights), True
-    for batch in query.collect_batches(maintain_order=is_small(left), engine="streaming"):
-        empty = False
-        yield _named(batch, lefts, rights)
-    if empty:
-        yield _named(pl.DataFrame(schema=query.collect_schema()), lefts, rights)
-
-
-def _comparable(
-    node: Join, some: Sequence[pl.Series], others: Sequence[pl.Series]
-) -> list[dict[str, pl.Series]]:
-    """For each of two sides, columns that Polars finds equal where Python does the keys."""
-    with node.origin.comparing():
-        pairs = [shared_equality_keys(a, b) for a, b in zip(some, others, strict=True)]
-    return [numbered("k", map(_typed, columns)) for columns in zip(*pairs, strict=True)]
-
-
-def distinct_keys(node: Join, side: Side, batches: Batches, context: Context) -> Batches:
-    """The first row with each key."""
-    frame = whole(batches)
-    with node.origin.comparing():
-        keys = numbered("k", map(equality_key, columns_of(frame, keys_of(node, side))))
-    rows = pl.LazyFrame(keys).with_row_index("row").group_by(*keys).agg(pl.col("row").min())
-    yield frame[rows.collect()["row"].sort()]
-
-
-def matched_keys(node: Join, side: Side, slot: int, batches: Batches, context: Context) -> Batches:
-    """The distinct keys of one side's batches that the other, `context.sides[slot]`, has too."""
-    keys = (pick(batch, keys_of(node, side)) for batch in batches)
-    for frame in distinct_keys(node, side, keys, context):
-        yield _sifted(node, "semi", side, frame, context.sides[slot])
-
-
-def unmatched(node: Join, side: Side, slot: int, batches: Batches, context: Context) -> Batches:
-    """The join's rows for those of one side that have none of the keys in `context.sides[slot]`."""
-    frame = _sifted(node, "anti", side, whole(batches), context.sides[slot])
-    columns = dict.fromkeys(node.fields, dtypes.nulls(frame.height)) | frame.to_dict()
-    yield frame_of({field: columns[field] for field in node.fields}, frame.height)
-
-
-def _sifted(
-    node: Join, how: JoinStrategy, side: Side, frame: pl.DataFrame, other: pl.DataFrame
-) -> pl.DataFrame:
-    own, others = _comparable(
-        node, columns_of(frame, keys_of(node, side)), columns_of(other, keys_of(node, OTHER[side]))
-    )
-    rows = pl.LazyFrame(own).with_row_index("row").join(pl.LazyFrame(others), list(own), how)
-    return frame[rows.collect()["row"].sort()]
-
-
-def _typed(keys: pl.Series) -> pl.Series:
-    return keys.cast(pl.Boolean) if keys.dtype == pl.Null else keys
-
-
-def _named(
-    batch: pl.DataFrame, lefts: dict[str, pl.Series], rights: dict[str, pl.Series]
-) -> pl.DataFrame:
-    """Gives the fields their names back. A key on both sides comes from the one that has it."""
-    columns = {source.name: batch[slot] for slot, source in lefts.items()}
-    for slot, source in rights.items():
-        column = batch[slot]
-        if (key := columns.get(source.name)) is not None:
-            column = patched(key, key.is_null(), column.filter(key.is_null()))
-        columns[source.name] = column
-    return frame_of(columns, batch.height)
 
 
 def _cross(left: pl.DataFrame, right: pl.DataFrame) -> Batches:
@@ -272,6 +172,7 @@ def _cross(left: pl.DataFrame, right: pl.DataFrame) -> Batches:
 
 def check_key_types(node: Join, tally: Tally) -> None:
     """Refuses a join whose keys could never be equal, such as text and numbers."""
+    advice = "Cast one of them." if node.origin.is_sql else "Convert one of them with map first."
     for place, keys in enumerate(zip(node.left_on, node.right_on, strict=True)):
         names = [name.lstrip(MARK) for name in keys]
         left, right = (tally.key_families[node.token, side, place] for side in (0, 1))
@@ -279,6 +180,6 @@ def check_key_types(node: Join, tally: Tally) -> None:
             raise PlanError(
                 f"This join can match nothing: {names[0]!r} on the left holds "
                 f"{' and '.join(sorted(left))}, and {names[1]!r} on the right holds "
-                f"{' and '.join(sorted(right))}. Convert one of them with map first.",
+                f"{' and '.join(sorted(right))}. {advice}",
                 node.origin.place,
             )

@@ -45,6 +45,9 @@ class Origin:
     trapped: bool = False
     """Whether, in this run, a trap takes the rows on which the node raises."""
 
+    is_sql: bool = False
+    """Whether a query made it. SQL compares a decimal with a float as two floats."""
+
     counted_as: int | None = None
     """If a rewrite changed its rows: the number of the node that was to give those, or -1."""
 

@@ -3,6 +3,7 @@
 Filters are taken to be independent, and a join's keys to come from the side that has fewer.
 """
 
+import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -44,6 +45,7 @@ class Table:
 
     rows: float
     source: Source | None = None
+    spreads: dict[str, Spread] = dataclasses.field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -53,11 +55,16 @@ class Column:
     left: tuple[float, float] = (0.0, 1.0)
     """The part of its range that filters have left."""
 
-    @cached_property
-    def spread(self) -> Spread:
-        return self.table.source.spread(self.field) if self.table.source else Spread()
+    most_values: float = math.inf
 
     @property
+    def spread(self) -> Spread:
+        known, source = self.table.spreads, self.table.source
+        if self.field not in known:
+            known[self.field] = source.spread(self.field) if source else Spread()
+        return known[self.field]
+
+    @cached_property
     def known_values(self) -> float | None:
         """How many values it could hold. Filters do not lower it."""
         low, high, distinct = self.spread
@@ -66,7 +73,7 @@ class Column:
 
     @property
     def values(self) -> float:
-        return self.known_values or self.table.rows
+        return min(self.known_values or self.table.rows, self.most_values)
 
 
 @dataclass(frozen=True)
@@ -200,4 +207,9 @@ def joined(
             min(matches, _KEPT_BY_A_SEMI_JOIN) if how == "semi" else _KEPT_BY_A_SEMI_JOIN
         )
     kept = (x.rows for x, side in ((left, "left"), (right, "right")) if how in (side, "outer"))
-    return Estimate(max(1, left.rows * matches, *kept), {**right.columns, **left.columns})
+    columns = {**right.columns, **left.columns}
+    for a, b in zip(left_on, right_on, strict=True) if how == "inner" else ():
+        # Both keys now count as the larger table's, with whose other keys they may go together.
+        small, large = sorted((left.columns[a], right.columns[b]), key=lambda x: x.table.rows)
+        columns[a] = columns[b] = replace(large, most_values=min(small.values, large.values))
+    return Estimate(max(1, left.rows * matches, *kept), columns)

@@ -50,19 +50,21 @@ class _Region:
 
     readers: Readers
     estimates: Estimates
+    is_sql: bool  # SQL finds more keys equal than Python does.
     inputs: list[Node] = field(default_factory=list)
     names: list[Fields] = field(default_factory=list)
     owners: dict[str, int] = field(default_factory=dict)
-    links: list[_Link] = field(default_factory=list)
+    joins: set[Node] = field(default_factory=set)
+    equals: list[tuple[Fields, Join]] = field(default_factory=list)
     tests: list[tuple[int, Test]] = field(default_factory=list)
     filtering: dict[int, list[_Link]] = field(default_factory=dict)
     """For the right input of each semi and anti join."""
 
     def opened(self, node: Node, room: int, is_top: bool = False) -> tuple[_Tree, dict[str, str]]:
         """Takes the node in. Gives its order as written, and our name for each of its fields."""
-        if not (room > 0 and (is_top or not is_shared(node, self.readers))):
+        if room <= 0 or (is_shared(node, self.readers) and not is_top):
             return self._input(node)
-        if _is_free(node) and isinstance(node, Join):
+        if isinstance(node, Join) and _is_free(node) and node.origin.is_sql == self.is_sql:
             filters = node.how != "inner"
             left, lefts = self.opened(node.inputs[0], room - 1)
             spare = room - left.members.bit_count()
@@ -72,7 +74,9 @@ class _Region:
             if filters:
                 self.filtering[right.members] = links
             else:
-                self.links += links
+                for link in links:
+                    self._equate(link)
+            self.joins.add(node)
             return self._tree(left, right, links), lefts if filters else rights | lefts
         if isinstance(node, PerRow) and _is_free(node.input) and all(map(is_harmless, node.steps)):
             tree, names = self.opened(node.input, room)
@@ -125,13 +129,25 @@ class _Region:
             links = self.filtering[b.members]
             if all(self.owners[link.left] & a.members for link in links):
                 yield self._tree(a, b, links)
-        elif links := [
-            _Link(x, y, link.join)
-            for link in self.links
-            for x, y in ((link.left, link.right), (link.right, link.left))
-            if self.owners[x] & a.members and self.owners[y] & b.members
-        ]:
+        elif links := [link for equal in self.equals for link in self._between(a, b, *equal)]:
             yield self._tree(a, b, links)
+
+    def _equate(self, link: _Link) -> None:
+        """Fields that equal a third equal each other, which may allow a better order."""
+        names = [link.left, link.right]
+        for equal in [each for each in self.equals if not {*each[0]}.isdisjoint(names)]:
+            self.equals.remove(equal)
+            names = [*equal[0], *names]
+        self.equals.append((tuple(dict.fromkeys(names)), link.join))
+
+    def _between(self, a: _Tree, b: _Tree, equal: Fields, join: Join) -> list[_Link]:
+        """A side's fields equal each other already, unless they are all of one input."""
+        sides = []
+        for tree in (a, b):
+            if not (own := [name for name in equal if self.owners[name] & tree.members]):
+                return []
+            sides.append(own if len({self.owners[name] for name in own}) == 1 else own[:1])
+        return [_Link(x, y, join) for x, y in product(*sides)]
 
     def _tree(self, left: _Tree, right: _Tree, links: Sequence[_Link]) -> _Tree:
         how, (left_on, right_on, _) = links[0].join.how, zip(*links, strict=True)
@@ -170,11 +186,9 @@ def order_joins(roots: Sequence[Node]) -> list[Node]:
     seen = set(inside(list(readers)))  # Estimates do not know what a loop computes just once.
     for node in reversed(readers):
         if _is_free(node) and node not in seen and any(map(_may_open, node.inputs)):
-            region = _Region(readers, estimates)
+            region = _Region(readers, estimates, node.origin.is_sql)
             written, names = region.opened(node, _MOST_INPUTS, is_top=True)
-            seen |= {
-                link.join for links in (region.links, *region.filtering.values()) for link in links
-            }
+            seen |= region.joins
             if (best := region.best()) and best.cost < _WORTH_REORDERING * written.cost:
                 better[node] = region, best, names
     made: dict[Node, Node] = {}

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 
-from scaldbook.engine import join, key_filter
-from scaldbook.engine.join import OTHER
+from scaldbook.engine import hash_join, join, key_filter
+from scaldbook.engine.hash_join import OTHER, keys_of
 from scaldbook.plan.nodes import How, Join, Side
 from scaldbook.plan.sifting import Sift
 from scaldbook.runners.grouping import hashed, shrunk
@@ -106,7 +106,7 @@ class Joining:
         return lane.beside(other, operation, self.node.origin.verb)
 
     def _hashed(self, lanes: Lanes, side: Side, count: int, depth: int) -> Scatter:
-        return hashed(lanes, join.keys_of(self.node, side), count, depth, deals_none=True)
+        return hashed(lanes, keys_of(self.node, side), count, depth, deals_none=True)
 
     def _paired(self, pairs: list[Pair], first: Side) -> Lanes:
         """A pair that is too large is split again or, if one side is small, spread."""
@@ -142,7 +142,9 @@ class Joining:
     def _split(self, pairs: Sequence[Pair], depth: int) -> list[tuple[Pair, bool]]:
         """Smaller pairs, each with whether splitting it again is of no use."""
         waves, scatters = self.waves, []
-        shrink = partial(join.distinct_keys, self.node, "right") if self._keeps_left_only else None
+        shrink = (
+            partial(hash_join.distinct_keys, self.node, "right") if self._keeps_left_only else None
+        )
         for pair, count in zip(pairs, waves.resplit_counts(list(map(_both, pairs))), strict=True):
             scatters.append(self._hashed(waves.runs(pair["left"]), "left", count, depth))
             scatters.append(
@@ -172,12 +174,14 @@ class Joining:
                 continue
             how: How = OTHER[side] if node.how == "outer" else "inner"
             lanes += [self._joined(run, side, small, how) for run in runs]
-            matching = partial(join.matched_keys, node, OTHER[side])
+            matching = partial(hash_join.matched_keys, node, OTHER[side])
             probes.append((side, small, [run.beside(small, matching) for run in runs]))
         matched = waves.each_computed([runs for _, _, runs in probes])
         for (side, small, _), pieces in zip(probes, matched, strict=True):
-            keys = waves.condensed(pieces, partial(join.distinct_keys, node, OTHER[side]))
-            lanes.append(small.beside(keys, partial(join.unmatched, node, side), node.origin.verb))
+            keys = waves.condensed(pieces, partial(hash_join.distinct_keys, node, OTHER[side]))
+            lanes.append(
+                small.beside(keys, partial(hash_join.unmatched, node, side), node.origin.verb)
+            )
         return lanes
 
 

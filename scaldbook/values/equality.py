@@ -113,7 +113,8 @@ def families(column: pl.Series) -> set[str]:
         return set(map(_family, to_values(column.drop_nulls())))
     if column.null_count() == len(column):
         return set()
-    return {_family(to_values(column.drop_nulls().head(1))[0])}
+    present = column.drop_nulls() if column.has_nulls() else column
+    return {_family(to_values(present.slice(0, 1))[0])}
 
 
 def _family(value: object) -> str:

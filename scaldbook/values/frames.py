@@ -27,6 +27,13 @@ def taken(frame: pl.DataFrame, rows: NDArray[np.integer]) -> pl.DataFrame:
     return frame[pl.Series(rows.astype(np.uint32, copy=False))]
 
 
+def where(frame: pl.DataFrame, mask: pl.Series) -> pl.DataFrame:
+    """Polars' `filter`. Picking rows of one chunk by their places takes about half the time."""
+    if mask.has_nulls() or any(count > 1 for count in frame.n_chunks("all")):
+        return frame.filter(mask)
+    return taken(frame, np.flatnonzero(mask.to_numpy()))
+
+
 def numbered(prefix: str, columns: Iterable[pl.Series]) -> dict[str, pl.Series]:
     """The columns under names that are safe in a query: `k0`, `k1` and so on."""
     return {f"{prefix}{place}": column for place, column in enumerate(columns)}

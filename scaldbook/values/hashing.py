@@ -65,9 +65,9 @@ def _present_hashes(column: pl.Series) -> Hashes:
 
 def _scalar_hashes(column: pl.Series) -> Hashes:
     dtype = column.dtype
-    if isinstance(dtype, pl.Decimal) and (floats := _nearest_floats(column, dtype)) is not None:
-        return floats.hash().to_numpy()
-    if dtype.is_decimal() or dtype.is_nested() or dtype == pl.Duration:
+    if dtype.is_decimal():
+        return nearest_floats(column).hash().to_numpy()
+    if dtype.is_nested() or dtype == pl.Duration:
         return _object_hashes(to_values(column))
     if dtype.is_numeric() or dtype == pl.Boolean:
         column = column.cast(pl.Float64)
@@ -76,12 +76,13 @@ def _scalar_hashes(column: pl.Series) -> Hashes:
     return column.hash().to_numpy()
 
 
-def _nearest_floats(column: pl.Series, dtype: pl.Decimal) -> pl.Series | None:
-    """`float` of each decimal, if one division of exact floats gives it."""
-    digits = column.to_physical().fill_null(0).cast(pl.Float64).to_numpy()
-    if dtype.scale > _EXACT_POWERS or np.abs(digits).max(initial=0) >= dtypes.EXACT_IN_FLOAT:
-        return None
-    return pl.Series(digits / float(10**dtype.scale))
+def nearest_floats(decimals: pl.Series) -> pl.Series:
+    """`float` of each. One division of exact floats gives it, where Polars' cast may not."""
+    assert isinstance(decimals.dtype, pl.Decimal)
+    digits, scale = decimals.to_physical().cast(pl.Float64).to_numpy(), decimals.dtype.scale
+    if scale > _EXACT_POWERS or (np.abs(digits) >= dtypes.EXACT_IN_FLOAT).any():
+        return pl.Series([x if x is None else float(x) for x in decimals], dtype=pl.Float64)
+    return pl.Series(digits / float(10**scale), nan_to_null=True)
 
 
 def _object_hashes(values: Sequence[Any]) -> Hashes:
