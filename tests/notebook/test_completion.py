@@ -32,6 +32,7 @@ def tab(shell, capsys):
     [
         ("Text|", ["TextLine"]),
         (f"{USERS}.group_all().aggregate(n=CountD|)", ["CountDistinct"]),
+        (f"{USERS}.group_all().annotate(n=Moving(Count(), b|", ["before=", "by_value="]),
         (f"{USERS}.flat_|", ["flat_map", "flat_map_to"]),
         (f"{USERS}.group_by('plan').take|", ["take", "take_while"]),
         (f"{USERS}.group_by('plan').size().take|", []),
@@ -74,6 +75,9 @@ def test_names_and_verbs(tab, text, offered):
         (f"{USERS}.group_by('plan').aggregate(n=Count(), first=Min('s|", ["signup"]),
         (f"{USERS}.group_by('plan').aggregate(n=Count(where=lambda c|", ["country"]),
         (f"{USERS}.group_by('plan').aggregate(n=Sum(f(x)), m=mine).sort_by('|", ["plan", "n", "m"]),
+        (f"{USERS}.group_all().annotate(n=Running(Min('s|", ["signup"]),
+        (f"{USERS}.group_all().annotate(n=Rank(), before=Lag('c|", ["country"]),
+        (f"{USERS}.group_all().annotate(place=Rank()).project('p|", ["plan", "place"]),
         (f"{USERS}.group_by('plan').sort_by('user').size('n').project('|", ["plan", "n"]),
         (f"{USERS}.map('user', ['a', 'b'], split()).discard('user', 'plan').unique('|",
          ["country", "signup", "a", "b"]),
