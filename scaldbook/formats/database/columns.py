@@ -9,6 +9,7 @@ import polars as pl
 
 from scaldbook.formats.base import Condition
 from scaldbook.formats.database.session import quoted
+from scaldbook.lambdas.forms import Readings
 from scaldbook.values import dtypes
 from scaldbook.values.merge import patched
 
@@ -61,12 +62,26 @@ def kept(conditions: Sequence[Condition], columns: Mapping[str, Column], bind: B
         return []
     (field, op, value), rest = conditions[0], conditions[1:]
     column = columns[field]
+    if isinstance(value, Readings):
+        return [*_kept_by_sql(column, op, value, bind), *kept(rest, columns, bind)]
     if family(value) not in column.comparable or (op != "==" and column.collation is None):
         return []
     if op == "==":
         return [f"{reference(field)} = {bind(value)}", *kept(rest, columns, bind)]
     test = f"{reference(field)} {column.collation} {op} {bind(value)}"
     return [f"({column.odd} OR {' AND '.join([test, *kept(rest, columns, bind)])})"]
+
+
+def _kept_by_sql(column: Column, op: str, readings: Readings, bind: Bind) -> list[str]:
+    """SQL converts a value of an odd type, where a server would just find it unequal."""
+    usable = [each for each in readings if family(each) in column.comparable]
+    if not usable or column.collation is None:
+        return []
+    if "float" in column.comparable and abs(usable[0]) >= dtypes.EXACT_IN_FLOAT:
+        return []  # SQL would round an int to compare it with a float.
+    collation = "" if op == "==" else column.collation  # An index has the column's own.
+    test = f"{reference(column.name)} {collation} {op.replace('==', '=')} {bind(usable[0])}"
+    return [f"({column.odd} OR {test})"]
 
 
 def family(value: Any) -> str | None:

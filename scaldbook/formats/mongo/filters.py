@@ -1,11 +1,14 @@
 """Which of a filter's tests MongoDB may make for Python."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 from scaldbook.formats.base import Condition
 from scaldbook.formats.database.columns import family
 from scaldbook.formats.mongo.server import Document
+from scaldbook.lambdas.forms import Readings
+from scaldbook.values.dtypes import EXACT_IN_FLOAT
 
 _OPERATORS = {"<": "$lt", "<=": "$lte", ">=": "$gte", ">": "$gt"}
 _NUMBERS = ["int", "long", "double"]
@@ -23,6 +26,8 @@ def kept(conditions: Sequence[Condition]) -> Document:
     if not conditions or not is_plain(conditions[0].field):
         return {}
     (field, op, value), rest = conditions[0], kept(conditions[1:])
+    if isinstance(value, Readings):
+        return {"$and": [_kept_by_sql(field, op, value), rest]}
     kind = family(value)
     if op == "==" and (kind in _ORDERED or kind in ("str", "bool")):
         alike: list[Any] = [bool(value), int(value)] if value in (0, 1) else [value]
@@ -31,3 +36,14 @@ def kept(conditions: Sequence[Condition]) -> Document:
         return {}
     odd = [{field: {"$not": {"$type": _ORDERED[kind]}}}, {field: {"$type": "array"}}]
     return {"$or": [*odd, {"$and": [{field: {_OPERATORS[op]: value}}, rest]}]}
+
+
+def _kept_by_sql(field: str, op: str, readings: Readings) -> Document:
+    """SQL converts a value of another type, and its NaN is the greatest number."""
+    for value in readings:
+        is_number = family(value) in ("small int", "float") and abs(value) < EXACT_IN_FLOAT
+        if is_number or (op == "==" and family(value) == "str"):
+            other = {"$not": {"$type": _NUMBERS if is_number else "string"}}
+            tests = [{_OPERATORS.get(op, "$eq"): value}, other, {"$type": "array"}, math.nan]
+            return {"$or": [{field: test} for test in tests]}
+    return {}

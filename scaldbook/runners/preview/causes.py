@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from scaldbook.formats.pruning import reading_like
 from scaldbook.lambdas.conditions import leading_comparisons
 from scaldbook.lambdas.function import Function
 from scaldbook.plan.nodes import Join, Node, PerRow
@@ -89,11 +90,13 @@ def _of_filter(call: Call, frame: pl.DataFrame) -> Iterator[str]:
     """The tests that it starts with say the most. Any constant of its may be a near miss."""
     for place, op, constant in leading_comparisons(call.function):
         name, values = named([call.inputs[place]]), _values(frame, call.inputs[place])
-        if op == "==" and values and not _meet(values, [constant]):
+        if not values or (constant := reading_like(constant, values[0])) is None:
+            continue
+        if op == "==" and not _meet(values, [constant]):
             yield from _near_miss(name, values, [constant])
             yield f"{name} is never {brief(constant)}: it {_spread(values)}."
         with suppress(TypeError, KeyError):
-            if values and not any(_COMPARISONS[op](value, constant) for value in values):
+            if not any(_COMPARISONS[op](value, constant) for value in values):
                 yield f"{name} is never {op} {brief(constant)}: it {_spread(values)}."
     constants = list(_constants(call.function))
     for field in call.inputs:

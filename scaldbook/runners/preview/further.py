@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from scaldbook.lambdas.conditions import leading_comparisons
+from scaldbook.lambdas.forms import Readings
 from scaldbook.plan.nodes import Join, Limit, Node, PerRow, Sample, Union
 from scaldbook.plan.steps import Filter, FlatMap, MapBatches
 from scaldbook.plan.tokens import digest
@@ -89,7 +90,8 @@ def _one_group(lookups: Lookups, node: PerRow, plain: Part) -> Part:
             for place, op, value in leading_comparisons(call.function)[:1]:
                 if op == "==":
                     its_id = digest(node.token)
-                    keys = Keys(node.origin, (call.inputs[place],), (to_column([value]),), its_id)
+                    wanted = list(dict.fromkeys(value)) if isinstance(value, Readings) else [value]
+                    keys = Keys(node.origin, (call.inputs[place],), (to_column(wanted),), its_id)
                     return lookups.session.step(node, [lookups.find(node.input, keys, True)])
     return plain
 

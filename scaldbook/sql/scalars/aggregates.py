@@ -9,11 +9,12 @@ from scaldbook.algebra.monoid import Combiner, Monoid
 from scaldbook.algebra.sketches import distinct, quantiles
 from scaldbook.sql.scalars import kinds
 from scaldbook.sql.scalars.choices import Case, Coalesce, Connective
-from scaldbook.sql.scalars.combiners import CoMoments, Computed, Sum
+from scaldbook.sql.scalars.combiners import CoMoments, Computed, Quantile, Sum
 from scaldbook.sql.scalars.terms import Apply, Constant, Field, Let, Term
 
 STATE, NULL = Field(0), Constant(None)
 _SKETCH_ERROR = 0.01
+_SUM = Combiner((Monoid.of(Sum()),))
 
 Plan = tuple[Term | None, Combiner]
 """What to compute from each row, which is skipped if that is NULL, and what to do with it."""
@@ -53,10 +54,13 @@ class Use:
     def ending(self, combiner: Combiner, result: Term) -> Combiner:
         return replace(combiner, presenter=Computed(result))
 
+    @property
+    def collector(self) -> Combiner:
+        return collecting.COUNT_DISTINCT if self.distinct else collecting.TO_LIST
+
     def gathered(self, value: Term, end: Callable[[Term], Term]) -> Plan:
         """For a function of all the group's values, in any order and without NULL."""
-        combiner = collecting.COUNT_DISTINCT if self.distinct else collecting.TO_LIST
-        return value, self.ending(combiner, end(STATE))
+        return value, self.ending(self.collector, end(STATE))
 
     def ordered(self, value: Term, end: Callable[[Term], Term]) -> Plan:
         """For a function of all the group's values, in order and with NULL unless it skips them."""
@@ -91,7 +95,8 @@ def _count_if(use: Use) -> Plan:
     return use.apply(":truth", use.arguments[0]), _SUM
 
 
-_SUM = Combiner((Monoid.of(Sum()),))
+def _count_true(use: Use) -> Plan:
+    return use.where(use.apply(":truth", use.arguments[0]), Constant(True)), numeric.COUNT
 
 
 def _sum(use: Use) -> Plan:
@@ -151,12 +156,20 @@ def _string_agg(use: Use) -> Plan:
 
 
 def _quantile(use: Use) -> Plan:
-    value, share = use.arguments
+    value, share, *_ = *use.arguments, Constant(0.5)
+    assert isinstance(share, Constant)
     options = {
-        "continuous": use.name == "quantile_cont",
+        "shares": tuple(share.value) if isinstance(share.value, list) else share.value,
+        "continuous": None if use.name == "median" else use.name.endswith(("cont", "percentile")),
         "descending": any(key.descending for key in use.order),
     }
-    return use.gathered(value, lambda values: use.apply(":quantile", values, share, **options))
+    presenter = Quantile(Apply(":quantile", (STATE,), use.text, tuple(options.items())))
+    return value, replace(use.collector, presenter=presenter)
+
+
+def _percentile(use: Use) -> Plan:
+    value, *share = use.arguments
+    return _quantile(replace(use, arguments=[use.apply(":double", value), *share]))
 
 
 def _approx_quantile(use: Use) -> Plan:
@@ -188,10 +201,10 @@ def _of_pairs(use: Use) -> Plan:
     count, y, x, yy, xx, xy = (_place(use, place) for place in range(1, 7))
     slope = use.apply(":/", xy, xx, safe=True)
     spread = use.apply(":*", use.apply("sqrt", xx), use.apply("sqrt", yy))
-    correlation = use.apply(":/", xy, spread)
     explained = use.apply(":/", use.apply(":*", slope, xy), yy, safe=True)
     results = {
-        "corr": correlation,
+        "corr": use.apply(":/", xy, spread),
+        ":spark_corr": use.apply(":/", xy, spread, safe=True),
         "covar_pop": use.apply(":/", xy, count),
         "covar_samp": use.apply(":/", xy, use.apply(":-", count, Constant(1)), safe=True),
         "regr_slope": use.apply(":/", xy, xx),
@@ -226,12 +239,15 @@ AGGREGATORS = {
         "list": Aggregator(_list),
         "collect_list collect_set": Aggregator(_collect),
         "string_agg": Aggregator(_string_agg, settings=_ONE_OR_NONE),
-        "median mode product bit_and bit_or bit_xor": Aggregator(Use.of_list),
+        "median": Aggregator(_quantile),
+        "mode product bit_and bit_or bit_xor": Aggregator(Use.of_list),
         "quantile_cont quantile_disc": Aggregator(_quantile, settings=_ONE),
         "approx_quantile": Aggregator(_approx_quantile, settings=_ONE),
         "approx_count_distinct": Aggregator(_approx_count),
         "var_samp var_pop stddev_samp stddev_pop": Aggregator(_deviation),
-        "corr covar_pop covar_samp": Aggregator(_of_pairs, values=2),
+        ":spark_count_if": Aggregator(_count_true),
+        ":spark_percentile": Aggregator(_percentile, settings=_ONE_OR_NONE),
+        "corr :spark_corr covar_pop covar_samp": Aggregator(_of_pairs, values=2),
         "regr_slope regr_intercept regr_r2 regr_count": Aggregator(_of_pairs, values=2),
         "regr_avgx regr_avgy regr_sxx regr_syy regr_sxy": Aggregator(_of_pairs, values=2),
     }.items()

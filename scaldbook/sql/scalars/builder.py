@@ -17,24 +17,26 @@ from scaldbook.sql.scalars.choices import Connective
 from scaldbook.sql.scalars.expression import Expression
 from scaldbook.sql.scalars.kernels import KERNELS
 from scaldbook.sql.scalars.syntax import FUNCTIONS
-from scaldbook.sql.scalars.terms import Apply, Constant, Field, Let, Term, Udf
+from scaldbook.sql.scalars.terms import Apply, Constant, Field, Forgiven, Let, Term, Udf
 from scaldbook.values.codec import to_values
 
 FieldOf = Callable[[exp.Expr], str | None]
 """The field that holds a node's value, or None for a node that is to be computed."""
 
+Key = type[exp.Expr] | str
+"""A node's class, or the name of a function that sqlglot does not know."""
+
 Rule = Callable[["Builder", Any], Term]
 AnyRule = TypeVar("AnyRule", bound=Rule)
 
-RULES: dict[type[exp.Expr] | str, Rule] = {}
-"""For the nodes that `FUNCTIONS` cannot describe, and for functions that sqlglot does not know."""
+RULES: dict[Key, Rule] = {}
+"""For the nodes that `FUNCTIONS` cannot describe."""
 
-_DEEPEST = 100
 _QUOTED = 200
 _TESTS = {":=", ":<>", ":<", ":<=", ":>", ":>=", ":same", ":is_null", ":not", ":in", ":like"}
 
 
-def rule(*keys: type[exp.Expr] | str) -> Callable[[AnyRule], AnyRule]:
+def rule(*keys: Key) -> Callable[[AnyRule], AnyRule]:
     def enter(build: AnyRule) -> AnyRule:
         RULES.update(dict.fromkeys(keys, build))
         return build
@@ -49,6 +51,7 @@ def is_known(name: str) -> bool:
 @dataclass
 class Builder:
     dialect: str
+    own_rule: Callable[[Key], Rule | None]  # The dialect's, where it departs from DuckDB.
     field_of: FieldOf
     bound: Callable[[Any], Any]
     udf_named: Callable[[str], Function | None]
@@ -60,22 +63,16 @@ class Builder:
     depth: int = 0
 
     def term(self, node: exp.Expr) -> Term:
-        if self._is_variable(node):
+        if isinstance(node, exp.Identifier) and node.name.lower() in self.variables:
             return Field(node.name.lower())
         if (name := self.field_of(node)) is not None:
             if name not in self.inputs:
                 self.inputs.append(name)
             return Field(self.inputs.index(name))
-        if self.depth >= _DEEPEST:
-            raise SqlError(node, f"This is nested more than {_DEEPEST} deep.")
         self.depth += 1
         term = self._udf(node) or self._computed(node)
         self.depth -= 1
         return term
-
-    def _is_variable(self, node: exp.Expr) -> bool:
-        is_name = isinstance(node, exp.Identifier | exp.Column) and not node.args.get("table")
-        return is_name and node.name.lower() in self.variables
 
     def _udf(self, node: exp.Expr) -> Term | None:
         if not isinstance(node, exp.Anonymous) or not (udf := self.udf_named(node.name)):
@@ -87,21 +84,23 @@ class Builder:
 
     def _computed(self, node: exp.Expr) -> Term:
         key = node.name.lower() if isinstance(node, exp.Anonymous) else type(node)
-        return RULES[key](self, node) if key in RULES else self.by_table(node)
+        return (self.own_rule(key) or RULES.get(key, Builder.by_table))(self, node)
 
-    def by_table(self, node: exp.Expr, entry: str | None = None) -> Term:
+    def by_table(self, node: exp.Expr, entry: str | None = None, forgives: Forgiven = ()) -> Term:
         if isinstance(node, exp.Anonymous) and node.name.lower() in KERNELS and not entry:
             return self.apply(node, node.name.lower(), *map(self.term, node.expressions))
         if not (entry := entry or FUNCTIONS.get(type(node))):
             raise self.unknown(node)
         name, *keys = entry.split()
         self.allow(node, *(key.lstrip("=-") for key in keys))
-        flags = {key[1:]: bool(node.args.get(key[1:])) for key in keys if key[0] == "="}
+        flags: dict[str, Any] = {
+            key[1:]: bool(node.args.get(key[1:])) for key in keys if key[0] == "="
+        }
         given = [node.args.get(key) for key in keys if key[0] not in "=-"]
         nodes = [
             each for one in given for each in (one if isinstance(one, list) else [one]) if each
         ]
-        return self.apply(node, name, *map(self.term, nodes), **flags)
+        return self.apply(node, name, *map(self.term, nodes), forgives=forgives, **flags)
 
     def allow(self, node: exp.Expr, *keys: str) -> None:
         """Any other key of the node would change its meaning."""
@@ -128,11 +127,11 @@ class Builder:
         return text if len(text) <= _QUOTED else f"{text[: _QUOTED - 3]}..."
 
     def apply(
-        self, node: exp.Expr, name: str, *arguments: Term, lenient: bool = False, **options: Any
+        self, node: exp.Expr, name: str, *arguments: Term, forgives: Forgiven = (), **options: Any
     ) -> Term:
         if not KERNELS[name].takes(len(arguments), **options):
             raise SqlError(node, f"{name.lstrip(':')} cannot take {len(arguments)} arguments.")
-        return folded(Apply(name, arguments, self.text(node), tuple(options.items()), lenient))
+        return folded(Apply(name, arguments, self.text(node), tuple(options.items()), forgives))
 
     def condition(self, node: exp.Expr) -> Term:
         term = self.term(node)

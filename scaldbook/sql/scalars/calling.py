@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
+from itertools import compress
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -36,9 +37,9 @@ class Result(NamedTuple):
     failures: Sequence[Failure] = ()
 
 
-def by_type(columns: Columns, compute: Callable[[Columns], Result]) -> Result:
+def by_type(columns: Columns, compute: Callable[[Columns], Result], deeply: bool = False) -> Result:
     """Computes the rows of each combination of types apart, as if each were a batch."""
-    mixed = [kinds.is_mixed(column.dtype) for column in columns]
+    mixed = [kinds.is_mixed(column.dtype, deeply) for column in columns]
     if not any(mixed):
         return compute(columns)
 
@@ -46,10 +47,10 @@ def by_type(columns: Columns, compute: Callable[[Columns], Result]) -> Result:
         pairs = zip(part, mixed, strict=True)
         return compute([kinds.unmixed(each) if is_mixed else each for each, is_mixed in pairs])
 
-    varying = [each for each in columns if kinds.is_mixed(each.dtype) and len(each) > 1]
+    varying = [kinds.type_codes(each, deeply) for each in compress(columns, mixed) if len(each) > 1]
     if not varying:
         return typed(columns)
-    return _in_groups(groups_of(list(map(kinds.type_codes, varying))), columns, typed)
+    return _in_groups(groups_of(varying), columns, typed)
 
 
 def _in_groups(groups: Columns, columns: Columns, compute: Callable[[Columns], Result]) -> Result:
@@ -70,7 +71,9 @@ class Invocation(NamedTuple):
 
     def __call__(self, columns: Columns) -> Result:
         columns = list(map(kinds.standard, columns))
-        return self._by_setting(columns) if self.kernel.raw else by_type(columns, self._by_setting)
+        if self.kernel.heeds == "no type":
+            return self._by_setting(columns)
+        return by_type(columns, self._by_setting, deeply=self.kernel.heeds == "whole type")
 
     def _by_setting(self, columns: Columns) -> Result:
         varying = [

@@ -11,6 +11,7 @@ from scaldbook.sql.scalars.columns import either, is_true, only, placed, spread
 from scaldbook.sql.scalars.kernels import KERNELS
 from scaldbook.sql.scalars.scope import Scope
 from scaldbook.sql.scalars.terms import Term
+from scaldbook.values import dtypes
 
 Branch = tuple[pl.Series, pl.Series]
 """The rows that take a branch, as flags, and its values."""
@@ -86,7 +87,7 @@ def _merged(branches: Sequence[Branch], text: str, scope: Scope) -> pl.Series:
     try:
         dtype = kinds.common(column.dtype for _, column in branches)
     except kinds.MismatchError:
-        dtype = next(column.dtype for _, column in branches if column.dtype != pl.Null)
+        dtype = dtypes.OBJECT  # Each value stays as it is.
     if not kinds.is_mixed(dtype):
         convert = Invocation(KERNELS[":meet"], {"dtype": dtype}, text)
         branches = [_converted(branch, dtype, convert, scope) for branch in branches]

@@ -11,12 +11,12 @@ from typing import Any
 
 import polars as pl
 
-from scaldbook.algebra.monoid import Presenter, Reducer
+from scaldbook.algebra.monoid import AtPlaces, Presenter, Reducer
 from scaldbook.algebra.numeric import Total
 from scaldbook.sql.scalars import kinds
 from scaldbook.sql.scalars.expression import Expression
-from scaldbook.sql.scalars.kernels import exact
-from scaldbook.sql.scalars.terms import Term
+from scaldbook.sql.scalars.kernels import exact, quantiles
+from scaldbook.sql.scalars.terms import Apply, Term
 from scaldbook.values import dtypes
 
 _UNROUNDED = Context(prec=4 * kinds.DIGITS)
@@ -78,6 +78,18 @@ class Computed(Presenter):
 
 
 @dataclass(frozen=True)
+class Quantile(Computed):
+    """A window frame can give it its values by rank, with no list for each row."""
+
+    term: Apply
+
+    def of_sorted(self, dtype: pl.DataType, sizes: pl.Series, at: AtPlaces) -> pl.Series | None:
+        if not quantiles.is_continuous(dtype) or kinds.is_mixed(dtype):
+            return None
+        return quantiles.by_rank(dtype, sizes.cast(pl.Int64), at, **dict(self.term.options))
+
+
+@dataclass(frozen=True)
 class CoMoments(Reducer):
     """Of pairs `(y, x)`: the count, two means, and the sums of yy, xx and xy about the means."""
 
@@ -100,6 +112,7 @@ class CoMoments(Reducer):
 
     def reduce(self, values: Iterator[Any]) -> Any:
         count, y, x, yy, xx, xy = 0, 0.0, 0.0, 0.0, 0.0, 0.0
+        theirs: list[float]
         for value in values:
             more, their_y, their_x, *theirs = value if self.merges else (1, *value, 0.0, 0.0, 0.0)
             dy, dx, share = their_y - y, their_x - x, more / (count + more)

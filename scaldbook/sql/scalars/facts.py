@@ -34,7 +34,7 @@ def chooses(term: Term) -> bool:
 
 
 def _is_total(term: Term) -> bool:
-    if isinstance(term, Apply) and not (term.kernel.total or term.lenient):
+    if isinstance(term, Apply) and not (term.kernel.total or term.forgives):
         return False
     return isinstance(term, Try) or all(map(_is_total, term.children))
 

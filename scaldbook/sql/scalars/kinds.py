@@ -100,19 +100,22 @@ def standard(column: pl.Series) -> pl.Series:
     return column
 
 
-def is_mixed(dtype: pl.DataType) -> bool:
-    """Whether the rows of a standard column may differ in type."""
+def is_mixed(dtype: pl.DataType, deeply: bool = False) -> bool:
+    """Whether the rows of a standard column may differ in type, or `deeply` in that of a part."""
+    if deeply and any(is_mixed(inner, deeply) for inner in dtypes.inner_types(dtype)):
+        return True
     if isinstance(dtype, pl.Struct):
         return dtype in (dtypes.NUMBER, dtypes.OBJECT)
     return isinstance(dtype, pl.UInt64 | pl.Int128 | pl.UInt128)
 
 
-def type_codes(column: pl.Series) -> pl.Series:
+def type_codes(column: pl.Series, deeply: bool = False) -> pl.Series:
     """For a mixed column, a code that is equal for rows of one type."""
     if column.dtype == dtypes.NUMBER:
         return dtypes.parts_of(column)[0].is_null()
     codes: dict[object, int] = defaultdict(lambda: len(codes))
-    return pl.Series([codes[_type_of(_plain(value))] for value in to_values(column)], dtype=BIGINT)
+    types = map(_whole_type_of if deeply else _type_of, map(_plain, to_values(column)))
+    return pl.Series(list(map(codes.__getitem__, types)), dtype=BIGINT)
 
 
 def unmixed(column: pl.Series) -> pl.Series:
@@ -132,6 +135,17 @@ def _type_of(value: Any) -> object:
         case tuple():
             return type(value), len(value)
     return type(value)
+
+
+def _whole_type_of(value: Any) -> object:
+    if type(value) is list:
+        return frozenset(map(_whole_type_of, value))
+    if type(value) is dict:
+        return tuple(value), tuple(map(_whole_type_of, value.values()))
+    if isinstance(value, tuple):
+        return type(value), *map(_whole_type_of, value)
+    names = classes.record_fields(type(value))
+    return _type_of(value), *(_whole_type_of(getattr(value, name, None)) for name in names)
 
 
 def _plain(value: Any) -> Any:

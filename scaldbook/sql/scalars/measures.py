@@ -11,6 +11,7 @@ from scaldbook.plan.nodes import Measure
 from scaldbook.plan.steps import Call
 from scaldbook.plan.tokens import digest
 from scaldbook.sql.errors import SqlError
+from scaldbook.sql.scalars import spark
 from scaldbook.sql.scalars.aggregates import AGGREGATORS, Key, Use
 from scaldbook.sql.scalars.builder import Builder, FieldOf
 from scaldbook.sql.scalars.terms import Constant, Field, Term
@@ -106,8 +107,11 @@ def _use(build: Builder, node: exp.Expr) -> Use:
     if name in ("quantile_cont", "quantile_disc", "mode"):
         within = any(isinstance(each, exp.WithinGroup) for each in wrappers)
         given, order = ([order[0].this, *given], order) if within else (given, [])
-    if function.args.get("nulls_excluded"):
-        name = "collect_list"
+    if build.dialect in spark.DIALECTS:
+        name = "quantile_cont" if isinstance(function, exp.Quantile) else name
+        if name not in spark.AGGREGATES:
+            raise SqlError(function, f"{name} is not supported in Spark's dialect.")
+        name = spark.AGGREGATES[name]
     use = Use(
         name,
         list(map(build.term, given)),
@@ -167,6 +171,8 @@ def _setting(name: str, term: Term, node: exp.Expr) -> Constant:
         raise SqlError(node, f"{name} needs a positive number of values.")
     shares = value if isinstance(value, list) else [value]
     is_share = (isinstance(each, int | float | Decimal) and 0 <= each <= 1 for each in shares)
-    if "quantile" in name and not (shares and all(is_share)):
+    if name.endswith(("quantile", "_cont", "_disc", "percentile")) and not (
+        shares and all(is_share)
+    ):
         raise SqlError(node, "A quantile is a number from 0 to 1.")
     return term

@@ -1,7 +1,6 @@
 """The nodes that need more than a line of `syntax.FUNCTIONS`."""
 
 from decimal import Decimal
-from typing import Any
 
 from sqlglot import exp
 
@@ -10,6 +9,7 @@ from scaldbook.sql.scalars import kinds
 from scaldbook.sql.scalars.builder import Builder, folded, rule
 from scaldbook.sql.scalars.choices import Case, Coalesce, Connective
 from scaldbook.sql.scalars.terms import Constant, Random, Term, Try
+from scaldbook.sql.scalars.time_rules import shortest
 from scaldbook.sql.scalars.types import dtype_of
 
 NULL = Constant(None)
@@ -19,9 +19,6 @@ rule(exp.Null)(lambda build, node: NULL)
 rule(exp.Boolean)(lambda build, node: Constant(node.this))
 rule(exp.Var, exp.ByteString, exp.RawString, exp.National)(lambda build, node: Constant(node.name))
 rule(exp.Try)(lambda build, node: folded(Try(build.term(node.this))))
-rule(exp.CurrentDate, "today")(lambda build, node: Constant(build.now.date()))
-rule(exp.CurrentTimestamp, "now", "get_current_timestamp")(lambda build, node: Constant(build.now))
-rule(exp.Localtimestamp)(lambda build, node: Constant(build.now.replace(tzinfo=None)))
 
 
 @rule(exp.Rand)
@@ -162,86 +159,10 @@ def _coalesce(build: Builder, node: exp.Coalesce) -> Term:
 def _cast(build: Builder, node: exp.Cast) -> Term:
     build.allow(node, "this", "to", "safe")
     value, dtype = build.term(node.this), dtype_of(node.to, node)
-    lenient = isinstance(node, exp.TryCast)
+    forgives = (Exception,) if isinstance(node, exp.TryCast) else ()
     if dtype == kinds.INTERVAL:
-        return _shortest(build.apply(node, ":to_interval", value, lenient=lenient))
-    return build.apply(node, ":cast", value, dtype=dtype, lenient=lenient)
-
-
-def _shortest(interval: Term) -> Term:
-    """A constant with no months is a plain duration."""
-    match interval:
-        case Constant(kinds.Interval(0, rest)):
-            return Constant(rest)
-    return interval
-
-
-@rule(exp.Date)
-def _date(build: Builder, node: exp.Date) -> Term:
-    build.allow(node, "this")
-    return build.apply(node, ":cast", build.term(node.this), dtype=kinds.DATE)
-
-
-@rule(exp.Interval)
-def _interval(build: Builder, node: exp.Interval) -> Term:
-    """sqlglot reads INTERVAL '1.5 days' and INTERVAL '1.5' DAY alike, and both keep the half."""
-    amount, unit = build.term(node.this), node.args.get("unit")
-    if unit and not isinstance(unit, exp.Var):
-        raise build.unknown(node)
-    if isinstance(amount, Constant) and isinstance(amount.value, str):
-        spelled = Constant(f"{amount.value} {unit.name if unit else ''}")
-        return _shortest(build.apply(node, ":to_interval", spelled))
-    return build.apply(node, ":interval", Constant(unit.name if unit else "second"), amount)
-
-
-@rule(exp.Like, exp.ILike, exp.Escape)
-def _like(build: Builder, node: exp.Expr) -> Term:
-    test, escape = (node.this, [node.expression]) if isinstance(node, exp.Escape) else (node, [])
-    if not isinstance(test, exp.Like | exp.ILike):
-        raise build.unknown(node)
-    arguments = list(map(build.term, [test.this, test.expression, *escape]))
-    if not escape and build.dialect in _BACKSLASH_ESCAPES:
-        arguments.append(Constant("\\"))
-    options: dict[str, Any] = {"folds": True} if isinstance(test, exp.ILike) else {}
-    term = build.apply(node, ":like", *arguments, **options)
-    return build.apply(node, ":not", term) if test.args.get("negate") else term
-
-
-_BACKSLASH_ESCAPES = {"spark", "spark2", "databricks", "hive", "postgres", "mysql", "bigquery"}
-
-
-@rule(exp.RegexpLike)
-def _matches(build: Builder, node: exp.RegexpLike) -> Term:
-    """DuckDB's `~` must match all of the text. Unlike a function, it has no place of its own."""
-    is_whole = build.dialect == "duckdb" and "start" not in node.meta
-    return build.by_table(node, "regexp_full_match this expression" if is_whole else None)
-
-
-@rule(exp.Trim)
-def _trim(build: Builder, node: exp.Trim) -> Term:
-    name = {"LEADING": "ltrim", "TRAILING": "rtrim"}.get(node.args.get("position", ""), "trim")
-    return build.by_table(node, f"{name} this expression -position")
-
-
-@rule(exp.Pad)
-def _pad(build: Builder, node: exp.Pad) -> Term:
-    name = "lpad" if node.args.get("is_left") else "rpad"
-    return build.by_table(node, f"{name} this expression fill_pattern -is_left")
-
-
-@rule(exp.SHA2)
-def _sha2(build: Builder, node: exp.SHA2) -> Term:
-    if node.text("length") != "256":
-        raise SqlError(node, "SHA-2 is supported with 256 bits only.")
-    return build.by_table(node, "sha256 this -length")
-
-
-@rule(exp.UnixToTime)
-def _from_epoch(build: Builder, node: exp.UnixToTime) -> Term:
-    names = {"": "to_timestamp", "3": "epoch_ms", "6": "make_timestamp"}
-    if node.text("scale") not in names:
-        raise build.unknown(node)
-    return build.by_table(node, f"{names[node.text('scale')]} this -scale")
+        return shortest(build.apply(node, ":to_interval", value, forgives=forgives))
+    return build.apply(node, ":cast", value, dtype=dtype, forgives=forgives)
 
 
 @rule(exp.Struct)

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import polars as pl
 
@@ -64,8 +64,8 @@ class Kernel:
     costly: bool = False
     """Whether a row costs too much to compute for nothing."""
 
-    raw: bool = False
-    """Whether it takes columns whose rows differ in type."""
+    heeds: Literal["no type", "outer type", "whole type"] = "whole type"
+    """What the rows of one call must have in common."""
 
     def parameter(self, place: int) -> Parameter:
         return self.parameters[min(place, len(self.parameters) - 1)]

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from scaldbook.sql.scalars import kinds
-from scaldbook.sql.scalars.calling import Failure, Invocation
+from scaldbook.sql.scalars.calling import Failure, Invocation, Result
 from scaldbook.sql.scalars.columns import (
     is_true,
     kept_items,
@@ -25,6 +25,8 @@ from scaldbook.sql.scalars.scope import Name, Scope
 from scaldbook.sql.scalars.table import Kernel
 from scaldbook.values import dtypes
 from scaldbook.values.codec import to_column
+
+Forgiven = tuple[type[Exception], ...]
 
 _WORTH_PICKING = 8
 """Computing every row is quicker than picking some, unless fewer than one in this are wanted."""
@@ -93,13 +95,13 @@ class Constant(Term):
 
 @dataclass(frozen=True)
 class Apply(Term):
-    """A function of the table. If it is `lenient`, a row that it fails on is NULL."""
+    """A function of the table. A row that fails with an error that it `forgives` is NULL."""
 
     name: str
     arguments: tuple[Term, ...]
     text: str = ""
     options: tuple[tuple[str, Any], ...] = ()
-    lenient: bool = False
+    forgives: Forgiven = ()
 
     @property
     def kernel(self) -> Kernel:
@@ -115,8 +117,9 @@ class Apply(Term):
 
     def evaluate(self, scope: Scope) -> pl.Series:
         columns = [argument.evaluate(scope) for argument in self.arguments]
-        result = Invocation(self.kernel, dict(self.options), self.text)(columns)
-        return result.column if self.lenient else scope.take(result, columns)
+        column, failures = Invocation(self.kernel, dict(self.options), self.text)(columns)
+        counted = [f for f in failures if len(f.rows) and not isinstance(f.error(0), self.forgives)]
+        return scope.take(Result(column, counted), columns)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from scaldbook.lambdas.function import Function, capture
 from scaldbook.plan.fields import Fields
 from scaldbook.plan.steps import Call
 from scaldbook.sql.errors import SqlError
-from scaldbook.sql.scalars import list_rules, rules  # noqa: F401
+from scaldbook.sql.scalars import list_rules, rules, spark, text_rules, time_rules  # noqa: F401
 from scaldbook.sql.scalars.builder import Builder, FieldOf, is_known
 from scaldbook.sql.scalars.expression import Expression, call_of
 from scaldbook.sql.scalars.terms import Constant, Term
@@ -47,7 +47,10 @@ class Translator:
 
     def builder(self, field_of: FieldOf = by_name) -> Builder:
         known = list(self._functions)
-        return Builder(self._dialect, field_of, self._bound, self._udf_named, known, self._now)
+        own_rule = spark.rule_for if self._dialect in spark.DIALECTS else lambda _: None
+        return Builder(
+            self._dialect, own_rule, field_of, self._bound, self._udf_named, known, self._now
+        )
 
     def _udf_named(self, name: str) -> Function | None:
         if (name := name.lower()) in self._functions and name not in self._captured:

@@ -18,6 +18,7 @@ _TYPES: dict[exp.DType, pl.DataType] = {
     _Type.USMALLINT: pl.UInt16(),
     _Type.UINT: pl.UInt32(),
     _Type.INT128: _HUGE,
+    _Type.JSON: kinds.VARCHAR,
     _Type.FLOAT: pl.Float32(),
     _Type.DOUBLE: kinds.DOUBLE,
     _Type.DATE: kinds.DATE,

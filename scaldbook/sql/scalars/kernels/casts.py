@@ -152,7 +152,6 @@ def of_items(lengths: pl.Series) -> Iterator[None]:
 @define(":meet", ANY, strict=False)
 def meet(column: pl.Series, dtype: pl.DataType) -> pl.Series:
     """To a type that `kinds.common` gave. Text is never rounded."""
-    kinds.common([column.dtype, dtype])
     if column.dtype.is_decimal() and kinds.scale_of(column.dtype) == kinds.scale_of(dtype):
         return column.cast(dtype) if dtype.is_decimal() else cast(column, dtype)
     return cast(column, dtype, rounds=False)

@@ -79,7 +79,7 @@ for _name, _op in {
 same = define(":same", ANY, total=True, broadcasts=True, strict=False)(
     _comparison(pl.Series.eq_missing)
 )
-define(":is_null", ANY, total=True, strict=False, raw=True)(lambda a: a.is_null())
+define(":is_null", ANY, total=True, strict=False, heeds="no type")(lambda a: a.is_null())
 define(":truth", TRUTH, total=True)(lambda a: a)
 define(":not", TRUTH, total=True)(lambda a: ~a)
 

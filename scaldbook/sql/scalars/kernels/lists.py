@@ -42,10 +42,10 @@ def _is_list(column: pl.Series) -> bool:
     return isinstance(column.dtype, pl.List)
 
 
-define(":items", LIST, total=True)(lambda lists: lists)
+define(":items", LIST, total=True, heeds="outer type")(lambda lists: lists)
 
 
-@define(":numbered", LIST, total=True)
+@define(":numbered", LIST, total=True, heeds="outer type")
 def numbered(lists: pl.Series) -> pl.Series:
     items, lengths = dtypes.items_of(lists)
     return dtypes.list_of(dtypes.tuple_of([items, positions_of(lengths)]), lengths)
@@ -61,7 +61,7 @@ def list_value(*columns: pl.Series) -> pl.Series:
     return dtypes.list_of(items, filled(width, columns[0], BIGINT))
 
 
-@define("length len char_length character_length array_length", ANY, total=True)
+@define("length len char_length character_length array_length", ANY, total=True, heeds="outer type")
 def length(column: pl.Series) -> pl.Series:
     return column.list.len().cast(BIGINT) if _is_list(column) else text.length(TEXT.convert(column))
 
@@ -150,7 +150,7 @@ def has_all(a: pl.Series, b: pl.Series) -> pl.Series:
     return only(a.is_not_null(), counts_of(is_true(~found), lengths) == 0)
 
 
-@define("list_extract list_element array_extract", ANY, INT, total=True)
+@define("list_extract list_element array_extract", ANY, INT, total=True, heeds="outer type")
 def element(column: pl.Series, place: pl.Series) -> pl.Series:
     """From 1, or from -1 at the end."""
     if not _is_list(column):
@@ -162,7 +162,7 @@ def element(column: pl.Series, place: pl.Series) -> pl.Series:
     return items.gather(only((offset >= 0) & (offset < lengths), starts + offset))
 
 
-@define(":subscript", ANY)
+@define(":subscript", ANY, heeds="outer type")
 def subscript(column: pl.Series, key: pl.Series, first: int) -> pl.Series:
     """`first` is the position of a list's first item, in this dialect."""
     if key.dtype == BIGINT and (_is_list(column) or column.dtype == VARCHAR):

@@ -1,19 +1,17 @@
 """One value from each list. An aggregate that must see all of a group ends with one of these."""
 
 from collections.abc import Callable, Sequence
-from fractions import Fraction
-from typing import Any
 
 import polars as pl
 
 from scaldbook.sql.scalars import kinds
-from scaldbook.sql.scalars.columns import counts_of, either, filled, only, owners_of, placed
-from scaldbook.sql.scalars.kernels import arithmetic, exact, lists, times
-from scaldbook.sql.scalars.kernels.casts import cast, of_items
+from scaldbook.sql.scalars.columns import counts_of, filled, only, owners_of, placed
+from scaldbook.sql.scalars.kernels import arithmetic, exact, lists
+from scaldbook.sql.scalars.kernels.casts import of_items
 from scaldbook.sql.scalars.kernels.comparisons import comparable
 from scaldbook.sql.scalars.kernels.parameters import FLOAT, INT, LIST, NUMBER, TEXT, TRUTH
-from scaldbook.sql.scalars.kinds import BIGINT, DOUBLE, MismatchError
-from scaldbook.sql.scalars.table import ANY, KERNELS, Parameter, check, define, refusal
+from scaldbook.sql.scalars.kinds import BIGINT, DOUBLE
+from scaldbook.sql.scalars.table import KERNELS, Parameter, check, define, refusal
 from scaldbook.values import dtypes
 
 Summary = Callable[[pl.Expr], pl.Expr]
@@ -98,51 +96,7 @@ def mode(column: pl.Series) -> pl.Series:
     return dtypes.list_of(items.gather(order), lengths).list.first()
 
 
-@define(":quantile", LIST, ANY.setting)
-def quantile(column: pl.Series, q: Any, continuous: bool, descending: bool = False) -> pl.Series:
-    """Of one share, or of each of a list."""
-    ordered = lists.sort(column.list.drop_nulls(), descending)
-    pick = _between if continuous else _nearest
-    shares = q if isinstance(q, list) else [q]
-    size = lists.length(ordered)
-    results = [pick(ordered, only(size > 0, size), Fraction(str(share))) for share in shares]
-    return only(size > 0, lists.list_value(*results)) if isinstance(q, list) else results[0]
-
-
-@define("list_median", LIST)
-def median(column: pl.Series) -> pl.Series:
-    dtype = lists.opened(column)[0].dtype
-    return quantile(column, 0.5, continuous=kinds.is_number(dtype) or dtype.is_temporal())
-
-
-def _nearest(ordered: pl.Series, size: pl.Series, share: Fraction) -> pl.Series:
-    scaled = size.cast(exact.WIDE) * exact.wide(share.numerator)
-    place = exact.divided(scaled, exact.wide(share.denominator), "ceil").cast(BIGINT)
-    return lists.element(ordered, place.clip(1))
-
-
-def _between(ordered: pl.Series, size: pl.Series, share: Fraction) -> pl.Series:
-    place = (size - 1) * float(share)
-    low, high = (
-        lists.element(ordered, at.cast(BIGINT) + 1) for at in (place.floor(), place.ceil())
-    )
-    part, dtype = place - place.floor(), low.dtype
-    if dtype in (BIGINT, DOUBLE, pl.Null):
-        low, high = cast(low, DOUBLE), cast(high, DOUBLE)
-        return either(low == high, low, low * (1 - part) + high * part)
-    if dtype.is_decimal():
-        first, last = exact.digits_of(low), exact.digits_of(high)
-        step = (last - first).cast(DOUBLE) * part
-        towards_zero = either(first + step.cast(exact.WIDE) < 0, step.ceil(), step.floor())
-        return exact.decimal_of(first + towards_zero.cast(exact.WIDE), kinds.scale_of(dtype))
-    if dtype not in (*kinds.MOMENTS, kinds.DURATION):
-        raise MismatchError
-    first, last = times.micros_of(low), times.micros_of(high)
-    micros = first + cast((last - first) * part, BIGINT)
-    return micros.cast(kinds.TIMESTAMP if dtype == kinds.DATE else dtype)
-
-
-@define(":in_order", LIST)
+@define(":in_order", LIST, heeds="outer type")
 def in_order(rows: pl.Series, descending: Sequence[bool], nulls_first: Sequence[bool]) -> pl.Series:
     """From lists of tuples, each a value and its keys, to lists of the values in order."""
     items, lengths = dtypes.items_of(rows)
