@@ -9,6 +9,7 @@ from scaldbook.runners.keeping import caches
 from scaldbook.runners.keeping.serving import needed
 from scaldbook.runners.keeping.snapshots import SnapshotSink
 from scaldbook.runners.overlaps import refuse_overlaps
+from scaldbook.runners.preview import cache as previewed
 from scaldbook.runners.ray import attached
 
 
@@ -27,6 +28,7 @@ def release(node: Node) -> None:
         cache.lease.is_wanted = False
         caches.local.release(cache.lease.token)
         attached.release(cache.lease.token)
+        previewed.clear()  # A slice that a search read would keep its whole block alive.
 
 
 def snapshotted(node: Node, path: PathLike) -> Node:

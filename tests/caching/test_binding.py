@@ -11,7 +11,9 @@ CENTRES = [(0.5, 1.0), (3, 2.5), (1.5, -2.0)]
 
 
 def listed():
-    return sb.Rows(CENTRES, ["x", "y"]).group_all().aggregate(centres=sb.ToList(lambda x, y: (x, y)))
+    return (
+        sb.Rows(CENTRES, ["x", "y"]).group_all().aggregate(centres=sb.ToList(lambda x, y: (x, y)))
+    )
 
 
 def by_loop(x, centres, y):
@@ -33,7 +35,9 @@ def by_loop(x, centres, y):
 )
 def test_ways_to_find_the_nearest_centre_compile(nearest):
     rng = random.Random(0)
-    points = [(rng.uniform(-4, 4), rng.choice([rng.randrange(3), rng.random()])) for _ in range(200)]
+    points = [
+        (rng.uniform(-4, 4), rng.choice([rng.randrange(3), rng.random()])) for _ in range(200)
+    ]
     pipe = sb.Rows(points, ["x", "y"]).cross(listed()).map_to(cluster=nearest)
     assert repr(pipe.collect()) == repr([(nearest(x, CENTRES, y),) for x, y in points])
     assert {step.python_rows for step in pipe.write(sb.Null()).run().progress.steps} == {0}

@@ -3,13 +3,12 @@
 import gc
 from dataclasses import dataclass
 
-import psutil
 import pytest
 
 import scaldbook as sb
 from scaldbook.formats.json import source as json_source
+from scaldbook.runners import store
 from scaldbook.runners.keeping import caches
-from scaldbook.runners.store import Spilled
 from tests.caching.support import ODD_VALUES, numbers_in
 
 
@@ -18,7 +17,8 @@ def counted(calls, rows=10):
 
 
 def spilled_files():
-    return [file for file in psutil.Process().open_files() if "deleted" in file.path]
+    gc.collect()
+    return sum(type(each) is store._File for each in gc.get_objects())
 
 
 @pytest.mark.usefixtures("partitioning")
@@ -112,15 +112,14 @@ def test_what_does_not_fit_spills_and_is_freed(calls):
     with sb.configure(memory_bytes=8 * 2**20):
         assert pipe.count() == rows
     (entry,) = caches.local.entries().values()
-    assert {isinstance(ref, Spilled) for ref in entry.rows.refs} == {False, True}
+    assert {isinstance(ref, store.Spilled) for ref in entry.rows.refs} == {False, True}
     with pytest.raises(sb.StepError):  # A failed run discards only its own files.
         pipe.map(x=lambda n: 1 / n).collect()
     last = pipe.filter(lambda n: n == rows - 1)
     assert last.preview(60).rows == last.collect() == [(rows - 1, f"row {rows - 1:020}")]
+    assert spilled_files() > before
     del entry
     pipe.uncache()
-    sb.runners.preview.cache.clear()
-    gc.collect()
     assert spilled_files() == before
 
 

@@ -4,11 +4,13 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import make_dataclass
 
 import pytest
 
 import scaldbook as sb
 from tests.caching.support import ODD_VALUES, numbers_in
+from tests.formats import s3
 
 SCRIPT = """
 from dataclasses import dataclass
@@ -153,6 +155,28 @@ def test_damage_never_gives_other_rows(tmp_path, calls):
     edit("*.rows", lambda data: b"")
     with pytest.raises(sb.ReadError, match="damaged"):
         pipe.collect()
+
+
+def test_two_classes_that_swap_places(tmp_path):
+    one, other = (make_dataclass("Twin", ["n"]) for _ in range(2))
+
+    def pairs(first, second):
+        return rows.map(lambda n: (first(n), second(n))).snapshot(tmp_path / "kept").collect()
+
+    rows = sb.TypedPipe.of([1])
+    assert pairs(one, other) == [(one(1), other(1))]
+    assert pairs(other, one) == [(other(1), one(1))]
+
+
+def test_on_s3(program, tmp_path, calls):
+    with s3.running(program("weed"), tmp_path) as server:
+        for n in (1, 1, 2):
+            pipe = sb.Rows([n], "n").map("n", "n", calls).snapshot(server.url("data/kept"))
+            assert pipe.collect() == pipe.preview().rows == [(n,)]
+        assert calls.take() == 2
+        sb.Rows([1], "n").write(sb.Csv(server.url("data/mine"))).run()
+        with pytest.raises(sb.WriteError, match="a folder of its own"):
+            sb.Rows([1], "n").snapshot(server.url("data/mine")).count()
 
 
 def test_a_job_under_test_touches_no_disk(tmp_path):

@@ -193,6 +193,16 @@ def test_after_connect_collect_runs_there_and_leaves_no_record(remote, tmp_path,
     assert sb.Rows([1], "n").map_to(pid=lambda n: os.getpid()).collect() == [(os.getpid(),)]
 
 
+def test_a_loop_and_a_snapshot_work_there_and_a_cache_says_that_it_cannot(remote, tmp_path):
+    (tmp_path / "n.csv").write_text("n\n40\n")
+    halved = sb.Csv("n.csv").cache().iterate(lambda state: state.map(n=lambda n: n // 2 or 1))
+    kept = halved.snapshot(remote.root / "nfs" / "kept")
+    sb.connect(remote.address, remote.token)
+    with pytest.warns(UserWarning, match=r"cache\(\) keeps nothing"):
+        assert kept.collect() == [(1,)]
+    assert "on disk" in kept.preview().notes[0]
+
+
 def test_a_result_too_large_to_collect_can_be_streamed(remote, monkeypatch):
     monkeypatch.setattr(mirror, "_EAGER_BYTES", 2**10)
     sb.connect(remote.address, remote.token)

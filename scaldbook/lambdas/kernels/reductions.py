@@ -191,9 +191,9 @@ def _extreme(largest: bool) -> Kernel:
 def _best_of(
     rows: Rows, parts: tuple[Operand, ...], key: Operand, beats: numbers.Operator
 ) -> Operand:
-    keys = parts if is_none(key) else [rows.run.call(rows, key, part) for part in parts]
-    best, best_key = parts[0], keys[0]
-    for part, part_key in zip(parts[1:], keys[1:], strict=True):
+    keys = (part if is_none(key) else rows.run.call(rows, key, part) for part in parts)
+    best, best_key = parts[0], next(keys)  # One at a time, so that each reuses the last's memory.
+    for part, part_key in zip(parts[1:], keys, strict=True):
         better = holds(rows, compare(rows, beats, part_key, best_key))
         best = choose(better, part, best)
         best_key = best if is_none(key) else choose(better, part_key, best_key)

@@ -3,6 +3,7 @@
 Columns are in the engine's own types, so every value comes back as it was.
 """
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,9 +43,7 @@ def write_part(path: Path, batches: Iterable[pl.DataFrame]) -> list[Block]:
 
 def renamed(data: bytes, class_ids: Mapping[bytes, bytes]) -> bytes:
     """With this process's ids for the cell's classes. They are as long as those that it had."""
-    for old, new in class_ids.items():
-        data = data.replace(old, new)
-    return data
+    return re.sub(b"|".join(class_ids), lambda old: class_ids[old[0]], data) if class_ids else data
 
 
 @dataclass(frozen=True)

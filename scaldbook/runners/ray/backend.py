@@ -126,6 +126,10 @@ class RayBackend:
     def discard(self) -> None:
         """Ray frees an object when nothing refers to it."""
 
+    def close(self) -> None:
+        """A cache goes on fetching through it, and must not keep the plan's other caches alive."""
+        self._objects, self._indexes = (), {}
+
     def _poll(self) -> None:
         self._check()
         self._capacity.refresh()

@@ -61,10 +61,10 @@ class Driver:
         caches: Caches | None = None,
     ) -> Outcome:
         """It removes what the run staged before it raises."""
-        tasks = backend.RayBackend(caller, self.check, on_printed)
-        if isinstance(run, StreamRun):
-            serve(run, tasks, on_progress or (lambda _: None), self.check)
-        return execute(run, tasks, on_progress, on_staging, caches=caches)
+        with contextlib.closing(backend.RayBackend(caller, self.check, on_printed)) as tasks:
+            if isinstance(run, StreamRun):
+                serve(run, tasks, on_progress or (lambda _: None), self.check)
+            return execute(run, tasks, on_progress, on_staging, caches=caches)
 
     def check(self) -> None:
         # Stopping here, and not on a signal, means that no commit is ever cut short.
