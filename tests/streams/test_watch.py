@@ -160,6 +160,16 @@ def test_a_renamed_or_rotated_file_is_not_read_again(folder, restarts):
         assert reading.drain() == []
 
 
+def test_each_name_of_a_linked_file_is_read_once(folder):
+    append(folder / "a", "x\n")
+    marks = {}
+    for name in "bcd":
+        (folder / name).hardlink_to(folder / "a")
+        with lines_of(folder, marks) as reading:
+            assert len(reading.drain()) == 1 + (name == "b")
+        marks = reading.marks
+
+
 def test_a_new_file_with_the_same_text_is_read_although_it_may_get_the_same_inode(folder):
     with lines_of(folder) as reading:
         for number in range(5):

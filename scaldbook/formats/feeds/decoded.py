@@ -10,6 +10,8 @@ from scaldbook.errors import ReadError
 from scaldbook.formats.base import Reject, Split
 from scaldbook.formats.frames import batches
 
+_SPLIT_BYTES = 2**19
+
 Rejected = tuple[ReadError, dict[str, Any]]
 
 
@@ -20,6 +22,14 @@ class Decoded(Split):
     frame: pl.DataFrame
     size: int
     rejected: Sequence[Rejected] = ()
+
+    def cut(self) -> list[Split]:
+        """Into splits that several cores can share."""
+        count = min(self.size // _SPLIT_BYTES, self.frame.height)
+        if count < 2:
+            return [self]
+        slices = enumerate(self.frame.iter_slices(-(-self.frame.height // count)))
+        return [Decoded(s, self.size // count, () if at else self.rejected) for at, s in slices]
 
     def read(self) -> Iterator[pl.DataFrame]:
         for error, _ in self.rejected:

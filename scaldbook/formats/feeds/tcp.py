@@ -77,7 +77,7 @@ class _Connection(Cursor):
             if len(self._held) - whole > LONGEST_RECORD:
                 cause = f"A line is longer than the limit of {LONGEST_RECORD // 2**20} MB."
                 raise ReadError(self._feed.label, cause)
-        return Chunk({"": [self._take(whole, rejected)]}) if whole or rejected else Chunk()
+        return Chunk({"": self._take(whole, rejected).cut()}) if whole or rejected else Chunk()
 
     def _receive(self, most: int, seconds: float) -> bytes | None:
         """None if nothing came in time."""

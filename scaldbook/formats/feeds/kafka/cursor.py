@@ -8,9 +8,9 @@ from datetime import datetime
 from typing import Any
 
 from scaldbook.credentials import redacted
-from scaldbook.formats.base import Split
 from scaldbook.formats.database.reporting import StoreError, reading
 from scaldbook.formats.feed import Chunk, Cursor, Lag, Marks
+from scaldbook.formats.feeds.decoded import Decoded
 from scaldbook.formats.feeds.kafka.merge import Merge, Message, Partition
 from scaldbook.formats.feeds.kafka.survey import Surveyor, survey
 from scaldbook.formats.feeds.kafka.topic import Client, Topic, kafka
@@ -37,7 +37,7 @@ class KafkaCursor(Cursor):
         marks: Marks,
         start: str | datetime,
         skip_lost: bool,
-        decoded: Callable[[Sequence[Message]], Split],
+        decoded: Callable[[Sequence[Message]], Decoded],
     ) -> None:
         self._topic, self._skip_lost, self._decoded = topic, skip_lost, decoded
         self._merge, self._lag, self._is_backed_up = Merge(), 0, False
@@ -79,7 +79,7 @@ class KafkaCursor(Cursor):
         self._lag = sum(max(0, self._end(n) - its.given) for n, its in self._partitions.items())
         self._marked |= (moved := self._moved())
         return Chunk(
-            {self._prefix: [self._decoded(messages)]} if messages else {},
+            {self._prefix: self._decoded(messages).cut()} if messages else {},
             {self._name(number): str(offset) for number, offset in moved.items()},
             frozenset([self._prefix] if self._lag else []),
         )

@@ -2,12 +2,15 @@
 
 import math
 import time
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
 
 from scaldbook.errors import ReadError
 from scaldbook.formats.feed import Marks
 from scaldbook.formats.feeds.decoded import Rejected
-from scaldbook.formats.feeds.watch.folder import Changes, folder_of, version_of
+from scaldbook.formats.feeds.watch.folder import Changes, Version, folder_of, version_of
 from scaldbook.formats.feeds.watch.progress import Progress
 from scaldbook.formats.feeds.watch.settling import Settling
 from scaldbook.formats.location import Location
@@ -30,11 +33,26 @@ class Unread:
 
 
 @dataclass
-class _Gone:
+class _Known:
+    """What was known of a path when its file left it."""
+
     path: str
     since: float
     progress: Progress | None
     unread: Unread | None
+
+    @property
+    def version(self) -> Version:
+        return (
+            version_of(self.unread.file) if self.unread else cast(Progress, self.progress).version
+        )
+
+    def is_now(self, file: File) -> bool:
+        """Whether a file that has its inode is the same one. Inodes are soon given out again."""
+        (size, time, _), progress = self.version, self.progress
+        if progress:
+            return progress.was_renamed_to(file)
+        return file.size > size or version_of(file)[:2] == (size, time)
 
 
 class Arrivals:
@@ -53,7 +71,7 @@ class Arrivals:
         self._thorough_due, self._active = -math.inf, time.monotonic()
         self._rested = -math.inf  # When a drain may have its thorough look.
         self._found: Changes = {}
-        self._gone: dict[int, _Gone] = {}  # By inode.
+        self._gone: dict[int, _Known] = {}  # By inode.
         self._losses: list[Rejected] = []
         self._is_first = True
 
@@ -102,31 +120,25 @@ class Arrivals:
 
     def _follow_renames(self, changes: Changes, files: list[File], now: float) -> None:
         """A file's progress goes with it, as when a log is rotated or an upload is finished."""
-        inodes = {version_of(file)[2]: file for file in files}
-        absent = self.progress.keys() - changes.keys() if self._is_first else ()
-        for path in [*absent, *changes]:
-            file, progress, unread = (
-                changes.get(path),
-                self.progress.get(path),
-                self.unread.get(path),
-            )
-            if not (known := version_of(unread.file) if unread else progress and progress.version):
+        inodes = {version_of(file)[2]: file for file in files if not file.store}
+        unseen = self.progress.keys() - changes.keys() if self._is_first else ()
+        for path in [*unseen, *changes]:
+            known = _Known(path, now, self.progress.get(path), self.unread.get(path))
+            if not (known.progress or known.unread):
                 continue
-            heir = inodes.get(known[2])
-            has_left = heir and heir.path != path and _is_same(progress, heir)
-            if has_left or (file is None and not self._is_first):
+            heir = inodes.get(inode := known.version[2])
+            is_renamed = heir and _inode_at(path) != inode and known.is_now(heir)
+            if is_renamed or (path in changes and not changes[path]):
                 self.progress.pop(path, None)
                 self.unread.pop(path, None)
-                if earlier := self._gone.pop(known[2], None):
+                if earlier := self._gone.pop(inode, None):
                     self._drop(earlier)
-                self._gone[known[2]] = _Gone(path, now, progress, unread)
-        for file in files:
-            gone = self._gone.get(inode := version_of(file)[2])
-            if gone and inode and _is_same(gone.progress, file):
-                del self._gone[inode]
-                self._inherit(gone, file)
+                self._gone[inode] = known
+        for inode, file in inodes.items():
+            if (gone := self._gone.get(inode)) and gone.is_now(file):
+                self._inherit(self._gone.pop(inode), file)
 
-    def _inherit(self, gone: _Gone, file: File) -> None:
+    def _inherit(self, gone: _Known, file: File) -> None:
         if gone.unread:
             self.unread[file.path] = gone.unread
         if gone.progress:
@@ -137,7 +149,7 @@ class Arrivals:
         if path not in self.progress:
             self.marks[path] = ""
 
-    def _drop(self, gone: _Gone) -> None:
+    def _drop(self, gone: _Known) -> None:
         if gone.progress:
             self._unmark(gone.path)
         if gone.unread and (left := _bytes_left(gone.unread.file, gone.progress)):
@@ -178,9 +190,11 @@ def _bytes_left(file: File, progress: Progress | None) -> int:
     return file.size if not progress or is_by_rows else max(0, file.size - progress.length)
 
 
-def _is_same(progress: Progress | None, file: File) -> bool:
-    """With no rows read, there is no harm in taking another file for it."""
-    return progress is None or progress.was_renamed_to(file)
+def _inode_at(path: str) -> int | None:
+    """A file may have several names at once."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        return Path(path).stat().st_ino
+    return None
 
 
 def _as_read_error(error: OSError | ReadError) -> ReadError:

@@ -50,7 +50,7 @@ class WatchCursor(Cursor):
             size, now = 0, time.monotonic()
             for unread in [each for each in arrivals.unread.values() if each.due <= now]:
                 for split in self._rows(unread):
-                    splits.append(split)
+                    splits += split.cut()
                     if (size := size + split.size) >= most_bytes:
                         break
                 if size >= most_bytes:
@@ -79,7 +79,7 @@ class WatchCursor(Cursor):
             if not end.sizes:
                 self._ends.remove(end)
 
-    def _rows(self, unread: Unread) -> Iterator[Split]:
+    def _rows(self, unread: Unread) -> Iterator[Decoded]:
         """The caller may stop after any split, and the next call goes on from there."""
         arrivals, file, is_held = self._arrivals, unread.file, False
         if not self._current or self._current[0] != file:
