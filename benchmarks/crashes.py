@@ -10,6 +10,7 @@ import argparse
 import json
 import os
 import random
+import re
 import signal
 import subprocess
 import sys
@@ -18,13 +19,17 @@ import threading
 from collections import Counter
 from collections.abc import Callable
 from datetime import timedelta
+from functools import cache
 from pathlib import Path
 from types import FrameType
 from typing import Any
 
 import scaldbook as sb
 
-_WATCHED = ("/runners/streams/", "/formats/store/", "/formats/staging", "/formats/file_sink")
+_WATCHED = re.compile(
+    r"scaldbook/(formats/(store/.*|staging|file_sink|text_sink)"
+    r"|runners/streams/(stream|states|sums|deliveries|.*outlets))\.py"
+)
 _ROWS_IN_A_FILE, _DISORDER = 300, 20
 
 
@@ -52,11 +57,11 @@ def results(out: Path) -> dict[str, Counter[Any]]:
 
 def live(folder: Path, point: int, is_last: bool) -> None:
     """Prints where it dies or, if it never comes to the point, how many points it passed."""
-    passed = 0
+    passed, is_watched = 0, cache(_WATCHED.search)
 
     def count(frame: FrameType, *_: object) -> None:
         nonlocal passed
-        if any(part in frame.f_code.co_filename for part in _WATCHED):
+        if is_watched(frame.f_code.co_filename):
             passed += 1
             if passed == point:
                 print(Path(frame.f_code.co_filename).stem, flush=True)
@@ -92,10 +97,9 @@ def soak(folder: Path, kills: int, seed: int, log: Callable[[str], object] = str
             raise AssertionError(f"The stream failed by itself:\n{done.stderr}")
         return done.returncode != 0, done.stdout.strip()
 
-    points, backlog = int(life(0)[1]), 1
+    points = int(life(0)[1])
     while len(places) < kills:
-        was_killed, said = life(draw.randint(1, points * min(backlog, 2)))
-        backlog = backlog + 1 if was_killed else 1
+        was_killed, said = life(draw.randint(1, points))
         if was_killed:
             places.append(said)
             log(f"Kill {len(places)}, in {said}")

@@ -3,17 +3,17 @@
 import os
 import shutil
 import tempfile
-import weakref
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from scaldbook.dsl import running, swaps
+from scaldbook.dsl import running
 from scaldbook.dsl.stream_handle import LocalStream, RayStream, StreamHandle
 from scaldbook.errors import PlanError
 from scaldbook.plan.nodes import Node
 from scaldbook.runners import ray, witnesses
-from scaldbook.runners.ray.files import home, make_private
+from scaldbook.runners.ray.files import home
+from scaldbook.runners.store import spill_folder
 from scaldbook.runners.streams.job import StreamRun, checkpoint_of
 from scaldbook.runners.streams.modes import is_endless
 from scaldbook.runners.streams.serving import OnBatch
@@ -60,27 +60,19 @@ def start_nodes(
     roots = (*(root for root in work.roots if root is not endless[-1]), endless[-1])
     if not (is_local := running.is_local(work, on)) and on_batch:
         raise PlanError("`on_batch` is for a local stream. Read `progress` from a job's handle.")
-    if swaps.keeps_here(roots) and not checkpoint:
-        folder = None
-    else:
-        given = Path(checkpoint).expanduser().resolve() if checkpoint else None
-        folder = checkpoint_of(roots, given, home("streams"))
-    scratch = None if folder else Path(tempfile.mkdtemp(dir=make_private(home("streams"))))
+    given = Path(checkpoint).expanduser().resolve() if checkpoint else None
+    lasting = checkpoint_of(roots, given, home("streams"))
+    folder = lasting or Path(tempfile.mkdtemp(prefix="scaldbook-", dir=spill_folder()))
     run = StreamRun(
-        roots,
-        checkpoint=folder or scratch or Path(),
-        is_lasting=bool(folder),
-        accepts_changes=accept_changes,
+        roots, checkpoint=folder, is_lasting=bool(lasting), accepts_changes=accept_changes
     )
     witnesses.settle(roots)
     try:
         handle = LocalStream(run, on_batch) if is_local else RayStream(run, ray.submit(run))
     except BaseException:
-        if scratch:
-            shutil.rmtree(scratch)
+        if not lasting:
+            shutil.rmtree(folder)
         raise
-    if scratch and is_local:
-        weakref.finalize(handle, shutil.rmtree, scratch, ignore_errors=True)
     _started[:] = [*streams(), handle]
     return handle
 

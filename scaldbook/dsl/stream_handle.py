@@ -1,5 +1,7 @@
 """Running streams, as users hold them."""
 
+import shutil
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -155,6 +157,11 @@ class StreamHandle(ABC):
             )
         return self
 
+    def _clear_up_later(self) -> None:
+        """A temporary checkpoint lasts as long as its result can be asked for."""
+        if not self._run.is_lasting:
+            weakref.finalize(self, shutil.rmtree, self.checkpoint, ignore_errors=True)
+
     def _frame(self) -> pl.DataFrame:
         cut = self._cut
         with self._last_commit() as (database, recent):
@@ -186,6 +193,7 @@ class StreamHandle(ABC):
 class LocalStream(StreamHandle):
     def __init__(self, run: StreamRun, on_batch: OnBatch | None) -> None:
         super().__init__(run)
+        self._clear_up_later()  # At exit it then comes after the stream has stopped.
         self._background = Background(run, on_batch)
 
     @property
@@ -234,6 +242,7 @@ class RayStream(StreamHandle):
 
     def stop(self, close_windows: bool = False) -> None:
         self.job.cancel()
+        self._clear_up_later()
         if close_windows and self.status == "stopped":
             with Stream(self._run, LocalBackend(), reads=False) as stream:
                 stream.finish(close_windows)

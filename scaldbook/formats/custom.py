@@ -167,6 +167,7 @@ class CustomSink(Sink):
         self._carried, self.fields = _Carried(tap), fields or None
         self.label, self.token = self._carried.label, self._carried.function.token
         self.path = next(iter(paths), None)
+        self.mode = getattr(tap, "mode", None)  # A stream must know if commits add or replace.
 
     def tables(self) -> frozenset[str]:
         return self._carried.tables()

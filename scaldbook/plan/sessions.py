@@ -22,7 +22,7 @@ def for_grouping(node: Node, keys: Fields) -> Node:
         case _:
             return node
     others = tuple(key for key in keys if key not in names)
-    if not others or (others == keys and not is_used):
+    if not others or (None in names and others == keys and not is_used):
         return node
     if is_used or None in names:
         raise PlanError(

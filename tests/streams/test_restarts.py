@@ -134,6 +134,13 @@ def test_state_of_another_shape_is_refused_even_if_changes_are_accepted(tmp_path
         counts(20).start(accept_changes=True)
 
 
+def test_other_fields_are_not_added_to_a_file(tmp_path):
+    feed, out = Scripted("n").send(1), Tsv(tmp_path / "out.tsv")
+    drained(feed.write(out))
+    with pytest.raises(WriteError, match="Cannot append n, m"):
+        feed.insert(m=0).write(out).start(accept_changes=True)
+
+
 def test_stores_with_different_histories_cannot_share_a_stream(tmp_path):
     feed = Scripted("n").send(1)
     first, second = (feed.group_all().size().sum_into(Store(tmp_path / x)) for x in "ab")

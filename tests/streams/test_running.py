@@ -111,6 +111,15 @@ def test_a_batch_pipe_is_not_started():
         NAMES.start()
 
 
+@pytest.mark.parametrize("how", ["inner", "left", "anti"])
+def test_a_large_batch_pipe_is_looked_up(how):
+    large = Rows(range(40_000), "id").map(n=lambda id: id // 2)
+    feed = Scripted("n").send(7, 2.0, None, 7).send(-1).send(0, 19_999)
+    with feed.join(large, "n", how).start() as stream:
+        expected = feed.whole().join(large, "n", how).collect()
+        assert Counter(stream.drain().collect()) == Counter(expected)
+
+
 def test_a_join_sees_what_a_store_holds_now(tmp_path):
     store = Store(tmp_path / "store")
     Rows(["a"], "key").group_by("key").size().sum_into(store).run()

@@ -72,6 +72,14 @@ def test_history_and_the_stream_after_it_count_each_file_once(store, logs):
     assert held(store) == held(words(TextLine(logs))) == {"a": 1, "b": 2, "c": 2}
 
 
+def test_a_file_that_was_moved_is_not_summed_again(store, logs):
+    words(TextLine(logs)).sum_into(store).run()
+    archive = logs.rename(logs.with_name("archive"))
+    with pytest.warns(UserWarning, match="nothing was added"):
+        words(TextLine(archive)).sum_into(store).run()
+    assert held(store) == {"a": 1, "b": 1}
+
+
 def test_a_rerun_still_gives_its_other_sinks_every_row(store, logs, tmp_path):
     lines = TextLine(logs).map(n=lambda line: 1 // len(line)).trap(Tsv(tmp_path / "bad.tsv"))
     job = words(lines).write(Tsv(tmp_path / "all.tsv")).sum_into(store)
@@ -228,7 +236,8 @@ def test_a_table_is_a_dict_of_lists(seed, tmp_path, monkeypatch):
         rows = Table(database, "t")
         for now in range(40):
             hashes = draw.sample(range(-150, 150), draw.choice([1, 5, 30, 200]))
-            assert rows_of(rows.find(np.array(hashes))) == (old := modelled(hashes))
+            old = modelled(hashes)
+            assert rows_of(rows.find(np.array(hashes))) == old
             model |= {h: [(h, now + 9, n) for n in range(draw.randint(1, 3))] for h in hashes}
             new = pl.DataFrame(list(modelled(hashes)), [HASH, EXPIRY, "n"], orient="row")
             rows.put(new, old.total())
@@ -259,7 +268,8 @@ SKIPPED, LETTERS = set("uvwxyz"), sb.per_worker(lambda: re.compile("[a-z]+"))
 lines = sb.Watch(sb.TextLine("logs"))
 words = lines.flat_map(word=lambda line: [Word(x) for x in LETTERS().findall(line)])
 kept = words.filter(lambda word: word.text not in SKIPPED and not word.is_long())
-with kept.group_by("word").size().sum_into(sb.Store("store")).start() as stream:
+sizes = sb.sql("SELECT word, sum(length(line) * 0 + 1) FROM kept GROUP BY word", kept=kept)
+with sizes.sum_into(sb.Store("store")).start() as stream:
     print(sorted((word.text, size) for word, size in stream.drain().collect()))
 """
 

@@ -10,7 +10,7 @@ from scaldbook import Count, JsonLine, Null, PlanError, Rows, StepError, Sum, To
 from tests.streams.scripted import Scripted
 
 BOUNDS = "window_start", "window_end"
-NOON = datetime(2024, 5, 1, 12)
+NOON, CAIRO = datetime(2024, 5, 1, 12), timezone(timedelta(hours=2))
 
 
 def seconds(n):
@@ -97,7 +97,7 @@ def test_a_stream_that_restarts_and_a_batch_give_what_plain_python_does(kind, ag
     [
         (NOON + seconds(61), seconds(60), NOON + seconds(60)),
         (NOON.replace(tzinfo=UTC), timedelta(1), datetime(2024, 5, 1, tzinfo=UTC)),
-        (NOON.replace(tzinfo=timezone(timedelta(hours=2))), seconds(60), datetime(2024, 5, 1, 10, tzinfo=UTC)),
+        (NOON.replace(tzinfo=CAIRO), seconds(60), NOON.replace(hour=10, tzinfo=UTC)),
         (date(1969, 12, 31), timedelta(2), datetime(1969, 12, 30)),
         (-1, seconds(60), -60),
         (61.5, seconds(60), 60),
@@ -153,6 +153,8 @@ def test_sessions_follow_by_or_else_the_next_grouping():
     assert sizes(sessions) == [(0, 3)]
     lowered = sessions.map(key=lambda key: key.lower())
     assert sizes(lowered, "key") == [("a", 0, 1), ("a", 8, 1), ("b", 4, 1)]
+    counted = sessions.group_by("key").aggregate(start=sb.Min("window_start"))
+    assert sorted(counted.collect()) == [("A", 0), ("a", 8), ("b", 4)]
     shared = rows.window("time", gap=seconds(5), by=[])
     assert sizes(shared, "key") == [("A", 0, 1), ("a", 0, 1), ("b", 0, 1)]
     with pytest.raises(PlanError, match="by="):
@@ -223,6 +225,20 @@ def test_anything_may_follow_for_each_window():
 
     with logic(feed).start() as stream:
         assert stream.drain().collect() == logic(feed.whole()).collect()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_sql_works_over_a_window(kind):
+    (spans, grouped), rows, feed = KINDS[kind], events(2, 40), Scripted("time", "key", "n")
+    expected = Counter((end, key, sum(ns)) for (_, end, key), ns in grouped(rows).items())
+    query = "SELECT window_end, key, sum(n) FROM events GROUP BY window_end, key"
+
+    def logic(pipe):
+        return sb.sql(query, events=pipe.window("time", **spans, lateness=seconds(4)))
+
+    with logic(feed.send(*rows[:20]).send(*rows[20:])).start() as stream:
+        assert Counter(stream.drain().collect()) == expected
+    assert Counter(logic(feed.whole()).collect()) == expected
 
 
 def test_closed_windows_leave_nothing_behind(tmp_path):

@@ -19,11 +19,13 @@ FILE = "store.sqlite"
 STAGED = "staged"
 
 _LOCK = "writer.lock"
+_KEPT_LOG_BYTES = 2**25
 _OURS = 0x5CA1DB00  # SQLite's `application_id`.
 _SCHEMA = f"""
     BEGIN;
     CREATE TABLE facts (name TEXT PRIMARY KEY, json TEXT) WITHOUT ROWID;
     CREATE TABLE marks (name BLOB PRIMARY KEY, mark TEXT, job TEXT) WITHOUT ROWID;
+    CREATE INDEX by_mark ON marks (mark);
     CREATE TABLE frames (id INTEGER PRIMARY KEY AUTOINCREMENT, arrow BLOB);
     CREATE TABLE blocks (
         frame INTEGER PRIMARY KEY, name TEXT, run INT, first INT, bytes INT, soonest INT
@@ -64,7 +66,10 @@ class Database:
             undo.callback((lock := _locked(folder)).release)
             undo.enter_context(database := cls(folder, lock))
             database.run(f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}")
+            database.run("PRAGMA secure_delete = OFF")  # Some builds write each freed page again.
+            database.run(f"PRAGMA journal_size_limit = {_KEPT_LOG_BYTES}")
             if not database.run("SELECT 1 FROM sqlite_master"):
+                database.run("PRAGMA page_size = 8192")
                 database.run("PRAGMA journal_mode = WAL")
                 with database._reporting():
                     database._connection.executescript(_SCHEMA)
@@ -131,6 +136,12 @@ class Database:
     def marked(self, name: str) -> Sequence[str] | None:
         """An input's mark, and the batch job that left it, or "" for a stream."""
         found = self.run("SELECT mark, job FROM marks WHERE name = ?", _bytes(name))
+        return found[0] if found else None
+
+    def marked_like(self, stamp: str) -> Sequence[str] | None:
+        """The same for a file that has had another name."""
+        query = "SELECT mark, job FROM marks WHERE mark >= ? AND mark < ?"
+        found = self.run(query, stamp, f"{stamp}$")  # `#` is just before `$`.
         return found[0] if found else None
 
     def mark(self, marks: Marks, job: str = "") -> None:

@@ -78,7 +78,7 @@ class Table:
                     counts = its_hashes.searchsorted(wanted[low:high], "right") - starts
                     missing[low:high] = counts == 0
                     if counts.any():
-                        found.append(self._live(frame[_ranges(starts, counts)]))
+                        found.append(self._live(frame[pl.Series(ranges(starts, counts))]))
             wanted = wanted[missing]
         return [frame for frame in found if frame.height]
 
@@ -131,7 +131,8 @@ class Table:
         return [
             _cut(self._load(block), low, high)
             for block, limit in zip(run, limits, strict=True)
-            if (high is None or block.first < high) and (None in (low, limit) or limit > low)  # type: ignore[operator]
+            if high is None or block.first < high
+            if low is None or limit is None or limit > low
         ]
 
     def _live(self, frame: pl.DataFrame) -> pl.DataFrame:
@@ -143,9 +144,9 @@ class Table:
         """Makes one run, the newest, of the new rows and of runs that were taken off the end."""
         database, run = self._database, Run()
         for frame in _in_blocks(self._merged(old, new)):
-            soonest = frame.get_column(EXPIRY).min() if EXPIRY in frame.columns else NEVER
+            soonest = int(frame[EXPIRY].to_numpy().min()) if EXPIRY in frame.columns else NEVER
             number, size = database.save(frame)
-            run.append(block := _Block(number, frame.get_column(HASH)[0], size, soonest))  # type: ignore[arg-type]
+            run.append(block := _Block(number, frame.get_column(HASH)[0], size, soonest))
             facts = number, self._name, len(self._runs), block.first, size, soonest
             database.run("INSERT INTO blocks VALUES (?, ?, ?, ?, ?, ?)", *facts)
         for block in (block for each in old for block in each):
@@ -178,8 +179,10 @@ def _size(frame: pl.DataFrame) -> int:
     return int(frame.estimated_size())
 
 
-def _ranges(starts: NDArray[np.intp], counts: NDArray[np.intp]) -> pl.Series:
-    return pl.Series(np.arange(counts.sum()) + (starts + counts - counts.cumsum()).repeat(counts))
+def ranges(starts: NDArray[np.intp], counts: NDArray[np.intp]) -> NDArray[np.intp]:
+    """So many numbers from each start."""
+    shifts: NDArray[np.intp] = (starts + counts - counts.cumsum()).repeat(counts)
+    return np.arange(len(shifts)) + shifts
 
 
 def _sorted(frame: pl.DataFrame) -> _Rows:

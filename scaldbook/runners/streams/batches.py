@@ -11,7 +11,6 @@ from scaldbook.engine.blocks import lean
 from scaldbook.engine.context import Tally
 from scaldbook.formats.base import Source, Split
 from scaldbook.formats.feed import Chunk
-from scaldbook.formats.rows import RowsSource
 from scaldbook.formats.store.database import Database
 from scaldbook.formats.store.table import Table
 from scaldbook.formats.store.tap import SUMS, StoreSource
@@ -24,6 +23,7 @@ from scaldbook.runners.streams.cutting import Cut, Piece, Store
 from scaldbook.runners.streams.job import StreamRun
 from scaldbook.runners.streams.outlets import Outlet
 from scaldbook.runners.streams.passes import Pass, Plan, Splits
+from scaldbook.runners.streams.sides import Side
 from scaldbook.runners.streams.states import Memory, State
 
 RECENT_ROWS = 1000
@@ -114,8 +114,9 @@ class Batches:
                 if (watermark := advance(state.window.origin.number)) is not None:
                     work.fill(piece.gives, state.close(self._memories[state].table, watermark))
         self.clocks.saw(work.tally.latest, partition)
-        for number in self._cut.windows if advance else ():
-            advance(number)  # type: ignore[misc]
+        if advance:
+            for number in self._cut.windows:
+                advance(number)
         for trap in self._cut.ledger.traps_to_write if work.tally.trapped else ():
             if trap in self._outlets and (rejects := work.rejects(trap)).height:
                 self._outlets[trap].post(rejects)
@@ -143,7 +144,7 @@ class Batches:
     def _batch_pipe(self, slot: str) -> Source:
         node = self._cut.sides.get(slot) or self._cut.seeds[slot]
         frame = views.rows_of(node, self._run, self.plan.asked([slot], node.fields))
-        return RowsSource(frame.rechunk(), node.origin.label)
+        return Side(frame, node.origin.label)
 
     def _rows_read(self, tally: Tally) -> int:
         """A feed that is read twice counts once."""

@@ -17,6 +17,7 @@ from scaldbook.formats import manifest, partitions
 from scaldbook.formats.file_sink import FileSink, grouped, reporting
 from scaldbook.formats.frames import filled, select
 from scaldbook.formats.manifest import Manifest
+from scaldbook.formats.output import check_same_fields
 from scaldbook.formats.staging import flush
 from scaldbook.formats.store.database import Database
 from scaldbook.plan.fields import Fields
@@ -31,11 +32,20 @@ class _FilesOutlet(RowsOutlet):
         super().__init__(node, checkpoint)
         self._sink, self._stream, self._path = sink, stream, Path(sink.entry.path)
         self._fact = f"sink {self.name}"
+        if self.fields:
+            self._check_fields(self.fields)
         with reporting(self.name):
             if (left := checkpoint.fact(self._fact)) is not None:
                 self._check(left)
             elif self.fields:
                 self._begin(self.fields)
+
+    def _check_fields(self, fields: Fields) -> None:
+        written, name = [*self._sink.format.written(fields), *self._sink.keys], f"{self._fact} has"
+        if (before := self.checkpoint.fact(name)) is None:
+            self.checkpoint.note(name, written)
+        else:
+            check_same_fields(self.name, before, written)
 
     def _begin(self, fields: Fields) -> None:
         """The sink's `mode` says what becomes of what is there, just as in a job with no rows."""
@@ -45,6 +55,7 @@ class _FilesOutlet(RowsOutlet):
 
     def _write(self, number: int, fields: Fields, frames: Iterator[pl.DataFrame]) -> None:
         with reporting(self.name), self._scratch() as scratch:
+            self._check_fields(fields)
             if self.checkpoint.fact(self._fact) is None:
                 self._begin(fields)
             kept = self._sink.format.written(tuple(f for f in fields if f not in self._sink.keys))

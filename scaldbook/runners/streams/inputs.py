@@ -1,7 +1,9 @@
 """Which of a batch job's inputs a store has had already, from a batch job or from a stream."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
+from pathlib import Path
 
 from scaldbook.algebra.sketches.hashing import hashes_of
 from scaldbook.formats.base import Request, Source
@@ -47,7 +49,7 @@ def unsummed(write: Write, sink: StoreSink, store: Database) -> Unsummed:
             note = f"{sink.label} has had the batch {sink.batch!r} already, so nothing was added."
             return Unsummed(nothing, {}, job, note)
         return Unsummed(rows, marks | {name: "summed"}, job)
-    had = {name: found for name in marks if (found := store.marked(name))}
+    had = {name: found for name, mark in marks.items() if (found := _had(store, name, mark))}
     if not had:
         return Unsummed(rows, marks, job)
     new = {name: mark for name, mark in marks.items() if name not in had}
@@ -90,6 +92,11 @@ def unsummed(write: Write, sink: StoreSink, store: Database) -> Unsummed:
 
     note = f"{sink.label} has had {len(had):,} of the job's {len(marks):,} inputs already."
     return Unsummed(everywhere(only_new)([rows])[0], new, job, note)
+
+
+def _had(store: Database, name: str, mark: str) -> Sequence[str] | None:
+    """A local file's mark holds its inode, so it is known again when it has been moved."""
+    return store.marked(name) or (store.marked_like(mark) if Path(name).is_absolute() else None)
 
 
 def _summed_reads(rows: Node) -> tuple[list[Read], bool]:

@@ -14,7 +14,7 @@ from scaldbook.formats.frames import filled
 from scaldbook.formats.rows import RowsSource
 from scaldbook.plan.fields import Fields
 from scaldbook.plan.graph import consumers
-from scaldbook.plan.nodes import Node, PerRow, Read, Trap
+from scaldbook.plan.nodes import Join, Node, PerRow, Read, Trap
 from scaldbook.plan.time_windows import Window
 from scaldbook.planner import UNSIZED_PHASES, optimize
 from scaldbook.runners.backend import Backend
@@ -23,8 +23,10 @@ from scaldbook.runners.held import picked
 from scaldbook.runners.lanes import Lane, Lanes
 from scaldbook.runners.stages import Stages
 from scaldbook.runners.streams.cutting import Cut, Piece
+from scaldbook.runners.streams.sides import Side
 from scaldbook.runners.walker import Route, Walker
 from scaldbook.settings import Settings
+from scaldbook.values.frames import pick
 
 
 class Splits(Source):
@@ -146,13 +148,29 @@ class Pass(Dataflow):
 
     def lanes(self, node: Node, inputs: Sequence[Lanes]) -> Lanes:
         if isinstance(node, Read):
-            source = self._sources.get(node.source.token) or _nothing(node.fields)
-            lanes = super().lanes(replace(node, source=source), inputs)
-            return [lane.then(partial(picked, node.fields)) for lane in lanes]
+            return self._reading(node, self._sources.get(node.source.token))
+        if isinstance(node, Join) and node.left_on:
+            inputs = self._near(node, list(inputs))
         if isinstance(node, PerRow) and any(isinstance(step, Window) for step in node.steps):
             telling = partial(_with_watermarks, self._watermarks)
             inputs = [[lane.then(telling) for lane in inputs[0]]]
         return super().lanes(node, inputs)
+
+    def _reading(self, node: Read, source: Source | None) -> Lanes:
+        lanes = super().lanes(replace(node, source=source or _nothing(node.fields)), ())
+        return [lane.then(partial(picked, node.fields)) for lane in lanes]
+
+    def _near(self, node: Join, inputs: list[Lanes]) -> list[Lanes]:
+        """A join's inputs, without the rows of a large batch pipe that cannot match."""
+        keys = node.left_on, node.right_on
+        for place, read in enumerate(node.inputs):
+            if isinstance(read, Read) and read.source.token in self._plan.cut.sides:
+                side = self._sources[read.source.token]
+                if isinstance(side, Side) and side.is_large:
+                    inputs[1 - place] = rows = self.computed(inputs[1 - place])
+                    sought = pick(self.collect(rows), keys[1 - place])
+                    inputs[place] = self._reading(read, side.near(keys[place], sought))
+        return inputs
 
 
 def _nothing(fields: Fields) -> Source:

@@ -9,11 +9,11 @@ from typing import NoReturn
 
 from scaldbook.errors import described
 from scaldbook.runners.backend import Backend
-from scaldbook.runners.local import LocalBackend
 from scaldbook.runners.outcome import Progress
 from scaldbook.runners.streams.job import StreamRun
 from scaldbook.runners.streams.progress import StreamProgress
 from scaldbook.runners.streams.stream import Stream, log
+from scaldbook.runners.streams.threads import LastingThreads
 
 _REPORT_SECONDS, _DRAIN_SECONDS = 0.1, 0.5
 
@@ -24,7 +24,9 @@ class Background:
     """It has opened the checkpoint and the feeds, or raised, by the time that it is made."""
 
     def __init__(self, run: StreamRun, on_batch: OnBatch | None) -> None:
-        self.stream, self._on_batch = Stream(run, LocalBackend()), on_batch
+        threads = LastingThreads()
+        self.stream, self._on_batch = Stream(run, threads), on_batch
+        self.stream.callback(threads.pool.shutdown)
         self.error: BaseException | None = None
         self.has_ended = False
         self._changed = threading.Condition()

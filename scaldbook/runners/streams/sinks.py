@@ -11,7 +11,7 @@ def objection(sink: Sink, is_table: bool) -> str | None:
     """Why the sink cannot take a running aggregate whole, again and again, or else new rows."""
     if isinstance(sink, StoreSink | NullSink):
         return None
-    mode = getattr(sink, "mode", "append")
+    mode = getattr(sink, "mode", None) or sink.effect()
     if is_table:
         if mode != "replace" or getattr(sink, "keys", ()):
             return (

@@ -191,7 +191,8 @@ class Counting(State):
         counts, totals = pl.DataFrame(keys | {"seen": both.get_column(_SEEN)}).select(
             seen.cum_sum().over(*keys), total=seen.sum().over(*keys)
         )
-        memory.table.put(with_column(both, _SEEN, totals).filter(counts == totals), held)
+        summed = with_column(pick(both, (HASH, *self._keys)), _SEEN, totals)
+        memory.table.put(summed.filter(counts == totals), held)
         among_first = counts.slice(held) <= self._action.n
         return frame.filter(among_first == isinstance(self._action, Take))
 

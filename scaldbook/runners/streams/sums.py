@@ -17,7 +17,7 @@ from scaldbook.plan.fields import Fields, extended
 from scaldbook.plan.nodes import Aggregate, Read
 from scaldbook.plan.origin import Origin
 from scaldbook.runners.streams.logic import lasting
-from scaldbook.values.frames import columns_of, frame_of, pick
+from scaldbook.values.frames import columns_of, pick
 from scaldbook.values.merge import concat_frames
 
 
@@ -27,7 +27,7 @@ def slot(origin: Origin, fields: Fields) -> Read:
 
 
 def with_column(frame: pl.DataFrame, name: str, values: np.ndarray | pl.Series) -> pl.DataFrame:
-    return frame_of(frame.to_dict() | {name: pl.Series(values)}, frame.height)
+    return frame.hstack([pl.Series(name, values)]) if frame.width else pl.DataFrame({name: values})
 
 
 def hashed(origin: Origin, frame: pl.DataFrame, keys: Fields) -> pl.DataFrame:
@@ -40,8 +40,10 @@ def hashed(origin: Origin, frame: pl.DataFrame, keys: Fields) -> pl.DataFrame:
 
 def after_held(table: Table, frame: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     """The table's rows that have the frame's hashes, and how many, then the frame's own."""
-    held = [pick(rows, frame.columns) for rows in table.find(frame.get_column(HASH).to_numpy())]
-    return concat_frames([*held, frame]), sum(map(len, held))
+    if not (found := table.find(frame.get_column(HASH).to_numpy())):
+        return frame, 0
+    held = pick(concat_frames(found), frame.columns)
+    return concat_frames([held, frame]), held.height
 
 
 def regrouped(node: Aggregate, more_keys: Sequence[str]) -> Aggregate:
@@ -78,4 +80,5 @@ class Sums:
         both, replaced = after_held(table, hashed(self.node.origin, states, self.node.keys))
         merged = aggregate.merged(self._merging, both)
         results = aggregate.presented(self.node, merged)
-        table.put(frame_of(merged.to_dict() | results.to_dict(), merged.height), replaced)
+        names = [measure.name for measure in self.node.measures]
+        table.put(merged.hstack(columns_of(results, names)), replaced)

@@ -8,6 +8,7 @@ from pathlib import Path
 from scaldbook.errors import ClusterError
 from scaldbook.formats.base import Source
 from scaldbook.formats.file_sink import FileSink
+from scaldbook.formats.store.tap import StoreSink
 from scaldbook.formats.urls import is_url
 from scaldbook.plan.barriers import Snapshot
 from scaldbook.plan.graph import walk
@@ -16,6 +17,7 @@ from scaldbook.runners.ray import pickling
 from scaldbook.runners.ray.remote import inputs
 from scaldbook.runners.ray.remote.needs import Need, Reachable, Readable, Uploadable, Writable
 from scaldbook.runners.run import Run
+from scaldbook.runners.streams.job import StreamRun
 
 
 def sort_inputs(run: Run, shared: Sequence[str]) -> tuple[set[str], list[Readable]]:
@@ -25,10 +27,14 @@ def sort_inputs(run: Run, shared: Sequence[str]) -> tuple[set[str], list[Readabl
     shipped: set[str] = set()
     needs: list[Readable] = []
     room = inputs.MOST_BYTES
-    for size, token in sorted((source.size(), token) for token, source in sources.items()):
+    remembers = isinstance(run, StreamRun) or any(isinstance(x, StoreSink) for x in run.sinks)
+    sizes = {token: 0 if remembers else source.size() for token, source in sources.items()}
+    for size, token in sorted((size, token) for token, size in sizes.items()):
         source = sources[token]
         if all(is_url(path) or _within(path, shared) for path in source.paths):
             needs += _witnesses(source, "is in a shared folder")
+        elif remembers:
+            needs += _witnesses(source, "is read in place by a stream or a `sum_into`")
         elif size <= room:
             room -= size
             shipped.add(token)
@@ -42,9 +48,12 @@ def outputs(run: Run, shared: Sequence[str], job_id: str) -> list[Writable]:
     sinks = [root.sink for root in run.roots if isinstance(root, Write)]
     sinks += [node.sink for node in walk(run.roots) if isinstance(node, Snapshot)]
     paths = [sink.path or getattr(sink, "local_file", None) for sink in sinks]  # As for SQLite.
+    places = [(sink.label, path) for sink, path in zip(sinks, paths, strict=True)]
+    if isinstance(run, StreamRun):
+        places.append(("The stream's checkpoint", str(run.checkpoint)))
     return [
-        Writable(sink.label, path, f".scaldbook-{job_id}", _within(path, shared))
-        for sink, path in zip(sinks, paths, strict=True)
+        Writable(label, path, f".scaldbook-{job_id}", _within(path, shared))
+        for label, path in places
         if path and not is_url(path)
     ]
 
