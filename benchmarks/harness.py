@@ -24,6 +24,7 @@ FIRST_JOB, FIRST_SCALE = CORE[0], 0.0001
 """An engine has started once it has finished this."""
 
 START_SECONDS = 300
+WRONG = "Its result is not the reference's."
 
 
 @dataclass
@@ -39,7 +40,7 @@ class Harness:
         pending = [job for job in jobs if job in engine.jobs]
         for job in pending:
             if job not in self._references:
-                self._references[job] = POLARS.build(job, self._inputs(job)).collect()
+                self._references[job] = self.reference(job)
         while pending:
             try:
                 with self._started(engine) as process:
@@ -51,8 +52,15 @@ class Harness:
             except EngineError as error:
                 self._record(engine, pending.pop(0), Timing(error=str(error)))
 
-    def _inputs(self, job: Job) -> list[str]:
+    def inputs(self, job: Job) -> list[str]:
         return prepare(job, self.data, self.results.scale)
+
+    def reference(self, job: Job) -> pl.DataFrame:
+        frame: pl.DataFrame = POLARS.build(job, self.inputs(job)).collect()
+        return frame
+
+    def check(self, job: Job, result: pl.DataFrame, reference: pl.DataFrame) -> None:
+        check(job, result, reference)
 
     @contextmanager
     def _started(self, engine: Engine) -> Iterator[Process]:
@@ -72,13 +80,13 @@ class Harness:
 
     def _timing(self, engine: Engine, process: Process, job: Job) -> Timing:
         warm_ups, repeats = (0, 1) if job in engine.once else (1, self.repeats)
-        folders, limit = self._inputs(job), self.limit if engine.is_peer else None
+        folders, limit = self.inputs(job), self.limit if engine.is_peer else None
         runs = [process.run(job, folders, limit) for _ in range(warm_ups + repeats)]
         _, files = runs[-1]
         try:
-            check(job, pl.read_parquet(files), self._references[job])
+            self.check(job, pl.read_parquet(files), self._references[job])
         except (MismatchError, pl.exceptions.PolarsError) as error:
-            return Timing(error=f"Its result is not that of Polars. {error}")
+            return Timing(error=f"{WRONG} {error}")
         return Timing([seconds for seconds, _ in runs[warm_ups:]])
 
     def _record(self, engine: Engine, job: Job, timing: Timing) -> None:

@@ -47,6 +47,20 @@ WIDE = (
 )
 JOBS = CORE + DIRTY + WIDE
 
+
+@dataclass(frozen=True)
+class Query(Job):
+    """One of TPC-H's. Its function takes the text, then a folder for each table that it names."""
+
+    number: int = 0
+
+    @property
+    def name(self) -> str:
+        return f"Q{self.number}"
+
+
+QUERIES = tuple(Query("query", (), (), number=number) for number in range(1, 23))
+
 REQUEST = re.compile(r'^\S+ \S+ \S+ \[[^\]]+\] "([A-Z]+) \S+ [^"]+" (\d{3}) (\d+)')
 """The method, status and size in a line of a web server's log."""
 

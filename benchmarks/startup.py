@@ -10,7 +10,7 @@ import sys
 import time
 
 import scaldbook
-from benchmarks.tables import _table
+from benchmarks.tables import table
 
 TARGET = 1.5
 BASE = "import pandas, polars"
@@ -63,7 +63,7 @@ def main() -> None:
         [name, f"{seconds:.2f}", f"{seconds / medians[0]:.2f}x"]
         for name, seconds in zip(CASES, medians, strict=True)
     ]
-    print(_table(["", "median seconds", "ratio"], rows, figures=True))
+    print(table(["", "median seconds", "ratio"], rows, figures=True))
 
 
 if __name__ == "__main__":

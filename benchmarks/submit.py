@@ -18,7 +18,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import scaldbook as sb
-from benchmarks.tables import _table
+from benchmarks.tables import table
 from scaldbook.credentials import Secret
 from scaldbook.runners.ray import files
 from scaldbook.runners.ray.cluster import Cluster
@@ -82,9 +82,9 @@ def measure(rounds: int, folder: Path) -> str:
         "of which `submit()` takes": statistics.median(clicks[1:]),
     }
     rows = [[name, f"{took:.3f}", f"{took / empty:.2f}x"] for name, took in timings.items()]
-    table = _table([f"median of {rounds}", "seconds", "against the empty job"], rows, figures=True)
+    times = table([f"median of {rounds}", "seconds", "against the empty job"], rows, figures=True)
     verdict = "met" if tiny <= TARGET * empty else "missed"
-    return f"{table}\n\nThe target of {TARGET}x is {verdict}."
+    return f"{times}\n\nThe target of {TARGET}x is {verdict}."
 
 
 def main() -> None:

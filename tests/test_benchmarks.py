@@ -99,7 +99,7 @@ def test_a_mismatch_or_an_error_gives_no_figure_and_the_rest_still_run(data, mon
 
     crashed, wrong, right = (results.timing(engine, job) for job in engine.jobs)
     assert "AttributeError" in crashed.error
-    assert "not that of Polars" in wrong.error
+    assert "not the reference's" in wrong.error
     assert crashed.seconds is wrong.seconds is None
     assert len(right.runs) == 3
     assert results.failures() == ["unknown_to_the_engine on polars", "words on polars"]

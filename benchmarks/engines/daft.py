@@ -180,3 +180,15 @@ def uncompiled(requests: str) -> DataFrame:
 
     placed = _requests(requests).with_column("cohort", cohorts(col("user")))
     return placed.groupby("cohort").sum("bytes")
+
+
+def query(text: str, *tables: str) -> DataFrame:
+    frames = {Path(folder).name: _with_floats(folder) for folder in tables}
+    return daft.sql(text, register_globals=False, **frames)
+
+
+def _with_floats(folder: str) -> DataFrame:
+    """Daft refuses four of the queries on decimals, whose products it finds too wide."""
+    table = daft.read_parquet(f"{folder}/*")
+    decimals = (field.name for field in table.schema() if field.dtype.is_decimal128())
+    return table.with_columns({name: col(name).cast(DataType.float64()) for name in decimals})

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import duckdb
 from duckdb import DuckDBPyRelation as Relation
@@ -58,3 +59,9 @@ def join(lines: str, orders: str) -> Relation:
         .join(duckdb.read_parquet(f"{orders}/*"), "order_id")
         .aggregate("customer, sum(price * (1 - discount)) AS revenue")
     )
+
+
+def query(text: str, *tables: str) -> Relation:
+    for folder in tables:
+        duckdb.read_parquet(f"{folder}/*").create_view(Path(folder).name)
+    return duckdb.sql(text)

@@ -161,3 +161,7 @@ def json(posts: str) -> Pipe:
 
 def uncompiled(requests: str) -> Pipe:
     return Csv(requests).map(cohort=cohort).group_by("cohort").sum("bytes")
+
+
+def query(text: str, *tables: str) -> Pipe:
+    return sb.sql(text, **{Path(folder).name: Parquet(folder) for folder in tables})

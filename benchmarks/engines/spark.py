@@ -186,3 +186,9 @@ def uncompiled(requests: str) -> DataFrame:
 
     placed = _requests(requests).withColumn("cohort", cohorts("user"))
     return placed.groupBy("cohort").agg(_sum("bytes"))
+
+
+def query(text: str, *tables: str) -> DataFrame:
+    for folder in tables:
+        _read().parquet(folder).createOrReplaceTempView(Path(folder).name)
+    return SparkSession.active().sql(text)
