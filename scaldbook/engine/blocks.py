@@ -86,6 +86,8 @@ def lean(frame: pl.DataFrame) -> pl.DataFrame:
     """
     if not (texts := [name for name, dtype in frame.schema.items() if _has_text(dtype)]):
         return frame
+    if frame.is_empty():  # pyarrow refuses an empty slice of text that has an offset.
+        return frame.clear()
     if survives_pyarrow(pl.Struct((text := pick(frame, texts)).schema)):
         kept = text.to_arrow(compat_level=NEWEST).get_total_buffer_size()
         if kept - size_of(text) <= size_of(frame) / 2 + _SLACK_BYTES:

@@ -14,6 +14,7 @@ from scaldbook.plan.fields import Fields
 from scaldbook.plan.graph import walk
 from scaldbook.plan.nodes import Aggregate, Groups, Join, Node, PerRow, Read, Sample, Sort, Write
 from scaldbook.plan.products import Products
+from scaldbook.plan.sifting import Sift
 from scaldbook.plan.steps import (
     Filter,
     FlatMap,
@@ -45,6 +46,8 @@ def prune_fields(roots: Sequence[Node]) -> list[Node]:
             _narrowed(pruned[source], _among(source.fields, names))
             for source, names in zip(node.inputs, needs[node], strict=True)
         ]
+        if isinstance(node, Sift):  # Its keys are held already, and to narrow them takes a wave.
+            inputs[1] = pruned[node.inputs[1]]
         rebuilt = _rebuilt(node, inputs, wanted[node])
         kept = _among(node.fields, wanted[node])
         pruned[node] = rebuilt if isinstance(node, Write) else _narrowed(rebuilt, kept)

@@ -128,3 +128,11 @@ def test_what_no_type_fits_names_its_field(tmp_path, name, part_rows, values):
     with pytest.raises(WriteError, match="`odd`"):
         write(Parquet(tmp_path / name), ["odd"], [(value,) for value in values], part_rows)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_split_is_decoded_a_few_row_groups_at_a_time(table, monkeypatch):
+    monkeypatch.setattr("scaldbook.formats.parquet.source._DECODED_ROWS", 25)
+    source = Parquet(table({"n": range(100)}, row_group_size=10))._source()
+    [split] = source.splits(Request(("n",)), 2**30)
+    batches = [batch["n"].to_list() for batch in split.read()]
+    assert batches == [list(range(start, min(100, start + 30))) for start in (0, 30, 60, 90)]

@@ -1,6 +1,6 @@
 """Reading Parquet by row groups. Files line up by name, and a field that one lacks is None."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence, Set
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, pairwise, takewhile
@@ -18,6 +18,7 @@ from scaldbook.values import dtypes
 from scaldbook.values.frames import sliced
 
 _FETCHED_BYTES = 2**25
+_DECODED_ROWS = 2**19
 _SPREAD_FILES = 8
 _DAY = 86_400 * 10**6
 _FIRST_JULIAN_DAY = -2_440_588 * _DAY
@@ -67,16 +68,15 @@ class ParquetSource(FileSource):
             tested = {field: footer.bounds(group, field) for field, _, _ in request.conditions}
             nullable = {field for field, bounds in tested.items() if not bounds or bounds.has_none}
             for start, stop, size in _pieces(group, group.size if file.store else target_bytes):
-                if splits and splits[-1].stop == start and splits[-1].size + size <= target_bytes:
-                    splits[-1].stop, splits[-1].size = stop, splits[-1].size + size
-                else:
-                    splits.append(_Rows(file, start, stop, request, footer.int96, size, set()))
-                splits[-1].may_be_none |= nullable
+                last = splits[-1] if splits else None
+                if not last or last.cuts[-1] != start or last.size + size > target_bytes:
+                    splits.append(_Rows(file, request, footer.int96, [start]))
+                splits[-1].extend(stop, size, nullable)
         share = footer.share(request.fields)
         for split in splits:  # Only now, so that the cuts are the same whatever the fields.
-            split.rows = split.stop - split.start
+            split.rows = split.cuts[-1] - split.cuts[0]
             split.size = max(min(split.size, split.rows), round(split.size * share))
-        return splits or [_Rows(file, 0, 0, Request(request.fields), footer.int96, 0, set())]
+        return splits or [_Rows(file, Request(request.fields), footer.int96, [0, 0])]
 
     def _sample(self, file: File, spans: Sequence[Span]) -> Sample:
         footer, size = footer_of(file), self._size(file)
@@ -115,20 +115,25 @@ def _pieces(group: Group, target_bytes: int) -> Iterator[tuple[int, int, int]]:
 @dataclass
 class _Rows(Split):
     file: File
-    start: int
-    stop: int
     request: Request
     int96: Sequence[str]
-    size: int
-    may_be_none: set[str]
+    cuts: list[int]
+    """The rows between two are decoded at once."""
+    size: int = 0
+    may_be_none: frozenset[str] = frozenset()
+
+    def extend(self, stop: int, size: int, may_be_none: Set[str]) -> None:
+        if self.cuts[1:] and self.cuts[-1] - self.cuts[-2] < _DECODED_ROWS:
+            self.cuts.pop()
+        self.cuts.append(stop)
+        self.size, self.may_be_none = self.size + size, self.may_be_none | may_be_none
 
     def read(self) -> Iterator[pl.DataFrame]:
-        ranges, request = [(self.start, self.stop)], self.request
-        return _batches(
-            _read(
-                self.file, ranges, request.fields, self.int96, request.conditions, self.may_be_none
+        fields, conditions = self.request.fields, self.request.conditions
+        for rows in pairwise(self.cuts):
+            yield from _batches(
+                _read(self.file, [rows], fields, self.int96, conditions, self.may_be_none)
             )
-        )
 
 
 def _batches(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
