@@ -106,7 +106,7 @@ def _changed_rows(made: Origin, old: Node, new: Node, tolerance: Mapping[str, fl
     """
     both = nodes.Union(made, (_signed(made, old, -1), _signed(made, new, 1)))
     measures = [Measure(_BALANCE, _SIGN, numeric.SUM), Measure(_ROWS, None, numeric.COUNT_ROWS)]
-    flags = [our_call(lambda balance: balance != 0, [_BALANCE], hidden("moved"))]
+    flags = [our_call(lambda balance: bool(balance), [_BALANCE], hidden("moved"))]
     for place, (field, limit) in enumerate(tolerance.items()):
         first, last, known = (hidden(f"{name} {place}") for name in ("first", "last", "known"))
         measures += [

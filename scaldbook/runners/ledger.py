@@ -12,7 +12,7 @@ from scaldbook.engine.spread import as_table
 from scaldbook.errors import ScaldbookError, described
 from scaldbook.formats.null import NullSink
 from scaldbook.plan import nodes
-from scaldbook.plan.barriers import Keep, Loop
+from scaldbook.plan.barriers import Keep, Loop, State
 from scaldbook.plan.fields import shown_names
 from scaldbook.plan.graph import consumers, walk
 from scaldbook.plan.nodes import Debug, Node, PerRow, Read, Trap, Write
@@ -31,7 +31,9 @@ def is_measured(node: Node) -> bool:
     """Whether tasks count its rows. Those of any other follow from its inputs'."""
     if isinstance(node, PerRow):
         return any(map(changes_count, node.steps))
-    return isinstance(node, nodes.Aggregate | nodes.Groups | nodes.Join | nodes.Sample | Loop)
+    return isinstance(
+        node, nodes.Aggregate | nodes.Groups | nodes.Join | nodes.Sample | State | Loop
+    )
 
 
 class Ledger:

@@ -73,8 +73,8 @@ def _executed(
     caches: Caches | None,
 ) -> Outcome:
     """Starts again, with a note, if a source has wider types than it seemed to or rows are lost."""
-    refuse_unfinished(run.roots)
     ledger = Ledger(run.roots)
+    refuse_unfinished(ledger.roots)
     roots: Sequence[Node] = ledger.roots
     notes: list[str] = []
     losses, widened = 0, list[RereadError]()

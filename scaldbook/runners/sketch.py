@@ -6,6 +6,7 @@ from typing import Any
 
 from scaldbook.errors import ClusterError
 from scaldbook.plan import nodes, steps
+from scaldbook.plan.barriers import Loop
 from scaldbook.plan.fields import Fields, shown_names, visible
 from scaldbook.plan.graph import walk
 from scaldbook.plan.nodes import Node
@@ -38,6 +39,9 @@ def sketch(roots: Sequence[Node]) -> list[tuple[SketchStep, list[Node]]]:
 
     def step(origin: Origin, own: Sequence[Node]) -> SketchStep:
         sources = [s for node in own for s in node.inputs if s.origin is not origin]
+        if isinstance(last := own[-1], Loop):  # It takes the next state, and tests it.
+            tested = (source for source in sources if source is not last.state)
+            sources = list(dict.fromkeys([last.inputs[1], *tested]))
         return SketchStep(
             verb=origin.verb,
             label=origin.label,

@@ -86,11 +86,13 @@ def _with_one_row(flow: Dataflow, node: PerRow, left: Lanes, right: Lanes) -> La
 def _repeated(flow: Dataflow, loop: Loop, inputs: list[Lanes]) -> Lanes:
     """Only the invariants and the latest state stay from one round to the next."""
     body, stages = body_of(loop), flow.stages
-    state = flow.hold(inputs.pop(0))
+    state = flow.hold(_as_state(loop, inputs.pop(0)))
     invariants = {node: flow.hold(inputs.pop(0)) for node in body.invariants}
     route, checks, first = Route(body.nodes, loop.inputs[1:]), list(flow.checks), stages.count
-    changed = 0
-    for done in range(1, loop.rounds + 1):
+    done, changed, rows = 0, 1, stages.tally.rows
+    taken = rows[loop.state.origin.number]
+    while changed and done < loop.rounds:
+        done, taken = done + 1, rows[loop.state.origin.number]
         walker = Walker(flow, route, invariants | {loop.state: state})
         try:
             state, changed = _round(flow, loop, walker)
@@ -99,23 +101,29 @@ def _repeated(flow: Dataflow, loop: Loop, inputs: list[Lanes]) -> Lanes:
             raise
         flow.checks[:] = checks
         stages.fold(first, f"{loop.origin.verb}: {done:,} round{'s' * (done > 1)}")
-        if loop.converges and not changed:
-            return state
-    if loop.converges:
+    rows[loop.state.origin.number] = taken  # No round takes the last state.
+    if loop.converges and changed:
         raise ConvergenceError.after(loop.origin.label, loop.origin.place, loop.rounds, changed)
     return state
 
 
 def _round(flow: Dataflow, loop: Loop, walker: Walker) -> tuple[Lanes, int]:
-    """The next state, and how many rows tell of a change."""
+    """The next state, and how many rows tell of a change. A loop with no test always has one."""
     while walker.to_come:
-        walker.hold_if_shared(walker.advance())
+        if (node := walker.advance()) is loop.inputs[1]:
+            walker.lanes[node] = _as_state(loop, walker.lanes[node])
+        walker.hold_if_shared(node)
     state = flow.hold(walker.take(loop.inputs[1]))
     if not loop.converges:
-        return state, 0
+        return state, 1
     changes = walker.take(loop.inputs[2])
     results = flow.run(changes, [endings.discard] * len(changes))
     return state, sum(finished.report.rows for finished in results)
+
+
+def _as_state(loop: Loop, lanes: Lanes) -> Lanes:
+    """The state's rows count over all rounds, as those of the steps after it do."""
+    return [lane.then(partial(counted, loop.state.origin.number)) for lane in lanes]
 
 
 def lanes_of(flow: Dataflow, node: Node, inputs: Sequence[Lanes]) -> Lanes:

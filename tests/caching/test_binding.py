@@ -67,4 +67,4 @@ def test_an_error_is_the_function_s_own():
     numbers = sb.TypedPipe.of([1, -1])
     with pytest.raises(sb.StepError, match=r"(?s)ZeroDivision.*n / total") as raised:
         numbers.map_with_value(numbers.sum(), lambda n, total: n / total).collect()
-    assert list(raised.value.row.values())[0] == 1
+    assert next(iter(raised.value.row.values())) == 1

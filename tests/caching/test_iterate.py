@@ -52,6 +52,36 @@ def test_shortest_paths_from_infinite_distances():
     assert dict(start.iterate(relax, tolerance={"far": 1e-12})) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_a_loop_gives_what_its_rounds_written_out_do(seed):
+    """The planner rewrites the two in different ways."""
+    rng = random.Random(seed)
+
+    def table(*fields):
+        return sb.Rows([[rng.randrange(8) for _ in fields] for _ in range(10)], fields)
+
+    one, other, start = table("a", "c"), table("c", "d"), table("a", "b")
+    verbs = [
+        lambda p: p.map(a=lambda a, b: (a + b) % 8),
+        lambda p: p.filter(lambda a: a != 3) + start.filter(lambda b: b > 4),
+        lambda p: p.join(one, "a").join(other, "c").map_to(a=lambda d: d, b=lambda b: b).unique(),
+        lambda p: one.join(other, "c").join(p, "a").filter(lambda d: d > 1).unique("a", "b"),
+        lambda p: p.join(one.filter(lambda c: c < 4), "a", "anti"),
+        lambda p: p.group_by("a").sum("b"),
+        lambda p: p.sort_by("b", "a").limit(6),
+        lambda p: p.cross(p.group_all().size()).map(b=lambda b, size: b % size).discard("size"),
+        lambda p: p.iterate(lambda inner: inner.map(b=lambda b: b // 2), rounds=2),
+    ]
+    chosen, after = rng.choices(verbs, k=3), rng.choice(verbs)
+
+    def step(pipe):
+        return chosen[2](chosen[1](chosen[0](pipe)))
+
+    expected = sorted(after(step(step(step(start)))))
+    with sb.configure(partition_bytes=rng.choice([100, 2**20])):
+        assert sorted(after(start.iterate(step, rounds=3))) == expected
+
+
 @pytest.mark.parametrize("rounds", [0, 1, 3])
 def test_a_set_number_of_rounds(rounds):
     pipe = sb.Rows([100], "n").iterate(halve, rounds=rounds)
@@ -109,6 +139,16 @@ def test_what_does_not_change_is_computed_once_and_the_plan_does_not_grow(calls)
     assert [step.verb for step in many.plan().steps] == [step.verb for step in few.plan().steps]
 
 
+def test_the_plan_shows_one_round():
+    steps = sb.Rows([8], "n").iterate(halve).plan().steps
+    assert [(step.verb, step.inputs) for step in steps] == [
+        ("Rows", ()),
+        ("state", (0,)),
+        ("map", (1,)),
+        ("iterate", (2,)),
+    ]
+
+
 def test_a_round_holds_no_rows_of_earlier_ones():
     class Watching(LocalBackend):
         def run(self, tasks):
@@ -150,6 +190,19 @@ def test_traps_and_counters_cover_every_round(tmp_path):
     pipe = sb.Rows([1, 2, 9], "n").iterate(step, rounds=3).trap(bad).cache().write(sb.Null())
     for report in (pipe.run(), pipe.run()):
         assert (report.counters, report.written[0].rows, bad.count()) == ({"calls": 8}, 1, 2)
+
+
+def test_a_trap_in_a_step_takes_its_share_of_all_rounds():
+    def step(state):
+        return state.map(n=lambda n: n + 0 // n).trap(sb.Null(), max_fraction=0.5) + zero
+
+    zero = sb.Rows([0], "n")
+    report = sb.Rows([0, 1], "n").iterate(step, rounds=5).write(sb.Null()).run()
+    assert (report.written[0].rows, report.trapped[0].rows) == (2, 5)
+
+
+def test_an_empty_state_has_converged():
+    assert sb.Rows([], "n").iterate(halve, tolerance={"n": 1}).collect() == []
 
 
 def test_an_error_names_its_round():
