@@ -10,7 +10,8 @@ from scaldbook.errors import ReadError
 from scaldbook.formats.base import Reject, Split
 from scaldbook.formats.frames import batches
 
-_SPLIT_BYTES = 2**19
+CORES = pl.thread_pool_size()
+_SPLIT_BYTES = 2**18
 
 Rejected = tuple[ReadError, dict[str, Any]]
 
@@ -23,9 +24,9 @@ class Decoded(Split):
     size: int
     rejected: Sequence[Rejected] = ()
 
-    def cut(self) -> list[Split]:
-        """Into splits that several cores can share."""
-        count = min(self.size // _SPLIT_BYTES, self.frame.height)
+    def cut(self, most: int = CORES) -> list[Split]:
+        """Into splits that the cores can share. More would only add to the cost of merging."""
+        count = min(most, self.size // _SPLIT_BYTES, self.frame.height)
         if count < 2:
             return [self]
         slices = enumerate(self.frame.iter_slices(-(-self.frame.height // count)))

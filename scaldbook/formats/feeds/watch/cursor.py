@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from scaldbook.errors import ReadError
-from scaldbook.formats.base import Split
 from scaldbook.formats.feed import Chunk, Cursor, Lag, Marks
-from scaldbook.formats.feeds.decoded import Decoded
+from scaldbook.formats.feeds.decoded import CORES, Decoded
 from scaldbook.formats.feeds.watch.arrivals import Arrivals, Unread
 from scaldbook.formats.feeds.watch.folder import version_of
 from scaldbook.formats.feeds.watch.progress import Progress
@@ -20,6 +19,7 @@ from scaldbook.formats.frames import filled
 from scaldbook.formats.paths import File
 
 _RETRY_SECONDS = 0.5
+_LEAST_BLOCK_BYTES = 2**19
 
 
 @dataclass
@@ -42,7 +42,8 @@ class WatchCursor(Cursor):
         self._lag = 0
 
     def read(self, most_bytes: int, seconds: float) -> Chunk:
-        arrivals, deadline, splits = self._arrivals, time.monotonic() + seconds, list[Split]()
+        arrivals, deadline, splits = self._arrivals, time.monotonic() + seconds, list[Decoded]()
+        self._reader.block_bytes = max(_LEAST_BLOCK_BYTES, most_bytes // CORES)
         while True:
             self._look()
             for fault in arrivals.take_losses():
@@ -50,7 +51,7 @@ class WatchCursor(Cursor):
             size, now = 0, time.monotonic()
             for unread in [each for each in arrivals.unread.values() if each.due <= now]:
                 for split in self._rows(unread):
-                    splits += split.cut()
+                    splits.append(split)
                     if (size := size + split.size) >= most_bytes:
                         break
                 if size >= most_bytes:
@@ -66,7 +67,8 @@ class WatchCursor(Cursor):
         self._lag = sum(map(arrivals.bytes_left, waiting))
         self.trouble = arrivals.trouble or next((u.trouble for u in waiting if u.trouble), "")
         behind = [self._name] * (size >= most_bytes)
-        return Chunk({self._name: splits} if splits else {}, marks, frozenset(behind))
+        shared = [part for split in splits for part in split.cut(CORES // len(splits))]
+        return Chunk({self._name: shared} if shared else {}, marks, frozenset(behind))
 
     def _look(self) -> None:
         new = [end for end in self._ends if end.sizes is None]

@@ -6,7 +6,7 @@ from typing import Any, cast
 import polars as pl
 
 from scaldbook.errors import ReadError
-from scaldbook.formats.base import Request, RereadError
+from scaldbook.formats.base import Reject, Request, RereadError
 from scaldbook.formats.blocks import BLOCK_BYTES
 from scaldbook.formats.csv.source import CsvSource
 from scaldbook.formats.feeds.decoded import Decoded, Rejected
@@ -21,8 +21,6 @@ from scaldbook.formats.partitions import Keys
 from scaldbook.formats.paths import File
 from scaldbook.formats.text import LineSource
 from scaldbook.formats.text_source import TextSource
-
-_BLOCK_BYTES = 2**20
 
 Piece = tuple[Decoded | None, Progress]
 
@@ -46,6 +44,8 @@ class Reader:
         self.types, self._backlog = dict(types), backlog
         self._blank = watched.over([])
         self._source: FileSource | None = None
+        self.block_bytes = BLOCK_BYTES
+        """How much of a followed file is one piece. It may change at any time."""
 
     def pieces(
         self, file: File, progress: Progress | None, has_settled: Callable[[], bool]
@@ -112,26 +112,26 @@ class Reader:
         self,
         source: TextSource[Any],
         file: File,
-        part: File | None,
+        part: File,
         start: int,
         to_end: bool,
     ) -> Iterator[Piece]:
-        assert part
         if start >= part.size:
             return
         rejected, own = list[Rejected](), self._own(source)
-        stop = _past_torn_line(part, start, rejected)
+        stop, reject = _past_torn_line(part, start, rejected), _into(rejected)
         if rejected:
             nothing = Decoded(filled({}, self._fields, 0), stop - start, rejected.copy())
             yield nothing, Progress.of(file, stop, stop == file.size)
             rejected.clear()
-        blocks = source.follow(
-            part, stop, _BLOCK_BYTES, own, lambda *it: rejected.append(it), to_end
-        )
-        for frame, end in blocks:
-            rows = Decoded(self._filled(source, frame, file), end - stop, rejected.copy())
-            rejected.clear()
-            yield rows, Progress.of(file, stop := end, end == file.size)
+        size = 0
+        while size != (size := self.block_bytes):
+            for frame, end in source.follow(part, stop, size, own, reject, to_end):
+                rows = Decoded(self._filled(source, frame, file), end - stop, rejected.copy())
+                rejected.clear()
+                yield rows, Progress.of(file, stop := end, end == file.size)
+                if size != self.block_bytes:
+                    break
         if to_end and stop < file.size:  # The file holds only a header.
             yield None, Progress.of(file, file.size, True)
 
@@ -141,7 +141,7 @@ class Reader:
         request = Request(self._own(source))
         rejected, rows, faults = list[Rejected](), 0, 0
         for split in source.only([file]).splits(request, BLOCK_BYTES):
-            for frame in split.read_past_errors(lambda *it: rejected.append(it)):
+            for frame in split.read_past_errors(_into(rejected)):
                 new = frame.slice(min(frame.height, max(0, done.rows - rows)))
                 bad = rejected[max(0, done.rejected - faults) :]
                 rows, faults = rows + frame.height, faults + len(rejected)
@@ -183,6 +183,10 @@ def changed(file: File) -> ReadError:
         "The file was rewritten after rows were read from it, and those cannot be taken back. "
         "To have it read as a new file, give it a new name.",
     )
+
+
+def _into(rejected: list[Rejected]) -> Reject:
+    return lambda error, record: rejected.append((error, record))
 
 
 def _past_torn_line(file: File, start: int, rejected: list[Rejected]) -> int:

@@ -6,6 +6,7 @@ from pathlib import Path
 from scaldbook.errors import PlanError, ReadError
 from scaldbook.formats.base import Request
 from scaldbook.formats.feed import Cursor, Marks
+from scaldbook.formats.feeds.ahead import ReadAhead
 from scaldbook.formats.feeds.glimpse import GlimpsedFeed
 from scaldbook.formats.feeds.watch.cursor import WatchCursor
 from scaldbook.formats.feeds.watch.tap import Watched
@@ -47,4 +48,5 @@ class WatchFeed(GlimpsedFeed):
 
     def open(self, request: Request, marks: Marks) -> Cursor:
         keeps_all = not self._is_named and {*request.fields} == {*self.fields}
-        return WatchCursor(self._watched, f"watch:{self.token}", request.fields, keeps_all, marks)
+        name = f"watch:{self.token}"
+        return ReadAhead(WatchCursor(self._watched, name, request.fields, keeps_all, marks))
