@@ -118,7 +118,7 @@ if TYPE_CHECKING:
 else:
     # Its first import binds the package `sql` here, which would hide the function.
     importlib.import_module("scaldbook.sql")
-    del globals()["sql"]
+    globals().pop("sql", None)
 
     def __getattr__(name):
         """The first use of a name imports the engine, so that `scaldbook --help` need not."""

@@ -35,7 +35,7 @@ def sql(text: str, /, *values: Any, dialect: str = "duckdb", **names: Any) -> Pi
 
     if not isinstance(text, str):
         raise PlanError(f"`sql` takes the text of a query first, not a {type(text).__name__}.")
-    if any(map(_is_table, values)):
+    if any(map(is_table, values)):
         raise PlanError("Name each table with a keyword, as in sql(text, orders=pipe).")
     caller = sys._getframe(1)
     is_notebook = any(caller.f_globals is each for each in _notebooks)
@@ -44,10 +44,10 @@ def sql(text: str, /, *values: Any, dialect: str = "duckdb", **names: Any) -> Pi
     lent = {k: v for k, v in around.items() if k[:1] != "_" and k.casefold() not in given}
     every = lent | names
     catalog = Catalog(
-        tables={name: _opener(value) for name, value in every.items() if _is_table(value)},
+        tables={name: _opener(value) for name, value in every.items() if is_table(value)},
         functions=_functions(names),
         fallbacks=_functions(lent),
-        named_values={k: v for k, v in every.items() if not _is_table(v) and not callable(v)},
+        named_values={k: v for k, v in every.items() if not is_table(v) and not callable(v)},
         numbered_values=values,
     )
     return Pipe(plan_of(text, dialect, catalog))
@@ -63,7 +63,7 @@ def lending(namespace: dict[str, Any]) -> Iterator[None]:
         _notebooks[:] = [each for each in _notebooks if each is not namespace]
 
 
-def _is_table(value: object) -> bool:
+def is_table(value: object) -> bool:
     """It asks the value's class, since a notebook's variable may do anything when asked."""
     is_frame = all(hasattr(type(value), name) for name in ("__arrow_c_stream__", "columns"))
     return is_frame or issubclass(type(value), BasePipe)
@@ -87,5 +87,10 @@ def _node_of(table: Any) -> Node:
     sampled = sample_plan([node])[node]
     if sampled.error:
         raise sampled.error.with_traceback(None) from sampled.error.__cause__
+    if not sampled.rows and sampled.kind != "exact":
+        raise PlanError(
+            "The preview found no row to show the columns of this typed pipe. "
+            'Name them first, as in pipe.to_pipe("word", "n").'
+        )
     names = part_names(sampled.frame.to_series())
     return with_steps(node, *lowering.unpacked(origin("to_pipe", *names), names)) if names else node

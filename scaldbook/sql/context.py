@@ -5,6 +5,7 @@ from itertools import chain, count
 from typing import Any
 
 from sqlglot import exp
+from sqlglot.dialects.dialect import Dialect
 from sqlglot.errors import ErrorLevel
 
 from scaldbook.credentials import redacted
@@ -26,6 +27,9 @@ _LONGEST_LABEL = 300
 class Context:
     def __init__(self, dialect: str, scalars: Translator) -> None:
         self.dialect, self.scalars = dialect, scalars
+        self._writer = Dialect.get_or_raise(dialect).generator(
+            comments=False, normalize_functions="lower", unsupported_level=ErrorLevel.IGNORE
+        )
         self._place = Place.of_caller()
         self._steps = count(1)
         self._taken: set[str] = set()
@@ -43,16 +47,10 @@ class Context:
     def text(self, node: exp.Expr) -> str:
         """The SQL of a node, bound or not, with the names that the user wrote."""
 
-        def written(part: exp.Expr) -> exp.Expr | None:
-            return exp.Var(this=part.meta["written"]) if "written" in part.meta else None
+        def as_word(part: exp.Expr) -> exp.Expr | None:
+            return exp.Var(this=found) if (found := _written(part)) else None
 
-        return rebuilt(node, written).sql(
-            self.dialect,
-            copy=False,
-            comments=False,
-            normalize_functions="lower",
-            unsupported_level=ErrorLevel.IGNORE,
-        )
+        return _written(node) or self._writer.generate(rebuilt(node, as_word), copy=False)
 
     def origin(self, verb: str, *nodes: exp.Expr | str) -> Origin:
         """A step that is labelled with a keyword, and the pieces of SQL that follow it."""
@@ -62,7 +60,7 @@ class Context:
         label = redacted(f"{verb} {', '.join(pieces)}".strip())
         if len(label) > _LONGEST_LABEL:
             label = f"{label[: _LONGEST_LABEL - 1]}…"
-        return Origin(verb, label, self._place)
+        return Origin(verb, label, self._place, is_sql=True)
 
     def assigned(self, node: Node, expressions: Mapping[str, exp.Expr], origin: Origin) -> Node:
         """The node, with each expression's value in the field that is its key."""
@@ -93,6 +91,16 @@ class Context:
         first_uses = dict(zip(reversed(fields), (down for _, down in reversed(keys)), strict=True))
         distinct = tuple(dict.fromkeys(fields))
         return node, Order(distinct, tuple(first_uses[field] for field in distinct))
+
+
+def _written(node: exp.Expr) -> str | None:
+    """The text of a node that has it at hand."""
+    if found := node.meta_get("written"):
+        return str(found)
+    if isinstance(node, exp.Column) and not node.is_star:
+        parts = node.parts
+        return None if any(p.args.get("quoted") for p in parts) else ".".join(p.name for p in parts)
+    return None
 
 
 def then(node: Node, step: Step) -> Node:

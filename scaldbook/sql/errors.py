@@ -27,7 +27,7 @@ def span_of(node: exp.Expr) -> Span | None:
     """Where the node was written or, for one that has no token of its own, what is around it."""
     around: exp.Expr | None = node
     while around is not None:
-        placed = [each.meta for each in around.walk() if "start" in each.meta]
+        placed = [each.meta for each in around.walk() if each.meta_get("start") is not None]
         if placed:
             return min(meta["start"] for meta in placed), max(meta["end"] for meta in placed) + 1
         around = around.parent

@@ -1,7 +1,7 @@
 """Bound expressions: sqlglot's trees, in which every column is a field of the plan."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
@@ -65,15 +65,14 @@ def rebuilt(node: exp.Expr, replacement: Callable[[exp.Expr], exp.Expr | None]) 
 
 def with_parts(node: exp.Expr, change: Callable[[exp.Expr], exp.Expr]) -> exp.Expr:
     """A node like this one, over what `change` makes of each of its children."""
-
-    def changed(value: Any) -> Any:
-        if isinstance(value, list):
-            return list(map(changed, value))
-        return change(value) if isinstance(value, exp.Expr) else value
-
-    made = type(node)(**{name: changed(value) for name, value in node.args.items()})
+    args = dict(node.args)
+    for name, value in args.items():
+        if isinstance(value, exp.Expr):
+            args[name] = change(value)
+        elif isinstance(value, list):
+            args[name] = [change(each) if isinstance(each, exp.Expr) else each for each in value]
+    made = type(node)(**args)
     made.meta.update(node.meta)
-    made.type = node.type
     return made
 
 

@@ -141,7 +141,7 @@ def test_a_tables_columns(tab, cell, table):
 
 
 def test_options(tab):
-    assert tab(" --s|\nx = 1", magic="%%scald") == ["--submit", "--seconds"]
+    assert tab(" --s|\nx = 1", magic="%%scald") == ["--submit", "--seconds", "--sql"]
 
 
 def test_none_of_the_users_code_runs(tab, cell, shell, folder):

@@ -7,6 +7,7 @@ import nbformat
 import pytest
 
 import scaldbook as sb
+from scaldbook.notebook.editing.completion import offer
 from tests.notebook.support import REPOSITORY
 
 SETUP = """%%scald
@@ -67,6 +68,19 @@ def test_an_error_counts_the_lines_of_the_cell(cell):
 @pytest.mark.parametrize("line", ["--sql", "--sql 1x", "--sql class", "--dialect spark"])
 def test_wrong_options(cell, line):
     assert "--sql" in str(cell(f"%%scald {line}\nselect 1", fails=True).error)
+
+
+@pytest.mark.parametrize(
+    ("text", "offered"),
+    [
+        ("from Sa", ["Sales"]),
+        ("from sales where it", ["item"]),
+        ("from prices p where p.pr", ["price"]),
+    ],
+)
+def test_tab_offers_tables_and_their_columns(cell, shell, text, offered):
+    cell(SETUP)
+    assert list(offer(f"%%scald --sql x\n{text}", shell.user_ns).choices) == offered
 
 
 def test_the_example_notebook(cell, folder):

@@ -164,7 +164,7 @@ def test_queries_get_the_variables_that_they_name(written, folder):
         "%%scald --sql dear --dialect spark\n"
         "with cheap as (select * from prices where price < :least)\n"
         "select shout(item) as `item` from cheap where item <> '\\\\'",
-        "text = 'from dear'",
+        "text = 'from dear'\nsb.sql(text.upper()).preview()",
         "%%scald\ndef again(rows):\n    return sql(f'from rows limit {least}',)\n"
         "again(sb.sql(text)).write(TextLine('out.txt'))",
     )
@@ -177,3 +177,8 @@ def test_a_query_whose_names_are_not_in_the_source_is_refused(export):
     assert done.code != 0
     assert "cell 1, line 3" in done.err
     assert "by keyword" in done.err
+
+
+def test_another_function_called_sql_is_left_alone(written):
+    own = "rows = 1\ndef sql(text):\n    return len(text)"
+    assert written(own, writing("sql('from rows')")) == ["9"]

@@ -60,7 +60,7 @@ select id, tag from nested left join unnest(tags) w(tag) on true
 select id, tag, n from nested, unnest(tags) w(tag), unnest(ns) x(n)
 select id from nested where 'q' in (select unnest(tags))
 select id, (select count(*) from unnest(ns) w(n) where n > id + 4) from nested
-select list_transform([1, 2], a -> A + t.a), [b * t.b for b in [1, 2]] from t
+select list_transform([1, 2], a -> a + t.a), [b * t.b for b in [1, 2]] from t
 select sum(i) from generate_series(1, 4) w(i)
 select a, i from v, range(a) w(i)
 """)
@@ -120,6 +120,7 @@ select s, a + 1, 5, sum(b) from t group by all
 select count(*) from t group by all
 select 5 as k, count(*) from t group by k
 select 5 as k, count(*) from empty group by k
+select t.a from t join u on t.a = u.c group by t.a
 select 1 from t group by ()
 select count(*) from (select random() as r from t group by r)
 select 1 from t having count(*) > 3
@@ -209,6 +210,10 @@ select * from t where (select max(a) from v) in (select b from t x where x.s = t
 select (a in (from v select a)) in (select c > 2 from u where u.a = t.a) from t
 select b in (select (select max(a) from v where v.a <= u.c) from u) from t
 select a, (select 1 from u group by ()) from t
+select a, (select sum(n) from (select count(*) n from u where c > t.a group by rollup(a))) from t
+select * from t where exists (values (a)) and a not in (select t.b from v)
+select * from t, lateral (values (a), (b)) w(x)
+select a < all ((select 3) union (select 7)), a = some ((select 1) union (select 2)) from t
 select a as z, (select max(c) from u where c < z) from t
 select a, (select count(*) from u where u.a = t.a), sum(b) from t group by a
 select (select max(d) from v where v.a = t.a) as k, count(*) from t group by k

@@ -63,6 +63,7 @@ REFUSALS = {
     "from t limit -«1": "0 or more",
     "from t limit «10 percent": "PERCENT is not supported",
     "select random() as r, «r + 1": "another value",
+    "from t order by «'a'": "would order nothing",
     "select «?": "has no value",
     "select «$cutoff": "There is no parameter 'cutoff'",
     "from «?": "cannot be a name",

@@ -127,6 +127,7 @@ def test_a_function_may_have_a_name_that_sql_knows():
             "select x, p from nested, unnest(ns) as x with offset as p where id = 2",
             [(6, 0), (7, 1)],
         ),
+        ("postgres", "select w from unnest(array[7]) w", [(7,)]),
         ("tsql", "select top 1 [d] from v order by d desc", [(40,)]),
         ("mysql", "select d from v order by d limit 1, 1", [(30,)]),
     ],
@@ -181,6 +182,19 @@ def test_several_values_in_a_subquery_are_null_only_if_they_may_match():
     cases = {"(1, 1)": True, "(1, 2)": False, "(2, 5)": None, "(3, null)": False, "(1, null)": None}
     for row, wanted in cases.items():
         assert sb.sql(text.format(row)).collect() == [(wanted,)], row
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["select x from w join (values (0.1)) d(y) on x = y", "from w where x in (values (0.1))"],
+)
+def test_a_decimal_key_matches_the_nearest_float(text):
+    assert sb.sql(text, w=sb.Rows([0.1, 0.2], "x")).collect() == [(0.1,)]
+
+
+def test_keys_that_could_never_match_are_refused():
+    with pytest.raises(sb.PlanError, match="Cast one of them"):
+        query("from t join v on s = d").collect()
 
 
 def test_a_script_lends_a_query_none_of_its_variables():

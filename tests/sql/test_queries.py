@@ -20,7 +20,7 @@ def test_rows(text):
         assert all(source < place for source in step.inputs)
 
 
-@pytest.mark.parametrize("text", EVERY[::5])
+@pytest.mark.parametrize("text", [*EVERY[::6], "select id, unnest(tags) from nested"])
 def test_in_many_partitions(text):
     with sb.configure(partition_bytes=48):
         rows = query(text).collect()

@@ -14,6 +14,7 @@ from scaldbook.display.text import printable
 from scaldbook.dsl.aggregators import Aggregation
 from scaldbook.dsl.analytics import WindowFunction
 from scaldbook.dsl.base import BasePipe
+from scaldbook.notebook.editing.queries import is_query, names_for_query
 from scaldbook.notebook.editing.scope import Scope
 from scaldbook.notebook.editing.unfinished import Unfinished, parse
 from scaldbook.notebook.names import dsl_names, is_scald
@@ -41,6 +42,8 @@ def offer(code: str, namespace: Mapping[str, object]) -> Offer:
     line = code.rpartition("\n")[2]
     if line.startswith("%%scald "):
         return _starting(line.rpartition(" ")[2], dict.fromkeys(FLAGS, "param"))
+    if is_query(code):
+        return _starting(*names_for_query(code, namespace))
     if (unfinished := parse(code)) is None:
         return Offer("", {})
     scope, typed, path = Scope(namespace, unfinished.earlier), unfinished.typed, unfinished.path

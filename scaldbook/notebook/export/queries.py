@@ -4,18 +4,23 @@ import ast
 from collections.abc import Collection, Iterator
 
 from scaldbook.errors import PlanError
-from scaldbook.notebook.export.statements import Statement
+from scaldbook.notebook.export.statements import ExportError, Statement
 
 _CALLEES = ("sql", "sb.sql", "scaldbook.sql")
 
 
-def with_explicit_names(statements: list[Statement]) -> list[Statement]:
-    variables = {name for each in statements if not each.is_import for name in each.binds}
-    imported = {name for each in statements if each.is_import for name in each.binds}
+def with_explicit_names(statements: list[Statement]) -> dict[Statement, ExportError | None]:
+    """Each statement as a script needs it or, if that cannot be told, with the reason."""
+    variables = {name for each in statements for name in each.binds}
+    foreign = {name for each in statements if "scaldbook" not in each.text for name in each.binds}
+    callees = {callee for callee in _CALLEES if callee.partition(".")[0] not in foreign}
     texts: dict[str, str | None] = {}
-    explicit = []
+    explicit: dict[Statement, ExportError | None] = {}
     for statement in statements:
-        explicit.append(_explicit(statement, variables | imported, texts))
+        try:
+            explicit[_explicit(statement, callees, variables, texts)] = None
+        except ExportError as error:
+            explicit[statement] = error
         texts |= dict.fromkeys(statement.binds)
         match statement.nodes:
             case [ast.Assign([ast.Name(name)], value)]:
@@ -35,11 +40,13 @@ def _text_of(node: ast.expr, texts: dict[str, str | None]) -> str | None:
     return None
 
 
-def _explicit(statement: Statement, variables: set[str], texts: dict[str, str | None]) -> Statement:
+def _explicit(
+    statement: Statement, callees: set[str], variables: set[str], texts: dict[str, str | None]
+) -> Statement:
     if "sql" not in statement.text:
         return statement
     lines, additions = statement.text.encode().split(b"\n"), []
-    for call, local in _queries(ast.parse(statement.text), set()):
+    for call, local in _queries(ast.parse(statement.text), callees, set()):
         if names := _missing(statement, call, variables | local, texts):
             end = max(*map(_end, call.args), *map(_end, call.keywords), (0, 0))
             additions.append((end, "".join(f", {name}={name}" for name in names)))
@@ -56,16 +63,18 @@ def _end(node: ast.expr | ast.keyword) -> tuple[int, int]:
     return node.end_lineno or 0, node.end_col_offset or 0
 
 
-def _queries(node: ast.AST, local: set[str]) -> Iterator[tuple[ast.Call, set[str]]]:
+def _queries(
+    node: ast.AST, callees: set[str], local: set[str]
+) -> Iterator[tuple[ast.Call, set[str]]]:
     """Each call of `sql`, with the variables of the functions that it is in."""
     if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
         parts = list(ast.walk(node))
         stored = (n.id for n in parts if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
         local = local.union(stored, (each.arg for each in parts if isinstance(each, ast.arg)))
-    if isinstance(node, ast.Call) and ast.unparse(node.func) in _CALLEES and node.args:
+    if isinstance(node, ast.Call) and ast.unparse(node.func) in callees and node.args:
         yield node, local
     for child in ast.iter_child_nodes(node):
-        yield from _queries(child, local)
+        yield from _queries(child, callees, local)
 
 
 def _missing(

@@ -36,7 +36,7 @@ def select(notebook: Path, cells: list[Cell]) -> list[Statement]:
     if not (last := max((cell.number for cell in cells if cell.is_scald), default=0)):
         raise ExportError(f"{notebook} has no %%scald cell.")
     every = [statement for cell in cells if cell.number <= last for statement in cell.statements()]
-    every = with_explicit_names(every)
+    every = list(problems := with_explicit_names(every))
     functions = _changes_of_functions(every)
     holders = _holders(every)
     changes = {s: _with_holders(_changed_by(s, functions), holders) | _saved_by(s) for s in every}
@@ -46,6 +46,8 @@ def select(notebook: Path, cells: list[Cell]) -> list[Statement]:
         needed |= new
         kept |= {each for each in every if new & (each.binds | changes[each])}
     in_order = [statement for statement in every if statement in kept]
+    if problem := next(filter(None, map(problems.get, in_order)), None):
+        raise problem
     _refuse_gaps(in_order)
     return in_order
 

@@ -91,8 +91,7 @@ def _using(
         if own in merged:
             continue
         conditions.append(exp.EQ(this=own.value.copy(), expression=other.value.copy()))
-        either = exp.Coalesce(this=own.value.copy(), expressions=[other.value.copy()])
-        value = {"RIGHT": other.value, "FULL": either}.get(clause.side, own.value)
+        value = {"RIGHT": other.value, "FULL": _either(own, other)}.get(clause.side, own.value)
         merged |= {own: Column(own.name, value), other: None}
     in_place = around.context.dialect == "duckdb"
     columns = [] if in_place else list(filter(None, merged.values()))
@@ -101,6 +100,13 @@ def _using(
             columns.append(both)
         columns.append(replace(each, merged=True) if each in merged else each)
     return columns, conditions
+
+
+def _either(own: Column, other: Column) -> exp.Expr:
+    """One flat COALESCE, however many joins have merged the column."""
+    before = own.value.iter_expressions() if isinstance(own.value, exp.Coalesce) else [own.value]
+    first, *rest = (each.copy() for each in (*before, other.value))
+    return exp.Coalesce(this=first, expressions=rest)
 
 
 def _required(scope: Scope, name: exp.Expr) -> Column:

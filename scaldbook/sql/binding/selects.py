@@ -112,7 +112,7 @@ def _positional(scope: Scope, outputs: Sequence[Column], node: exp.Expr) -> exp.
 
 def _key(scope: Scope, outputs: Sequence[Column], node: exp.Expr) -> exp.Expr:
     """In GROUP BY, a name by itself is first of all a column's."""
-    is_column = isinstance(node, exp.Column) and scope.find(node)
+    is_column = isinstance(node, exp.Column) and (node.table or scope.find(node))
     return (_positional if is_column else _output_or_value)(scope, outputs, node)
 
 
@@ -135,6 +135,8 @@ def _order(
         allow(each, "this", "desc", "nulls_first")
         if isinstance(each.this, exp.Var) and same(each.name, "all"):
             keys = [output.value.copy() for output in outputs]
+        elif isinstance(each.this, exp.Placeholder) or each.this.is_string:
+            raise SqlError(each.this, "ORDER BY takes a column. A value would order nothing.")
         else:
             keys = [_output_or_value(scope, outputs, each.this)]
         yield from (exp.Ordered(**each.args | {"this": key}) for key in keys)

@@ -120,6 +120,8 @@ def _unnested(around: Surroundings, node: exp.Expr, body: exp.Expr) -> Source:
         lists, names = [body.this], ["col"]
     else:
         lists, names = [body], ["range" if body.args.get("is_end_exclusive") else "generate_series"]
+    if node.alias and len(names) == 1 and context.dialect == "postgres":
+        names = [node.alias]
     from_zero = isinstance(body, exp.Posexplode)
     if from_zero:
         names, first = ["pos", *names], 0

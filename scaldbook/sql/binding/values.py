@@ -216,9 +216,12 @@ class _Binder:
     def _quantified(self, node: exp.Expr) -> exp.Expr | None:
         """Law: a comparison holds for all rows if its opposite holds for none."""
         right = node.expression
-        if not isinstance(right, exp.Any | exp.All) or not isinstance(right.this, _QUERIES):
+        word, inner = right.key, right.this
+        if isinstance(right, exp.Anonymous) and len(right.expressions) == 1:  # As in ALL ((...)).
+            word, inner = right.name.lower(), right.expressions[0]
+        if word not in ("any", "some", "all") or not isinstance(inner, _QUERIES):
             return None
-        if isinstance(right, exp.Any):
-            return self._any(node, right.this, type(node))
-        opposite = self._any(node, right.this, _OPPOSITES[type(node)])
+        if word != "all":
+            return self._any(node, inner, type(node))
+        opposite = self._any(node, inner, _OPPOSITES[type(node)])
         return as_written(self.scope, exp.Not(this=opposite), node)

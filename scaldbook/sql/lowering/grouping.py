@@ -9,8 +9,9 @@ from scaldbook.algebra.numeric import COUNT_ROWS
 from scaldbook.plan.fields import Fields
 from scaldbook.plan.nodes import Aggregate, Measure, Node, Union
 from scaldbook.plan.origin import Origin
+from scaldbook.plan.sessions import for_grouping
 from scaldbook.plan.steps import Map
-from scaldbook.sql.context import Context, then
+from scaldbook.sql.context import Context, narrowed, then
 from scaldbook.sql.expressions import column, field_of, or_else
 from scaldbook.sql.lowering import joins, subqueries
 from scaldbook.sql.relations import Grouping, Named
@@ -33,10 +34,13 @@ def grouped(context: Context, node: Node, grouping: Grouping, domain: Node | Non
 
     def for_set(keys: Fields) -> Node:
         outer = domain.fields if domain else ()
-        groups: Node = Aggregate(origin, (node,), (*outer, *keys), tuple(measures))
+        every = (*outer, *keys)
+        groups: Node = Aggregate(origin, (for_grouping(node, every),), every, tuple(measures))
         if domain and not keys:  # There is a row even for no input.
-            groups, same = joins.apart(context, groups, outer, groups.fields[len(outer) :], origin)
+            fields = groups.fields
+            groups, same = joins.apart(context, groups, outer, fields[len(outer) :], origin)
             groups = joins.join(context, "left", domain, groups, same, origin)
+            groups = narrowed(groups, fields, origin)
             groups = for_no_rows(context, groups, measures, origin)
         absent = {field: exp.Null() for field in grouping.keys if field not in keys}
         bits = {field: _bits(flag, keys) for field, flag in flags.items()}
