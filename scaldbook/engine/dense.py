@@ -22,7 +22,7 @@ class DenseIndex:
     slots: NDArray[np.uint32]
 
     @classmethod
-    def of(cls, keys: pl.Series, unique: bool) -> "DenseIndex | None":
+    def of(cls, keys: pl.Series, unique: bool, most_bytes: int) -> "DenseIndex | None":
         """None unless the keys, but for None, are ints in a narrow range, and `unique` if asked."""
         keys = dtypes.widened(keys)
         count = keys.count()
@@ -32,6 +32,7 @@ class DenseIndex:
         assert isinstance(first, int)
         assert isinstance(last, int)
         most = max(_SLOTS_FOR_A_ROW * count, min(_FEW_SLOTS, _MOST_SLOTS_FOR_A_ROW * count))
+        most = min(most, most_bytes // np.uint32().nbytes)
         if not (count if unique else 1) <= last - first + 1 <= most or first == -(2**63):
             return None
         index = cls(first - 1, np.zeros(last - first + 3, np.uint32))
@@ -48,4 +49,5 @@ class DenseIndex:
 
     def _places(self, keys: pl.Series) -> NDArray[np.int64]:
         filled = keys.fill_null(self.before) if keys.has_nulls() else keys
-        return np.subtract(filled.to_numpy(), self.before, dtype=np.int64)
+        places: NDArray[np.int64] = filled.to_numpy() - self.before
+        return places

@@ -36,7 +36,7 @@ def join(
     in_parts = how != node.how or held in node.broadcastable
     if in_parts and can_index(node):
         other = other.rechunk()
-        index = _index(node, held, other)
+        index = _index(node, held, other, context)
     if index:
         return coalesced(_indexed(node, how, held, other, index, batches, context))
     keys = columns_of(other, keys_of(node, held))
@@ -50,14 +50,15 @@ def can_index(node: Join) -> bool:
     return len(node.left_on) == 1 and node.how != "cross"
 
 
-def _index(node: Join, held: Side, rows: pl.DataFrame) -> DenseIndex | None:
+def _index(node: Join, held: Side, rows: pl.DataFrame, context: Context) -> DenseIndex | None:
     [key] = keys_of(node, held)
-    return DenseIndex.of(rows.get_column(key), unique=node.how not in ("semi", "anti"))
+    unique = node.how not in ("semi", "anti")
+    return DenseIndex.of(rows.get_column(key), unique, context.block_bytes)
 
 
 def keep_index(node: Join, held: Side, batches: Batches, context: Context) -> Pieces[int | None]:
     """Gives a side's index for all tasks to share, if it can have one, and its `before`."""
-    if not (index := _index(node, held, whole(batches))):
+    if not (index := _index(node, held, whole(batches), context)):
         return None
     yield 0, pl.DataFrame({"slots": index.slots})
     return index.before

@@ -43,8 +43,12 @@ class Joining:
                 return self._broadcast(sides, first)
             # Even if each slot were a node of its own, copies would be less than a shuffle.
             copies = total_size(sides[first]) * waves.stages.backend.slots
-            worthwhile = first in choices and affordable and copies <= total_size(sides[second])
-            if worthwhile and (lanes := self._indexed(sides[second], first, sides[first])):
+            worthwhile = waves.fits(sides[first]) and copies <= total_size(sides[second])
+            if (
+                first in choices
+                and worthwhile
+                and (lanes := self._indexed(sides[second], first, sides[first]))
+            ):
                 return lanes
         if alone or node.how == "cross":
             sides = {side: waves.computed(lanes) for side, lanes in sides.items()}

@@ -95,7 +95,7 @@ def sql_join(how, left, right):
 @pytest.mark.parametrize("hot", [7, None])
 @pytest.mark.parametrize("how", ["inner", "left", "right", "outer", "semi", "anti"])
 def test_a_join_of_two_large_sides(how, hot, hot_side):
-    sides = keys(hot, rows=6000), [7, 7, None, *range(3000, 6000)]
+    sides = keys(hot, rows=6000), [7, 7, None, *range(3000, 7000)]  # Too many to index.
     left, right = sides if hot_side == "left" else sides[::-1]
     found = bounded(numbered(left).join(numbered(right, "m"), "key", how))
     assert Counter(found) == Counter(sql_join(how, left, right))
