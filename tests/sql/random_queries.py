@@ -69,7 +69,7 @@ AGGREGATES = {
     "mean": ["avg({int})", "avg({money})", "avg({float})", "var_samp({int})", "median({int})"],
 }  # fmt: skip
 JOINS = ["JOIN", "LEFT JOIN", ",", "JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN", "CROSS JOIN",
-         "SEMI JOIN", "ANTI JOIN"]  # fmt: skip
+         "SEMI JOIN", "ANTI JOIN", "JOIN LATERAL", "LEFT JOIN LATERAL"]  # fmt: skip
 SETS = ["UNION ALL", "UNION", "INTERSECT", "EXCEPT", "INTERSECT ALL", "EXCEPT ALL"]
 COMPARISONS = ["=", "<", "<>", ">=", ">", "<="]
 MOST_TABLES = 4  # Then no more are joined, so that no result is huge.
@@ -203,11 +203,16 @@ class Writer(Chooser):
             if (joined := self._joined + 1) >= MOST_TABLES:
                 break
             self._joined, how = joined, self.pick(JOINS)
-            other, theirs = self.source(around)
+            other, theirs = self.source(around, joinable if "LATERAL" in how else ())
             text += f"{' ' * (how != ',')}{how} {other}"
-            if how == ",":
+            if "LATERAL" in how:
+                text += " ON TRUE"
+            elif how == ",":
                 links += [self.link(own, theirs)] * (not self.one_in(5))
                 joinable = ()
+            elif how != "CROSS JOIN" and own == joinable and (shared := self.using(own, theirs)):
+                text += f" USING ({shared[0]})"
+                return text, replace(around, own=(shared, *own), depth=0), links
             elif how != "CROSS JOIN":
                 text += f" ON {self.on(joinable, theirs)}"
             if how not in ("SEMI JOIN", "ANTI JOIN"):
@@ -215,13 +220,22 @@ class Writer(Chooser):
         return text, replace(around, own=own), links
 
     @nested
-    def source(self, around):
+    def source(self, around, lateral=()):
         alias, name = next(self._aliases), self.pick([*TABLES, *self._views, *self._views])
         columns = self._views.get(name, COLUMNS)
-        if self.one_in(5) and around.depth:
-            text, columns = self.derived(Scope(depth=around.depth - 1))
+        if lateral or (self.one_in(5) and around.depth):
+            outer = lateral or (around.outer if self.one_in(3) else ())
+            text, columns = self.derived(Scope(outer=outer, depth=max(0, around.depth - 1)))
             name = f"({text})"
         return f"{name} {alias}", tuple((f"{alias}.{c}", kind) for c, kind in columns.items())
+
+    def using(self, left, right):
+        """Now and then, a column that each side has once, and its kind."""
+        lefts, rights = ([(c.split(".")[1], kind) for c, kind in side] for side in (left, right))
+        names = [name for name, _ in lefts]
+        shared = [each for each in rights if each in lefts and names.count(each[0]) == 1]
+        shared = [each for each in shared if each[0] in COLUMNS]  # The others are aliases too.
+        return self.pick(shared) if self.one_in(6) and shared else None
 
     @nested
     def on(self, left, right):
