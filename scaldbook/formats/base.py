@@ -159,6 +159,11 @@ class Source(ABC):
         return self.sample(budget_bytes)
 
 
+def listed_size(source: Source) -> int:
+    """Its size, which a run asks for just once, since that may take a query."""
+    return listed_once(("size", source.token), source.size)
+
+
 class RereadError(Exception):
     """A split does not fit what was assumed of its source. The run restarts on `source`.
 

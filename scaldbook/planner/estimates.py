@@ -12,7 +12,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
-from scaldbook.formats.base import Condition, Source, Spread
+from scaldbook.formats.base import Condition, Source, Spread, listed_size
 from scaldbook.formats.pruning import reading_like
 from scaldbook.plan.fields import Fields
 from scaldbook.plan.nodes import (
@@ -110,7 +110,7 @@ def _estimate(node: Node, inputs: Sequence[Estimate]) -> Estimate:
     match node:
         case Read(source=source):
             if (rows := source.row_count()) is None:
-                rows = source.size() // (_VALUE_BYTES * max(1, len(source.fields)))
+                rows = listed_size(source) // (_VALUE_BYTES * max(1, len(source.fields)))
             return Estimate.of(rows, node.fields, source)
         case PerRow():
             estimate = inputs[0]

@@ -11,6 +11,7 @@ import polars as pl
 
 from scaldbook.engine import aggregate, endings, groups, join, rows, sample, sort
 from scaldbook.engine.context import Batches, Context, Operation
+from scaldbook.formats.base import listed_size
 from scaldbook.plan import nodes
 from scaldbook.plan.actions import Take
 from scaldbook.plan.fields import Fields
@@ -140,7 +141,7 @@ class Dataflow(Waves):
     def _read(self, node: nodes.Read) -> Lanes:
         if isinstance(node.source, Held):
             return node.source.lanes(self, node.fields, node.origin.verb)
-        size = node.source.size()
+        size = listed_size(node.source)
         target = max(1, -(-size // self.task_count(size)))
         target = self._split_bytes.setdefault(node.source.token, target)
         splits = node.source.splits(node.request, target)
