@@ -12,16 +12,16 @@ from scaldbook.engine.blocks import blocks, size_of
 from scaldbook.engine.context import Batches, Context
 from scaldbook.engine.endings import Pieces
 from scaldbook.formats.base import Request, Sample, Source, Split
-from scaldbook.formats.frames import batches as in_batches
 from scaldbook.plan.fields import Fields
 from scaldbook.plan.origin import Position
 from scaldbook.runners.backend import Ref
 from scaldbook.runners.lanes import Lane, Lanes, in_runs
 from scaldbook.runners.waves import Waves
-from scaldbook.values.frames import compacted, pick
+from scaldbook.values.frames import compacted, pick, sliced
 from scaldbook.values.merge import concat_frames
 
 _BLOCK_BYTES = 64 * 2**20
+_BATCH_ROWS = 250_000  # As many as per-row steps take at once.
 _SAMPLED_BLOCKS = _RUNS_IN_A_BLOCK = 4
 
 
@@ -150,7 +150,7 @@ def picked(fields: Fields, batches: Batches, context: Context) -> Batches:
 def positioned(reader: int, index: int, frames: Batches, context: Context) -> Batches:
     """Stored rows as a split would give them."""
     done = 0
-    for batch in (batch for frame in frames for batch in in_batches(frame)):
+    for batch in (batch for frame in frames for batch in sliced(frame, _BATCH_ROWS)):
         context.position = Position(reader, index, range(done, done := done + batch.height))
         yield batch
 
