@@ -15,7 +15,7 @@ _LONGEST = timedelta(days=366 * 1000)
 
 def windowed(node: Node, time: str, by: arguments.Names | None, **spans: timedelta | None) -> Node:
     """`spans` are `length`, `slide`, `gap` and `lateness`."""
-    shown = {name: span and arguments.Verbatim(span) for name, span in spans.items()}
+    shown = {name: arguments.Verbatim(span) for name, span in spans.items() if span is not None}
     origin = arguments.origin("window", time, **shown, by=by)
     length, slide, gap, lateness = (_microseconds(name, span) for name, span in spans.items())
     if (length is None) == (gap is None) or (slide and gap):

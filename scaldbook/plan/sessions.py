@@ -1,5 +1,7 @@
 """Sessions are kept apart by the keys that they are then grouped by."""
 
+from dataclasses import replace
+
 from scaldbook.errors import PlanError
 from scaldbook.plan.actions import Sessions
 from scaldbook.plan.fields import Fields
@@ -32,7 +34,8 @@ def for_grouping(node: Node, keys: Fields) -> Node:
     node = sessions.input
     for link in links:
         node = link.over(node)
-    return Groups(sessions.origin, (node,), others, Order(), Sessions(tuple(map(str, names))))
+    origin = replace(sessions.origin, label=f"sessions for each {', '.join(others)}")
+    return Groups(origin, (node,), others, Order(), Sessions(tuple(map(str, names))))
 
 
 def _followed(bounds: Fields, links: list[Node]) -> tuple[list[str | None], bool]:

@@ -22,6 +22,7 @@ from scaldbook.formats.urls import Store
 from scaldbook.values.codec import to_rows
 from tests.formats.s3 import READER, WRITER
 from tests.formats.support import frame, names_in, read, write
+from tests.streams.scripted import Scripted
 
 FIELDS = ("n", "text")
 ROWS = [(n, None if n % 7 == 0 else f'"é"\n{n},x') for n in range(60)]
@@ -79,6 +80,15 @@ def test_a_path_names_the_same_files_as_on_a_disk(s3, here, save, tmp_path):
         (0, "a.txt", f"s3://{here}/a.txt")
     ]
     assert read(TextLine(f"file://{tmp_path}/x%20[1]")) == [(0, names[-1])]
+
+
+def test_a_stream_adds_parts_to_a_folder(s3, here):
+    feed, out = Scripted("key", "n"), Parquet(s3.url(f"{here}/out"))
+    for n in range(2):
+        with feed.send(("01", n)).write(out, partition_by="key").start() as stream:
+            stream.drain()
+    assert out.collect() == [("01", 0), ("01", 1)]
+    assert len(s3.names(here)) == 3
 
 
 def test_dated_paths(s3, here):

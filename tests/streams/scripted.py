@@ -50,7 +50,7 @@ class _Cursor(Cursor):
     def read(self, most_bytes, seconds):
         if self.place == len(self.feed.batches):
             time.sleep(min(seconds, 0.001))
-            return Chunk()
+            return Chunk(behind=self.feed.batches[self.place - 1][1] if self.place else frozenset())
         self.feed.asked.append(most_bytes)
         parts, behind = self.feed.batches[self.place]
         self.place += 1

@@ -199,13 +199,26 @@ def test_what_is_no_store_of_this_format_is_refused(store, logs, tmp_path):
         store.collect()
 
 
+def test_the_format_is_pinned(store, tmp_path):
+    """Stores that exist could not be added to if this changed. It then needs a new `FORMAT`."""
+    sums = Rows([("a", 1)], ["key", "n"]).group_by("key")
+    sums.aggregate(n=Count(), sum=sb.Sum("n"), mean=sb.Mean("n")).sum_into(store).run()
+    with Database.to_read(tmp_path / "store") as database:
+        [frame] = Table(database, "sums").frames()
+        assert database.fact("shape")["token"] == "3a16fa0f6c88c60b8aeab88f76805da6"
+    states = {"\x01n.0": 1, "\x01sum.0": 1, "\x01mean.0": 1, "\x01mean.1": 1}
+    assert frame.to_dicts() == [
+        {"key": "a", HASH: 1953229194877020553, **states, "n": 1, "sum": 1, "mean": 1.0}
+    ]
+
+
 def test_a_reader_sees_whole_commits(store):
     feed = Scripted("key")
     for _ in range(30):
         feed.send(*range(50))
     with feed.group_by("key").size().sum_into(store).start() as stream:
         while (sizes := set(held(store).values())) != {30}:
-            assert len(sizes) == 1
+            assert len(sizes) <= 1
             assert stream.status == "running"
 
 

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from scaldbook.formats.store.database import Database
 from scaldbook.values.dtypes import MARK
+from scaldbook.values.frames import taken
 from scaldbook.values.merge import concat_frames
 
 Hashes = NDArray[np.int64]
@@ -78,7 +79,7 @@ class Table:
                     counts = its_hashes.searchsorted(wanted[low:high], "right") - starts
                     missing[low:high] = counts == 0
                     if counts.any():
-                        found.append(self._live(frame[pl.Series(ranges(starts, counts))]))
+                        found.append(self._live(taken(frame, ranges(starts, counts))))
             wanted = wanted[missing]
         return [frame for frame in found if frame.height]
 
@@ -138,7 +139,8 @@ class Table:
     def _live(self, frame: pl.DataFrame) -> pl.DataFrame:
         if self._horizon == -NEVER:
             return frame
-        return frame.filter(frame.get_column(EXPIRY) > self._horizon)
+        is_live = frame.get_column(EXPIRY).to_numpy() > self._horizon
+        return frame if is_live.all() else taken(frame, np.flatnonzero(is_live))
 
     def _rewrite(self, old: Sequence[Run], new: _Rows | None) -> None:
         """Makes one run, the newest, of the new rows and of runs that were taken off the end."""
@@ -188,7 +190,7 @@ def ranges(starts: NDArray[np.intp], counts: NDArray[np.intp]) -> NDArray[np.int
 def _sorted(frame: pl.DataFrame) -> _Rows:
     hashes = frame.get_column(HASH).to_numpy()
     order = hashes.argsort(kind="stable")
-    return _Rows(hashes[order], frame[pl.Series(order)])
+    return _Rows(hashes[order], taken(frame, order))
 
 
 def _cut(rows: _Rows, low: int | None, high: int | None) -> _Rows:
@@ -208,7 +210,7 @@ def _newest(layers: Sequence[Sequence[_Rows]]) -> pl.DataFrame | None:
     hashes = hashes[order]
     lasts = np.flatnonzero(np.append(hashes[1:] != hashes[:-1], True))
     is_newest = ages == ages[lasts].repeat(np.diff(lasts, prepend=-1))
-    return concat_frames([rows.frame for _, rows in parts])[pl.Series(order[is_newest])]
+    return taken(concat_frames([rows.frame for _, rows in parts]), order[is_newest])
 
 
 def _in_blocks(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:

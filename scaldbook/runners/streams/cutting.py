@@ -3,10 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeVar
 
-from scaldbook.algebra.collecting import Gather
-from scaldbook.algebra.monoid import Monoid
-from scaldbook.algebra.picking import End
 from scaldbook.engine import aggregate
 from scaldbook.engine.context import Operation
 from scaldbook.formats.feed import Feed
@@ -27,13 +25,16 @@ from scaldbook.plan.nodes import (
     Union,
     Write,
 )
-from scaldbook.plan.steps import Map, Select, calls_of
+from scaldbook.plan.steps import Select
 from scaldbook.plan.time_windows import Window
 from scaldbook.runners.ledger import Ledger
 from scaldbook.runners.streams import states
-from scaldbook.runners.streams.modes import Flow, Mode, can_merge, is_endless, mode_of, summed_by
+from scaldbook.runners.streams.modes import Flow, Mode, is_endless, mode_of, summed_by
+from scaldbook.runners.streams.sessions import from_sessions
 from scaldbook.runners.streams.states import State
 from scaldbook.runners.streams.sums import Sums, slot
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,14 +78,14 @@ class Cut:
         self._readers, self._cuts = consumers(ledger.roots), dict[Node, Node]()
         copies = {ledger.written[node.origin.number]: node for node in self._readers}
         writes = [root for root in roots if isinstance(root, Write) and is_endless(root)]
-        stores = {
+        stores: dict[Node, Node] = {
             w: self._store(w.sink, copies[w]) for w in writes if isinstance(w.sink, StoreSink)
         }
         for write in writes:
             if write not in stores and (type(write) is Write or copies[write] in ledger.roots):
                 self._write(write, copies[write])
         last = roots[-1]
-        self.shown = stores.get(last) or self._cut(copies[last])  # type: ignore[call-overload]
+        self.shown = stores.get(last) or self._cut(copies[last])
         self.shown_flow = Flow.TABLE if last in stores else mode_of(last).flow
         if self.shown_flow is not Flow.TABLE:
             self.pieces.append(Piece(self.shown, None))
@@ -127,7 +128,7 @@ class Cut:
     def _needs(self, node: Node) -> tuple[Node, ...]:
         if mode_of(node).flow is Flow.BATCH:
             return ()
-        if isinstance(node, Aggregate) and (chain := self._from_sessions(node)):
+        if isinstance(node, Aggregate) and (chain := from_sessions(node, self._readers)):
             return chain[0].inputs
         return node.inputs
 
@@ -137,7 +138,7 @@ class Cut:
             return self._slot(self.sides, written, node)
         if isinstance(node, Read) and isinstance(node.source, Feed):
             return self._slot(self.feeds, node.source, node)
-        if isinstance(node, Aggregate) and (chain := self._from_sessions(node)):
+        if isinstance(node, Aggregate) and (chain := from_sessions(node, self._readers)):
             return self._summed_sessions(node, *chain)
         inputs, modes = [self._cuts[x] for x in node.inputs], list(map(mode_of, node.inputs))
         if isinstance(written, Debug | Write):
@@ -183,30 +184,6 @@ class Cut:
             return rows
         return self._kept(states.Waiting(rows, rows.fields, mode), rows)
 
-    def _from_sessions(self, node: Aggregate) -> list[Node]:
-        """The nodes from `Sessions` to an aggregate whose states can stand for their rows."""
-        monoids = [monoid for measure in node.measures for monoid in measure.combiner.monoids]
-        if mode_of(node).flow is not Flow.CLOSED or not can_merge(node):
-            return []
-        chain = [node.input]
-        while isinstance(link := chain[0], PerRow) and isinstance(link.steps[0], Map):
-            chain.insert(0, link.input)
-        match chain[0]:
-            case Groups(action=Sessions(bounds=bounds), keys=keys) if set(keys) <= set(node.keys):
-                steps = (step for x in chain[1:] if isinstance(x, PerRow) for step in x.steps)
-                calls = [call for step in steps for call in calls_of(step)]
-                used = {name for call in calls for name in (*call.inputs, *call.outputs)}
-                used |= {measure.input for measure in node.measures if measure.input}
-                if (
-                    used.isdisjoint(bounds)
-                    and not any(name in keys for call in calls for name in call.outputs)
-                    and not any(link.origin.trapped for link in chain[1:])
-                    and all(len(self._readers[link]) == 1 for link in chain)
-                    and not any(map(_minds_order, monoids))
-                ):
-                    return chain
-        return []
-
     def _summed_sessions(self, node: Aggregate, sessions: Node, *maps: Node) -> Node:
         assert isinstance(sessions, Groups)
         rows = self._cuts[sessions.input]
@@ -221,18 +198,12 @@ class Cut:
         self.pieces.append(Piece(rows, state, given.source.token))
         return given
 
-    def _slot(self, slots: dict[str, Feed] | dict[str, Node], what: Feed | Node, at: Node) -> Node:
+    def _slot(self, slots: dict[str, T], what: T, at: Node) -> Node:
         given = slot(at.origin, at.fields)
-        slots[given.source.token] = what  # type: ignore[assignment]
+        slots[given.source.token] = what
         return given
 
 
 def _only(node: Node, fields: Fields) -> Node:
     origin = replace(node.origin, number=-1)
     return PerRow(origin, (node,), (Select.only(origin, fields),))
-
-
-def _minds_order(monoid: Monoid) -> bool:
-    """Two sessions that a row joins have rows that came in turns."""
-    start = monoid.start
-    return start.python_only or isinstance(start, End | Gather) or getattr(start, "paired", False)

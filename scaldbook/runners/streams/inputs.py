@@ -78,6 +78,8 @@ def unsummed(write: Write, sink: StoreSink, store: Database) -> Unsummed:
         )
 
     def only_new(node: Node, _: Readers) -> Node | None:
+        if isinstance(node, Keep):  # It must not keep a part of its rows as if that were all.
+            return node.input
         if not isinstance(node, Read) or node not in reads:
             return None
         if isinstance(node.source, FileSource):

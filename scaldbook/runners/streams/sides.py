@@ -6,7 +6,7 @@ import polars as pl
 from scaldbook.formats.rows import RowsSource
 from scaldbook.formats.store.table import ranges
 from scaldbook.plan.fields import Fields
-from scaldbook.values.frames import columns_of
+from scaldbook.values.frames import columns_of, taken
 from scaldbook.values.hashing import Hashes, row_hashes
 
 _WORTH_AN_INDEX = 2**15
@@ -31,4 +31,4 @@ class Side(RowsSource):
         starts = hashes.searchsorted(wanted)
         rows = order[ranges(starts, hashes.searchsorted(wanted, "right") - starts)]
         # With the first row, the join can still tell if the keys are of different sorts.
-        return RowsSource(self._frame[pl.Series(np.union1d(rows, [0]))], self.label)
+        return RowsSource(taken(self._frame, np.union1d(rows, [0])), self.label)

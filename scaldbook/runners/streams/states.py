@@ -22,7 +22,7 @@ from scaldbook.runners.streams.logic import lasting
 from scaldbook.runners.streams.modes import Mode
 from scaldbook.runners.streams.sums import after_held, hashed, regrouped, shape_of, with_column
 from scaldbook.values.equality import equality_key
-from scaldbook.values.frames import columns_of, numbered, pick
+from scaldbook.values.frames import columns_of, numbered, pick, taken
 from scaldbook.values.merge import concat_frames
 
 _SEEN = hidden("seen")
@@ -79,7 +79,7 @@ class State(ABC):
 
 
 def _by_expiry(frame: pl.DataFrame) -> pl.DataFrame:
-    return frame[pl.Series(frame.get_column(EXPIRY).to_numpy().argsort(kind="stable"))]
+    return taken(frame, frame.get_column(EXPIRY).to_numpy().argsort(kind="stable"))
 
 
 def _expiring(frame: pl.DataFrame, mode: Mode) -> pl.DataFrame:

@@ -13,7 +13,7 @@ from scaldbook.formats.frames import filled
 from scaldbook.formats.rows import RowsSource
 from scaldbook.formats.store.database import Database
 from scaldbook.formats.store.table import HASH, Table
-from scaldbook.plan.fields import Fields, extended
+from scaldbook.plan.fields import Fields, extended, shown_names
 from scaldbook.plan.nodes import Aggregate, Read
 from scaldbook.plan.origin import Origin
 from scaldbook.runners.streams.logic import lasting
@@ -32,9 +32,15 @@ def with_column(frame: pl.DataFrame, name: str, values: np.ndarray | pl.Series) 
 
 def hashed(origin: Origin, frame: pl.DataFrame, keys: Fields) -> pl.DataFrame:
     hashes = np.zeros(frame.height, np.uint64)
-    with origin.comparing():
-        for column in columns_of(frame, keys):
+    for column in columns_of(frame, keys):
+        try:
             hashes = mixed(hashes, hashes_of(column))
+        except TypeError as error:
+            cause = TypeError(
+                f"`{shown_names(keys).get(column.name, 'key')}` holds objects that cannot be kept "
+                "as keys. Group by text, numbers, times, tuples or dataclasses"
+            )
+            raise origin.failure({}, cause) from error
     return with_column(frame, HASH, hashes.view(np.int64))
 
 
