@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from scaldbook.dsl import running
-from scaldbook.dsl.stream_handle import StreamHandle
-from scaldbook.dsl.stream_hosts import LocalStream, RayStream
+from scaldbook.dsl.stream_handle import LocalStream, RayStream, StreamHandle
 from scaldbook.errors import PlanError
 from scaldbook.plan.nodes import Node
 from scaldbook.runners import ray, witnesses
