@@ -1,21 +1,19 @@
 """The window functions, which `annotate` computes for each row from its place in its group."""
 
-from collections.abc import Callable
+import math
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 
 from scaldbook.dsl import arguments
 from scaldbook.dsl.aggregators import Aggregation, Input
-from scaldbook.dsl.arguments import Verbatim, our_call
+from scaldbook.dsl.arguments import Verbatim
 from scaldbook.errors import PlanError
 from scaldbook.plan import analytics
-from scaldbook.plan.analytics import Analytic, Edge, Frame, Framed, Picked, Ranking, Rows
+from scaldbook.plan.analytics import Analytic, Distance, Edge, Frame, Framed, Picked, Ranking, Rows
 from scaldbook.plan.fields import Fields, hidden
 from scaldbook.plan.nodes import Order
 from scaldbook.plan.steps import Call
-
-Distance = int | float | Decimal | timedelta
 
 
 class Lowered(NamedTuple):
@@ -250,14 +248,12 @@ class Moving(_OverFrame):
         by_value: bool = False,
     ) -> None:
         sides = {"before": before, "after": after}
-        shown = {side: Verbatim(far) for side, far in sides.items() if far or far is None}
+        given = {side: far for side, far in sides.items() if far or far is None}
+        shown = {side: Verbatim(repr(far).removeprefix("datetime.")) for side, far in given.items()}
         super().__init__(aggregator, **shown, by_value=by_value or None)
         self._by_value = by_value or any(isinstance(far, timedelta) for far in sides.values())
-        check = _distance if self._by_value else arguments.count
-        self._sides: dict[str, Any] = {
-            side: None if far is None else check(side, far)  # type: ignore[arg-type]
-            for side, far in sides.items()
-        }
+        start, end = (_edge(side, far, self._by_value) for side, far in sides.items())
+        self._frame = Frame(start, end)
 
     def lowered(self, name: str, fields: Fields, order: Order) -> Lowered:
         if self._by_value and len(order.fields) != 1:
@@ -265,32 +261,16 @@ class Moving(_OverFrame):
                 f"{self!r} measures distances in the field of `sort_by`, so it needs just one, "
                 f"and the group has {len(order.fields)}."
             )
-        limits: list[Call] = []
-
-        def edge(side: str) -> Edge:
-            far, back = self._sides[side], side == "before"
-            if far is None:
-                return None
-            if not self._by_value:
-                return Rows(-far if back else far)
-            if not far:
-                return analytics.Peers(0)
-            field = hidden(f"{name}/{side}")
-            limits.append(our_call(_moved(far, down=back != order.reverse[0]), order.fields, field))
-            return analytics.Reach(order.fields[0], field)
-
-        calls, analytic = over(Frame(edge("before"), edge("after")), self._aggregator, name, fields)
-        return Lowered(calls + limits, analytic)
+        return over(self._frame, self._aggregator, name, fields)
 
 
-def _distance(what: str, far: Any) -> Distance:
-    zero = timedelta() if isinstance(far, timedelta) else 0
-    if isinstance(far, bool) or not isinstance(far, Distance) or far != far or far < zero:  # type: ignore[operator]
-        raise PlanError(f"`{what}` needs a number or a timedelta of 0 or more, not {far!r}.")
-    return far
-
-
-def _moved(far: Any, down: bool) -> Callable[[Any], Any]:
-    if down:
-        return lambda key: None if key is None else key - far
-    return lambda key: None if key is None else key + far
+def _edge(side: str, far: Any, by_value: bool) -> Edge:
+    if far is None:
+        return None
+    sign = -1 if side == "before" else 1
+    if not by_value:
+        return Rows(sign * arguments.count(side, far))
+    is_number = isinstance(far, int | float | Decimal) and math.isfinite(far)
+    if isinstance(far, bool) or not (is_number or isinstance(far, timedelta)) or far < far * 0:
+        raise PlanError(f"`{side}` needs a number or a timedelta of 0 or more, not {far!r}.")
+    return analytics.Within(sign * far) if far else analytics.Peers(0)

@@ -4,6 +4,8 @@ A row's peers are those that tie with it in the order. With no order, all rows a
 """
 
 from dataclasses import dataclass
+from datetime import timedelta
+from decimal import Decimal
 from typing import Literal
 
 from scaldbook.algebra.monoid import Combiner
@@ -35,7 +37,17 @@ class Reach:
     limit: str
 
 
-Edge = Rows | Peers | Reach | None
+Distance = int | float | Decimal | timedelta
+
+
+@dataclass(frozen=True)
+class Within:
+    """A `Reach` whose limits are so far along the order's last field. A negative one goes back."""
+
+    distance: Distance
+
+
+Edge = Rows | Peers | Reach | Within | None
 """None is the group's own edge."""
 
 

@@ -2,9 +2,10 @@
 
 import math
 import operator
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from itertools import accumulate
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
@@ -62,6 +63,37 @@ def test_a_timedelta_is_a_distance_in_the_order(start, reverse, counts):
     recent = sb.Moving(sb.Count(), before=timedelta(days=2))
     rows = days.group_all().sort_by("day", reverse=reverse).annotate(n=recent).collect()
     assert [n for _, n in rows] == counts
+
+
+@pytest.mark.parametrize("dtype", [None, *(pl.Datetime(u, "Europe/Paris") for u in ("ms", "ns"))])
+def test_a_timedelta_is_elapsed_time_when_the_clocks_change(dtype):
+    moments = [datetime(2024, 10, 27, tzinfo=UTC) + timedelta(minutes=40 * n) for n in range(5)]
+    times = [moment.astimezone(ZoneInfo("Europe/Paris")) for moment in moments]
+    rows = sb.Rows(pl.DataFrame({"t": moments}).cast(dtype)) if dtype else sb.Rows(times, "t")
+    hour = sb.Moving(sb.Count(), before=timedelta(hours=1))
+    assert [n for _, n in rows.group_all().sort_by("t").annotate(n=hour).collect()] == [
+        1,
+        2,
+        2,
+        2,
+        2,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("keys", "far"),
+    [
+        ([2**63 - 3, 2**63 - 2, 2**63 - 1], 1.5),
+        ([Decimal("0.10"), Decimal("0.40"), Decimal("0.70")], 0.3),
+        ([0.5, 1.0, 1.5], Decimal("0.5")),
+        ([1, 1.5, 2], 0.5),
+        ([date.min, date(1, 1, 2), date(1, 1, 3)], timedelta(hours=47)),
+    ],
+)
+def test_distances_are_exact_in_each_type(keys, far):
+    near = sb.Moving(sb.Count(), before=far, after=far, by_value=True)
+    rows = sb.Rows(keys, "key").group_all().sort_by("key").annotate(n=near).collect()
+    assert [n for _, n in rows] == [2, 3, 2]
 
 
 def test_wide_frames_take_no_quadratic_time():

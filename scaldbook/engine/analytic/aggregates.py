@@ -129,7 +129,7 @@ class _Aggregating:
             raise LimitError(
                 f"The frames of one group of `{self._origin.label}` have {most:,} values in all, "
                 f"and an aggregator that sees each frame whole can take {MOST_LISTED:,}. "
-                "Narrow the frame, or use `scan` for a running fold."
+                "Narrow the frame or, for a running fold in a pipe, use `scan`."
                 f"\n  at {self._origin.place}"
             )
 

@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 
 from scaldbook.algebra.sketches.runs import bounds_of, owners_of
+from scaldbook.engine.analytic.distances import moved
 from scaldbook.engine.analytic.spans import Flags, Places, Spans
-from scaldbook.plan.analytics import PEERS, ROW, Edge, Frame, Peers, Reach, Rows
+from scaldbook.plan.analytics import PEERS, ROW, Edge, Frame, Peers, Reach, Rows, Within
 from scaldbook.plan.nodes import Order
 from scaldbook.values.frames import columns_of
 from scaldbook.values.merge import concat_columns
@@ -80,7 +81,12 @@ class Layout:
                 sets = self.peer_set + self.within_reach(count + past)
                 rows = self._peer_bounds.take(sets, mode="clip")
             case Reach(key, limit):
-                return self._reached(*columns_of(self.table, (key, limit)), past=past)
+                keys, limits = columns_of(self.table, (key, limit))
+                return self._reached(keys, limits, past)
+            case Within(distance):
+                by = -distance if self._order.reverse[-1] else distance
+                keys = self.table.get_column(self._order.fields[-1])
+                return self._reached(*moved(keys, by), past)
         return rows.clip(self.group.starts, self.group.ends)
 
     def within_reach(self, count: int) -> int:
