@@ -141,6 +141,16 @@ def test_other_fields_are_not_added_to_a_file(tmp_path):
         feed.insert(m=0).write(out).start(accept_changes=True)
 
 
+def test_another_sink_does_not_make_a_stream_start_over(tmp_path):
+    rows = Scripted("n").send(1).write(Tsv(tmp_path / "b.tsv"))
+    drained(rows)
+    both = rows.write(Tsv(tmp_path / "a.tsv"))
+    with pytest.raises(PlanError, match="would start over"):
+        both.start()
+    drained(both, checkpoint=tmp_path / ".b.tsv.checkpoint", accept_changes=True)
+    assert (Tsv(tmp_path / "a.tsv").count(), Tsv(tmp_path / "b.tsv").count()) == (0, 1)
+
+
 def test_stores_with_different_histories_cannot_share_a_stream(tmp_path):
     feed = Scripted("n").send(1)
     first, second = (feed.group_all().size().sum_into(Store(tmp_path / x)) for x in "ab")

@@ -44,6 +44,26 @@ def checkpoint_of(roots: Sequence[Node], given: Path | None, home: Path) -> Path
     """Where it is hardest to part from the output. None if the stream writes nothing."""
     writes = [root for root in roots if isinstance(root, Write) and is_endless(root)]
     writes = [write for write in writes if not isinstance(write.sink, NullSink)]
+    folder = _chosen(roots, writes, given, home)
+    for write in writes:
+        if (earlier := _beside(write.sink)) and earlier != folder and earlier.exists():
+            raise PlanError(
+                f"A stream that kept its place in {earlier} wrote {write.sink.label}, and this one "
+                "would start over. Pass that as `checkpoint`, delete it, or write somewhere else."
+            )
+    return folder
+
+
+def _beside(sink: Sink) -> Path | None:
+    if not isinstance(sink, FileSink) or sink.entry.store:
+        return None
+    output = Path(sink.entry.path)
+    return output.parent.resolve() / f".{output.name}.checkpoint"
+
+
+def _chosen(
+    roots: Sequence[Node], writes: Sequence[Write], given: Path | None, home: Path
+) -> Path | None:
     if stores := [write.sink.folder for write in writes if isinstance(write.sink, StoreSink)]:
         if given:
             raise PlanError("A stream into a store keeps its place there. Leave `checkpoint` out.")
@@ -58,11 +78,10 @@ def checkpoint_of(roots: Sequence[Node], given: Path | None, home: Path) -> Path
     if not writes:
         return None
     write = min(writes, key=lambda write: (isinstance(write, Trap), name_of(write.sink)))
-    if isinstance(write.sink, FileSink) and not write.sink.entry.store:
-        output = Path(write.sink.entry.path)
-        return output.with_name(f".{output.name}.checkpoint")
     feeds = sorted({source.token for source in sources if isinstance(source, Feed)})
-    return home / digest(name_of(write.sink), [] if write.sink.path else feeds)
+    return _beside(write.sink) or home / digest(
+        name_of(write.sink), [] if write.sink.path else feeds
+    )
 
 
 def name_of(sink: Sink) -> str:
