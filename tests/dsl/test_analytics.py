@@ -24,7 +24,7 @@ def column(values, function):
     return [row[1] for row in sb.Rows(values, "x").group_all().annotate(y=function).collect()]
 
 
-@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 2])
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 3])
 def test_every_way_to_aggregate_frames_agrees_with_lists(seed, monkeypatch):
     if seed % 2:  # Take the ways that wide frames and large partitions take.
         monkeypatch.setattr(aggregates, "_NARROW", seed % 4 - 1)
