@@ -214,6 +214,7 @@ select a, (select sum(n) from (select count(*) n from u where c > t.a group by r
 select * from t where exists (values (a)) and a not in (select t.b from v)
 select * from t, lateral (values (a), (b)) w(x)
 select a < all ((select 3) union (select 7)), a = some ((select 1) union (select 2)) from t
+select a = any([1, b]), a = some([3]) from t
 select a as z, (select max(c) from u where c < z) from t
 select a, (select count(*) from u where u.a = t.a), sum(b) from t group by a
 select (select max(d) from v where v.a = t.a) as k, count(*) from t group by k

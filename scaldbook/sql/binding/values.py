@@ -219,8 +219,11 @@ class _Binder:
         word, inner = right.key, right.this
         if isinstance(right, exp.Anonymous) and len(right.expressions) == 1:  # As in ALL ((...)).
             word, inner = right.name.lower(), right.expressions[0]
-        if word not in ("any", "some", "all") or not isinstance(inner, _QUERIES):
+        if word not in ("any", "some", "all"):
             return None
+        if not isinstance(inner, _QUERIES):
+            of_list = (exp.All if word == "all" else exp.Any)(this=self.bind(inner))
+            return type(node)(this=self.bind(node.this), expression=of_list)
         if word != "all":
             return self._any(node, inner, type(node))
         opposite = self._any(node, inner, _OPPOSITES[type(node)])
