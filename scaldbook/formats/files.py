@@ -187,7 +187,7 @@ class FileSource(Source):
         self, pieces: Sequence[tuple[Split, dict[str, Any]]], fields: Sequence[str]
     ) -> pl.DataFrame:
         frames = [
-            _filled(frame, constants, fields)
+            with_constants(frame, constants, fields)
             for constants, alike in groupby(pieces, itemgetter(1))
             for frame in self._read_small([split for split, _ in alike])
         ]
@@ -220,7 +220,9 @@ class FileSource(Source):
         for record in chain(*bad.values()):  # Only now, as a sample that fails may be taken again.
             cast(Reject, reject)(*record)
         samples = dict(zip(spans, taken, strict=True))
-        frames = [_filled(s.frame, constants[file], self.fields) for file, s in samples.items()]
+        frames = [
+            with_constants(s.frame, constants[file], self.fields) for file, s in samples.items()
+        ]
         frame = concat_frames(frames or [filled({}, self.fields, 0)])
         read = sum(sample.bytes_read for sample in taken)
         whole = len(files) == len(every) and all(
@@ -251,7 +253,9 @@ def _bounds(constants: dict[str, Any]) -> dict[str, Bounds]:
     return {key: Bounds(value, value) for key, value in constants.items()}
 
 
-def _filled(frame: pl.DataFrame, constants: dict[str, Any], fields: Sequence[str]) -> pl.DataFrame:
+def with_constants(
+    frame: pl.DataFrame, constants: dict[str, Any], fields: Sequence[str]
+) -> pl.DataFrame:
     columns = {column.name: column for column in frame}
     for name in constants.keys() & fields:
         columns[name] = to_column([constants[name]]).new_from_index(0, frame.height)
@@ -274,4 +278,4 @@ class _Filled(Split):
         )
 
     def _all_filled(self, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-        return (_filled(batch, self._constants, self._fields) for batch in batches)
+        return (with_constants(batch, self._constants, self._fields) for batch in batches)

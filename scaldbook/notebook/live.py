@@ -40,7 +40,7 @@ class LiveLaunch(Launch):
     def adopt(self, handle: StreamHandle) -> None:
         """Follows a stream that the cell's own code has started."""
         self._handle = handle
-        self._begin(1, "Starting")
+        self._begin(1, "Streaming")
         self._serve(lambda: handle)
 
     def started(self) -> StreamHandle | None:
@@ -108,7 +108,7 @@ class LiveLaunch(Launch):
                 handle.stop()
                 return
             began, scene = time.monotonic(), replace(scene, progress=handle.progress)
-            if scene.progress.batches > drawn and began >= drawing_due:
+            if self._is_followed and scene.progress.batches > drawn and began >= drawing_due:
                 scene, drawn = self._scene(handle), scene.progress.batches
                 drawing_due = began + (time.monotonic() - began) / _SHARE
             if began >= news_due:

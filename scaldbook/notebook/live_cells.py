@@ -1,6 +1,5 @@
 """Which cell each stream belongs to, so that running the cell again stops it first."""
 
-from contextlib import ExitStack
 from typing import Any
 
 from scaldbook.dsl.stream import streams
@@ -11,14 +10,11 @@ from scaldbook.notebook.live import LiveLaunch
 class CellStreams:
     """It covers every cell, with the magic or without. Where cells have no ids, the text is one."""
 
-    def __init__(self, shell: Any, undo: ExitStack) -> None:
+    def __init__(self, shell: Any) -> None:
         self._shell, self._cell = shell, ""
         self._launches: dict[str, list[LiveLaunch]] = {}
         self._handles: dict[str, list[StreamHandle]] = {}
         self._earlier = streams()
-        for event, callback in ("pre_run_cell", self._before), ("post_run_cell", self._after):
-            shell.events.register(event, callback)
-            undo.callback(shell.events.unregister, event, callback)
 
     def add(self, launch: LiveLaunch) -> None:
         self._launches.setdefault(self._cell, []).append(launch)
@@ -30,8 +26,8 @@ class CellStreams:
         clicked = [launch.started() for launch in launches] if running else []
         return [each for each in running if each not in self._earlier and each not in clicked]
 
-    def _before(self, info: Any) -> None:
-        self._cell = info.cell_id or info.raw_cell
+    def begin_cell(self, name: str) -> None:
+        self._cell = name
         request = self._shell.get_parent() if hasattr(self._shell, "kernel") else {}
         for cell in self._cell, *request.get("metadata", {}).get("deletedCells", ()):
             for launch in self._launches.pop(cell, ()):
@@ -40,6 +36,6 @@ class CellStreams:
                 handle.stop()
         self._earlier = streams()
 
-    def _after(self, _: object) -> None:
+    def end_cell(self) -> None:
         if started := self.started():
             self._handles[self._cell] = started

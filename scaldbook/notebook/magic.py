@@ -47,7 +47,7 @@ class ScaldMagics(Magics):
         self._typed, self._cell_id = "", None
         self._panels: dict[str | None, list[RunPanel]] = {}
         self.undo = ExitStack()
-        self._streams = CellStreams(shell, self.undo)
+        self._streams = CellStreams(shell)
         hooks.install(shell, self.undo)
         self.undo.enter_context(lending(shell.user_global_ns))
         shell.input_transformers_post.append(self._await_if_needed)
@@ -123,6 +123,7 @@ class ScaldMagics(Magics):
     def _before(self, info: Any) -> None:
         """Running a cell again clears its output, so its panels can go."""
         self._typed, self._cell_id = info.raw_cell, info.cell_id
+        self._streams.begin_cell(info.cell_id or info.raw_cell)
         panels = self._panels.pop(info.cell_id, [])
         if info.cell_id and panels:
             for panel in panels:
@@ -132,4 +133,5 @@ class ScaldMagics(Magics):
 
     def _after(self, result: Any) -> None:
         """A step's error may come from `collect` in an ordinary cell too."""
+        self._streams.end_cell()
         end_in_users_function(result and result.error_in_exec)

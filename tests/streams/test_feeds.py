@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import nbformat
 import pytest
 
 import scaldbook as sb
@@ -87,6 +88,15 @@ def test_a_streaming_job_is_tested_on_rows():
     test = sb.JobTest(job).arg("input", "in").arg("store", "counts").arg("follow")
     result = test.source(sb.Watch(sb.TextLine("in")), ["a b", "a"]).run()
     assert sorted(result.sink(sb.Store("counts"))) == [("a", 2), ("b", 1)]
+
+
+def test_a_cell_that_streams_into_a_store_exports_as_a_job(folder):
+    (folder / "a").write_text("x\nx\n")
+    code = "%%scald\nWatch(TextLine('texts')).group_by('line').size().sum_into(Store('counts'))"
+    nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)]), "live.ipynb")
+    main(["export", "live.ipynb", "-o", "live.py"])
+    main(["run", "live.py", "--drain"])
+    assert stored() == {"x": 2}
 
 
 def test_from_topic_to_topic_in_windows_across_a_restart():

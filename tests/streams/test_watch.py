@@ -22,6 +22,8 @@ _seconds = count(1)
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.setattr(arrivals, "_GRACE_SECONDS", 0.02)
+    monkeypatch.setattr("scaldbook.formats.feeds.watch.cursor._GATHER_SECONDS", NEVER)
+    monkeypatch.setattr(arrivals, "_QUICK_SHARE", NEVER)  # A slow look puts off no other.
     (tmp_path / "in").mkdir()
     return tmp_path / "in"
 
@@ -242,6 +244,15 @@ def test_a_quick_look_costs_what_has_changed(folder, monkeypatch):
         chunk = reading.cursor.read(2**20, 60)
     assert list(chunk.marks) == [f"{folder}/1/new"]
     assert len(asked) < 50
+
+
+def test_a_backlog_of_tiny_files_is_not_one_endless_read(folder, monkeypatch):
+    monkeypatch.setattr("scaldbook.formats.feeds.watch.cursor._GATHER_SECONDS", 0)
+    for name in "cab":
+        append(folder / name, f"{name}\n")
+        aged(folder / name)
+    with lines_of(folder) as reading:
+        assert [reading.read() for _ in range(3)] == [[("c",)], [("a",)], [("b",)]]
 
 
 def test_a_csv_field_keeps_its_type_across_files_and_restarts(folder):

@@ -99,7 +99,7 @@ def _cells(body: list[Statement], args: str) -> str:
 
 
 def is_write(node: ast.AST) -> bool:
-    return isinstance(node, ast.Attribute) and node.attr == "write"
+    return isinstance(node, ast.Attribute) and node.attr in ("write", "sum_into")
 
 
 def _as_parameter(statement: Statement, args: str) -> str:

@@ -18,7 +18,7 @@ from scaldbook.formats.feeds.watch.tap import Watched
 from scaldbook.formats.frames import filled
 from scaldbook.formats.paths import File
 
-_RETRY_SECONDS = 0.5
+_RETRY_SECONDS, _GATHER_SECONDS = 0.5, 0.5
 _LEAST_BLOCK_BYTES = 2**19
 
 
@@ -48,14 +48,7 @@ class WatchCursor(Cursor):
             self._look()
             for fault in arrivals.take_losses():
                 splits.append(Decoded(filled({}, self._fields, 0), 1, [fault]))
-            size, now = 0, time.monotonic()
-            for unread in [each for each in arrivals.unread.values() if each.due <= now]:
-                for split in self._rows(unread):
-                    splits.append(split)
-                    if (size := size + split.size) >= most_bytes:
-                        break
-                if size >= most_bytes:
-                    break
+            is_behind = self._gather(splits, most_bytes)
             if splits or arrivals.marks or (now := time.monotonic()) >= deadline:
                 break
             time.sleep(max(0, min(deadline, arrivals.due) - now))
@@ -66,9 +59,21 @@ class WatchCursor(Cursor):
         waiting = arrivals.unread.values()
         self._lag = sum(map(arrivals.bytes_left, waiting))
         self.trouble = arrivals.trouble or next((u.trouble for u in waiting if u.trouble), "")
-        behind = [self._name] * (size >= most_bytes)
+        behind = [self._name] * is_behind
         shared = [part for split in splits for part in split.cut(CORES // len(splits))]
         return Chunk({self._name: shared} if shared else {}, marks, frozenset(behind))
+
+    def _gather(self, splits: list[Decoded], most_bytes: int) -> bool:
+        """Tells whether it stopped early. Tiny files use up the time before the bytes."""
+        size, now = 0, time.monotonic()
+        for unread in [each for each in self._arrivals.unread.values() if each.due <= now]:
+            if size and time.monotonic() > now + _GATHER_SECONDS:
+                return True
+            for split in self._rows(unread):
+                splits.append(split)
+                if (size := size + split.size) >= most_bytes:
+                    return True
+        return False
 
     def _look(self) -> None:
         new = [end for end in self._ends if end.sizes is None]

@@ -13,7 +13,7 @@ from scaldbook.formats.feeds.decoded import Decoded, Rejected
 from scaldbook.formats.feeds.watch.progress import Progress
 from scaldbook.formats.feeds.watch.settling import finished_part
 from scaldbook.formats.feeds.watch.tap import Watched
-from scaldbook.formats.files import FileSource, _filled
+from scaldbook.formats.files import FileSource, with_constants
 from scaldbook.formats.frames import filled
 from scaldbook.formats.lines import CR, LF
 from scaldbook.formats.parquet.source import ParquetSource
@@ -164,7 +164,7 @@ class Reader:
                 constants[key] = self._typed(file, key, value)
         if path_field := self._watched.input.path_field:
             constants[path_field] = file.path
-        return _filled(frame, constants, self._fields)
+        return with_constants(frame, constants, self._fields)
 
     def _typed(self, file: File, key: str, value: Any) -> Any:
         if value is None or key not in self._fields:
