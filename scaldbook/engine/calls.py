@@ -95,7 +95,9 @@ def _by_columns(
         column = dtypes.keep_where(~pl.int_range(batch.height, eager=True).is_in(failed), column)
     if not call.ours and not call.helpers:
         context.tally.count(origin, batch.height, 0)
-    return column.cast(pl.Boolean).fill_null(False) if goal is Goal.TRUTH else column
+    if goal is Goal.TRUTH and column.has_nulls():
+        return column.cast(pl.Boolean).fill_null(False)
+    return column
 
 
 def compiled(call: Call, batch: Batch, goal: Goal, context: Context) -> Evaluation | None:

@@ -19,7 +19,7 @@ from scaldbook.lambdas.vectors.columns import read, write
 from scaldbook.lambdas.vectors.operands import ABSENT, Constant, Operand, type_name
 from scaldbook.lambdas.vectors.rows import Rows, Run
 
-__all__ = ["Constant", "Evaluation", "Goal", "NotCompilable", "evaluate"]
+__all__ = ["Evaluation", "Goal", "NotCompilable", "evaluate"]
 
 _log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class Evaluation:
 
 
 def evaluate(
-    function: Function, arguments: Sequence[pl.Series | Constant], rows: int, goal: Goal
+    function: Function, arguments: Sequence[pl.Series], rows: int, goal: Goal
 ) -> Evaluation:
     """Call the function on each of `rows` rows without calling it, or raise `NotCompilable`.
 
@@ -61,13 +61,13 @@ def evaluate(
 
 
 def interpret(
-    function: Function, arguments: Sequence[pl.Series | Constant], count: int, goal: Goal
+    function: Function, arguments: Sequence[pl.Series], count: int, goal: Goal
 ) -> Evaluation:
     """`evaluate` with no safety net."""
     run = Run(Caller(inline), function.cache)
     rows = Rows(run, count, np.zeros(count, bool))
     with np.errstate(all="ignore"):  # Guards, not warnings, deal with overflow and the like.
-        operands = [each if isinstance(each, Constant) else read(rows, each) for each in arguments]
+        operands = [read(rows, argument) for argument in arguments]
         try:
             result = run.call(rows, Constant(function.call), *operands)
             column = _column_for(goal, rows, result)

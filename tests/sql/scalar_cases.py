@@ -31,7 +31,7 @@ CASES = {
         p * (1 - q) * (1 + p); 1 + 2 * 3; 0.1 + 0.2; 1e3; 7 / 2; -9223372036854775808 + n
         p::DECIMAL(38, 2) * 10000000000000000000000000000000000; i::HUGEINT * j; n + NULL
         i & j; i | j; xor(i, j); ~i; n << m; i >> n; bit_count(i); n ** 2; add(n, m); subtract(n, m)
-        multiply(n, m); divide(n, m); mod(n, m)
+        p * -q * i::INT; multiply(n, m); divide(n, m); mod(n, m)
     """,
     "maths": r"""
         abs(i); abs(x); abs(p); sign(i); sign(x); sign(q); ceil(x); floor(x); ceil(q); floor(q)
@@ -113,6 +113,7 @@ CASES = {
         strftime(ts, '%I%p %g'); strptime(strftime(ts, '%d/%m/%Y %H'), '%d/%m/%Y %H')
         strptime(stamp, '%Y-%m-%d'); try_strptime(stamp, '%Y-%m-%d %H:%M:%S.%f')
         strptime('Mar 2020', '%b %Y'); strptime('2020 +02', '%Y %z'); strptime('5 PM', '%I %p')
+        strftime('%Y', d); strptime('69', '%y'); to_decades(n::INT); to_milliseconds(u)
     """,
     "lists": r"""
         [n, m]; [n, p]; []; [s, NULL]; list_value(n); l[1]; l[n]; l[n:m]; l[2:]; l[:-2]; len(l)
@@ -131,6 +132,7 @@ CASES = {
         list_any_value(l); list_var_samp(l); list_var_pop(l); list_stddev_samp(l)
         list_stddev_pop(l); list_bool_and([b, c]); list_bool_or([b, c]); list_bit_and(l)
         list_bit_or(l); list_bit_xor(l); list_string_agg(words); list_sum([p, q])
+        n = ANY(l); list_reverse_sort(l); list_sum([i, j]); l IN ([1], [3, 1, 2], [], [2], [5])
         list_aggregate(l, 'sum'); list_aggregate(words, 'string_agg', '|')
     """,
     "documents": r"""

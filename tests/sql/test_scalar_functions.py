@@ -66,6 +66,24 @@ def test_stated_differences(text, value):
     assert repr(over(text)) == repr([value])
 
 
+@pytest.mark.parametrize(
+    ("dialect", "text", "value"),
+    [
+        ("postgres", "7 / 2", 3),
+        ("postgres", "extract(dow FROM DATE '2020-01-05')", 0),
+        ("postgres", "'abc' ~ 'b'", True),
+        ("mysql", "dayofweek('2020-01-05')", 1),
+        ("mysql", "1 / 0", None),
+        ("bigquery", "[5, 6][offset(0)]", 5),
+        ("bigquery", "concat('a', NULL)", None),
+        ("trino", "date_diff('month', DATE '2020-01-15', DATE '2020-02-01')", 0),
+        ("trino", "date_trunc('month', DATE '2020-01-15')", date(2020, 1, 1)),
+    ],
+)
+def test_a_dialects_recorded_differences_are_kept(dialect, text, value):
+    assert repr(call_for(text, dialect).function.call()) == repr(value)
+
+
 MIXED = [
     *(None, 3, 2.5, -(2**63), 2**70, True, "4", "x", Decimal("1.5"), Decimal("2.25")),
     *(

@@ -55,6 +55,12 @@ def test_a_branch_that_a_row_does_not_take_never_raises(condition):
     assert sb.sql(f"SELECT id FROM t WHERE {condition}", t=ages()).collect() == [(1,)]
 
 
+def test_error_raises_its_own_words():
+    query = sb.sql("SELECT CASE WHEN id = 3 THEN error('no ' || id) END FROM t", t=ages())
+    with pytest.raises(sb.StepError, match=r"^ValueError: no 3\n"):
+        query.collect()
+
+
 def checksum(text):
     return zlib.crc32(text.encode()) // len(text)
 
@@ -75,6 +81,12 @@ def test_a_udfs_error_is_its_rows():
     assert "zlib.crc32" in str(raised.value)
     forgiving = sb.sql("SELECT TRY(f(s)) FROM t", t=sb.Rows(["ab", ""], "s"), f=checksum)
     assert forgiving.collect() == [(checksum("ab"),), (None,)]
+
+
+def test_a_preview_takes_a_udfs_value_as_it_is():
+    split = lambda s: {"parts": list(map(zlib.crc32, s.encode().split()))}
+    query = sb.sql("SELECT unnest((f(s)).parts) FROM t", t=sb.Rows(["a b"], "s"), f=split)
+    assert query.preview().rows == [(zlib.crc32(b"a"),), (zlib.crc32(b"b"),)]
 
 
 def test_the_plan_shows_python_only_where_a_udf_needs_it():

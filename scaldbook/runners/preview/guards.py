@@ -47,7 +47,10 @@ class Guard:
                 return value
             makes_rows = makes_rows or isinstance(value, FlatMap | MapStream)
             names = (each.name for each in fields(value) if each.init and each.name != "inputs")
-            changes = {name: guarded(getattr(value, name), makes_rows) for name in names}
+            changes = {  # A helper gives a value, from which its SQL makes the rows.
+                name: guarded(getattr(value, name), makes_rows and name != "helpers")
+                for name in names
+            }
             return replace(value, **changes)
 
         return guarded(node, False)

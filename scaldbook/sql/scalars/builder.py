@@ -61,6 +61,7 @@ class Builder:
     helpers: list[Function] = field(default_factory=list)
     variables: list[str] = field(default_factory=list)
     depth: int = 0
+    _quoted: tuple[exp.Expr | None, str] = None, ""
 
     def term(self, node: exp.Expr) -> Term:
         if isinstance(node, exp.Identifier) and node.name.lower() in self.variables:
@@ -120,11 +121,14 @@ class Builder:
 
     def text(self, node: exp.Expr) -> str:
         """The node as the user wrote it, as nearly as sqlglot can tell."""
+        if self._quoted[0] is node:  # One node may become many terms.
+            return self._quoted[1]
         written = node.transform(_as_written)
         text = redacted(
             written.sql(self.dialect, False, comments=False, unsupported_level=ErrorLevel.IGNORE)
         )
-        return text if len(text) <= _QUOTED else f"{text[: _QUOTED - 3]}..."
+        self._quoted = node, text if len(text) <= _QUOTED else f"{text[: _QUOTED - 3]}..."
+        return self._quoted[1]
 
     def apply(
         self, node: exp.Expr, name: str, *arguments: Term, forgives: Forgiven = (), **options: Any

@@ -12,7 +12,7 @@ from scaldbook.credentials import redacted
 from scaldbook.sql.scalars import kinds
 from scaldbook.sql.scalars.columns import groups_of, length_of, placed, spread, taken
 from scaldbook.sql.scalars.kinds import MismatchError
-from scaldbook.sql.scalars.table import Kernel, RowsError
+from scaldbook.sql.scalars.table import Kernel, RaisedError, RowsError
 from scaldbook.values import dtypes
 from scaldbook.values.codec import to_values
 
@@ -124,6 +124,8 @@ class Invocation(NamedTuple):
 
     def _failure(self, rows: pl.Series, error: RowsError, columns: Columns) -> Failure:
         def described(place: int) -> Exception:
+            if isinstance(error, RaisedError):
+                return error.kind(redacted(error.reason))
             row = rows[place]
             values = (to_values(c if len(c) == 1 else c.slice(row, 1))[0] for c in columns)
             given = ", ".join(map(_brief, values))

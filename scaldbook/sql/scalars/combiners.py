@@ -111,8 +111,8 @@ class CoMoments(Reducer):
         return pl.when(counts.sum() > 0).then(pl.struct(parts))
 
     def reduce(self, values: Iterator[Any]) -> Any:
-        count, y, x, yy, xx, xy = 0, 0.0, 0.0, 0.0, 0.0, 0.0
-        theirs: list[float]
+        count: Any = 0
+        y, x, yy, xx, xy = 0.0, 0.0, 0.0, 0.0, 0.0
         for value in values:
             more, their_y, their_x, *theirs = value if self.merges else (1, *value, 0.0, 0.0, 0.0)
             dy, dx, share = their_y - y, their_x - x, more / (count + more)

@@ -38,6 +38,14 @@ def _each(
     return EachItem(build.apply(body.parent or body, ":items", lists), names, term, filters, first)
 
 
+@rule(exp.EQ)
+def _equal(build: Builder, node: exp.EQ) -> Term:
+    """`x = ANY(list)` has the NULLs of `IN`, and is false for no list."""
+    if not isinstance(node.expression, exp.Any):
+        return build.by_table(node, ":= this expression")
+    return build.apply(node, ":any", build.term(node.this), build.term(node.expression.this))
+
+
 @rule(exp.Bracket)
 def _subscript(build: Builder, node: exp.Bracket) -> Term:
     if len(node.expressions) != 1:

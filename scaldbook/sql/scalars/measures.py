@@ -156,7 +156,8 @@ def _checked(use: Use, given: list[exp.Expr], function: exp.Expr) -> Use:
         return replace(use, arguments=several)
     if len(arguments) - aggregator.values not in aggregator.settings:
         raise SqlError(function, f"{use.name} cannot take {len(arguments)} arguments.")
-    if use.distinct and (aggregator.values > 1 or use.name == "count_if"):
+    is_top = use.name in ("min", "max") and len(arguments) > 1
+    if use.distinct and (aggregator.values > 1 or use.name.endswith("count_if") or is_top):
         raise SqlError(function, f"{use.name} cannot take DISTINCT.")
     for place in range(aggregator.values, len(arguments)):
         arguments[place] = _setting(use.name, arguments[place], given[place])

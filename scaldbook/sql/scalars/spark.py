@@ -51,7 +51,7 @@ def _converted(build: Builder, node: exp.Expr, value: Term, dtype: Any) -> Term:
 
 
 def _cast(build: Builder, node: exp.Cast) -> Term:
-    return _converted(build, node, build.term(node.this), dtype_of(node.to, node))
+    return _converted(build, node, build.term(node.this), dtype_of(node.to, node, (10, 0)))
 
 
 def _format(node: exp.Expr) -> Term:
@@ -82,11 +82,13 @@ def _moved(unit: str) -> Rule:
 
 
 def _sum(build: Builder, node: exp.Add | exp.Sub) -> Term:
-    by = node.expression
+    first, by = node.this, node.expression
+    if isinstance(node, exp.Add) and isinstance(first, exp.Interval):
+        first, by = by, first
     if not (isinstance(by, exp.Interval) and by.text("unit").upper().startswith(_WHOLE_DAYS)):
         name = ":+" if isinstance(node, exp.Add) else ":spark_subtract"
         return build.by_table(node, f"{name} this expression")
-    moments, span = build.term(node.this), build.term(by)
+    moments, span = build.term(first), build.term(by)
     span = span if isinstance(node, exp.Add) else build.apply(node, ":negate", span)
     return build.apply(node, ":spark_shift", moments, span)
 
@@ -170,7 +172,7 @@ AGGREGATES = {
     name: name
     for name in (
         *("count", "sum", "avg", "min", "max", "bool_and", "bool_or", "arg_min", "arg_max"),
-        *("first", "last", "any_value", "collect_list", "collect_set", "string_agg"),
+        *("first", "last", "any_value", "collect_list", "collect_set"),
         *("var_samp", "var_pop", "stddev_samp", "stddev_pop", "covar_pop", "covar_samp"),
         *("bit_and", "bit_or", "bit_xor", "approx_count_distinct", "approx_quantile"),
     )

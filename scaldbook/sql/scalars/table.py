@@ -19,6 +19,10 @@ class RowsError(Exception):
         self.rows, self.reason, self.kind = rows, reason, kind
 
 
+class RaisedError(RowsError):
+    """The query's own `error(...)`, whose reason is the whole message."""
+
+
 def check(bad: pl.Series, reason: str, kind: type[Exception] = ValueError) -> None:
     """Fail the bad rows. The function is then called again, on the others."""
     if bad.any():

@@ -19,8 +19,8 @@ def shortest(interval: Term) -> Term:
     return interval
 
 
-@rule(exp.Date)
-def _date(build: Builder, node: exp.Date) -> Term:
+@rule(exp.Date, exp.TsOrDsToDate)
+def _date(build: Builder, node: exp.Expr) -> Term:
     build.allow(node, "this")
     return build.apply(node, ":cast", build.term(node.this), dtype=kinds.DATE)
 
@@ -43,6 +43,13 @@ def _from_epoch(build: Builder, node: exp.UnixToTime) -> Term:
     if node.text("scale") not in names:
         raise build.unknown(node)
     return build.by_table(node, f"{names[node.text('scale')]} this -scale")
+
+
+@rule(exp.TimeToStr)
+def _strftime(build: Builder, node: exp.TimeToStr) -> Term:
+    """DuckDB also takes the format first."""
+    is_swapped = node.this.is_string and "%" in node.this.name
+    return build.by_table(node, "strftime format this" if is_swapped else "strftime this format")
 
 
 @rule(exp.DayOfWeek)

@@ -32,14 +32,16 @@ _TYPES: dict[exp.DType, pl.DataType] = {
 }
 
 
-def dtype_of(node: exp.Expr, place: exp.Expr) -> pl.DataType:
+def dtype_of(node: exp.Expr, place: exp.Expr, bare_decimal: tuple[int, ...] = ()) -> pl.DataType:
     """A type has no place in the text, so an error points at the cast."""
     parts = node.expressions
     if node.this == _Type.DECIMAL:
-        precision, scale, *_ = *(int(part.name) for part in parts), 0, 0
-        if parts and not (1 <= precision <= kinds.DIGITS and scale <= precision):
+        if not (given := tuple(int(part.name) for part in parts) or bare_decimal):
+            raise SqlError(place, "Give the DECIMAL its digits, as in DECIMAL(18, 3).")
+        precision, scale = (*given, 0)[:2]
+        if not (1 <= precision <= kinds.DIGITS and scale <= precision):
             raise SqlError(place, "A DECIMAL has 1 to 38 digits, and no more after its point.")
-        return pl.Decimal(precision or 10, scale)
+        return pl.Decimal(precision, scale)
     if node.this == _Type.ARRAY and parts:
         return pl.List(dtype_of(parts[0], place))
     if node.this == _Type.STRUCT and parts and all(isinstance(p, exp.ColumnDef) for p in parts):

@@ -12,6 +12,7 @@ from scaldbook.sql.scalars.kernels import (  # noqa: F401
     patterns,
     quantiles,
     ranges,
+    searches,
     spark,
     structs,
     summaries,

@@ -116,7 +116,9 @@ def _length(name: str) -> str:
 
 
 @define("date_trunc datetrunc", TEXT.setting, MOMENT)
-def truncated(name: str, moments: pl.Series) -> pl.Series:
+def truncated(name: str, moments: pl.Series, *, input_type_preserved: bool = False) -> pl.Series:
+    if input_type_preserved:
+        return cast(truncated(name, moments), moments.dtype)
     unit, dtype = _length(name), ZONED if moments.dtype == ZONED else TIMESTAMP
     if unit in MONTHS:
         months = months_of(moments)

@@ -152,8 +152,8 @@ def of_items(lengths: pl.Series) -> Iterator[None]:
 @define(":meet", ANY, strict=False)
 def meet(column: pl.Series, dtype: pl.DataType) -> pl.Series:
     """To a type that `kinds.common` gave. Text is never rounded."""
-    if column.dtype.is_decimal() and kinds.scale_of(column.dtype) == kinds.scale_of(dtype):
-        return column.cast(dtype) if dtype.is_decimal() else cast(column, dtype)
+    if isinstance(dtype, pl.Decimal) and (column.dtype.is_decimal() or column.dtype == BIGINT):
+        return column if column.dtype == dtype else exact.upscaled(column, dtype.scale)
     return cast(column, dtype, rounds=False)
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from scaldbook.sql.scalars import kinds
 from scaldbook.sql.scalars.columns import either, is_true, length_of, only, spread
 from scaldbook.sql.scalars.kernels import times
-from scaldbook.sql.scalars.kernels.casts import alike, uniform
+from scaldbook.sql.scalars.kernels.casts import alike
 from scaldbook.sql.scalars.kernels.exact import Operator
 from scaldbook.sql.scalars.kernels.parameters import LIST, TRUTH
 from scaldbook.sql.scalars.kinds import DATE, TIMESTAMP, MismatchError
@@ -18,9 +18,12 @@ from scaldbook.values import dtypes
 from scaldbook.values.merge import concat_columns
 from scaldbook.values.ordering import sorted_rows
 
+_FEW = 4
+"""So many comparisons cost less than a hash."""
 
-def comparable(columns: Sequence[pl.Series]) -> list[pl.Series]:
-    """Columns of one flat type, whose rows Polars compares as SQL does those of these."""
+
+def comparable(columns: Sequence[pl.Series], ordered: bool = True) -> list[pl.Series]:
+    """Columns of one type, whose rows Polars compares as SQL does. It is flat, if `ordered`."""
     if any(column.dtype == DATE for column in columns):
         columns = list(map(_as_date, columns))
     columns = alike(columns)
@@ -29,7 +32,7 @@ def comparable(columns: Sequence[pl.Series]) -> list[pl.Series]:
         return list(map(times.micros_of, columns))
     if kinds.is_mixed(dtype):
         raise MismatchError
-    if not dtype.is_nested():
+    if not dtype.is_nested() or (not ordered and isinstance(dtype, pl.List)):
         return [column.cast(pl.Boolean) for column in columns] if dtype == pl.Null else columns
     ranks, start, parts = _ranks(concat_columns(columns)), 0, []
     for column in columns:
@@ -63,7 +66,8 @@ def _unnamed(column: pl.Series) -> pl.Series:
 
 
 def _comparison(op: Operator) -> Operator:
-    return lambda a, b: op(*comparable([a, b]))
+    ordered = op not in (operator.eq, operator.ne, pl.Series.eq_missing)
+    return lambda a, b: op(*comparable([a, b], ordered))
 
 
 for _name, _op in {
@@ -90,7 +94,9 @@ def is_among(values: pl.Series, constant: pl.Series) -> pl.Series:
     items = dtypes.items_of(constant)[0]
     if items.is_empty():
         return spread(pl.Series([False]), len(values))
-    values, items = comparable([values, uniform(items)])
+    values, items = comparable([values, items])
+    if len(items) <= _FEW:
+        return reduce(operator.or_, (values == items.slice(at, 1) for at in range(len(items))))
     found = values.is_in(items.drop_nulls().implode())
     return only(found, found) if items.has_nulls() else found
 

@@ -9,7 +9,7 @@ from scaldbook.sql.scalars import kinds
 from scaldbook.sql.scalars.columns import in_python
 from scaldbook.sql.scalars.kernels.parameters import INT, TEXT
 from scaldbook.sql.scalars.kinds import BIGINT, BLOB, VARCHAR
-from scaldbook.sql.scalars.table import ANY, Parameter, check, define, refusal
+from scaldbook.sql.scalars.table import ANY, Parameter, RaisedError, check, define
 
 
 def _bytes(column: pl.Series) -> pl.Series:
@@ -99,4 +99,4 @@ def type_of(column: pl.Series) -> pl.Series:
 
 @define("error", TEXT.setting)
 def error(message: str) -> pl.Series:
-    raise refusal(f"says: {message}")
+    raise RaisedError(pl.Series([True]), message)

@@ -2,11 +2,13 @@
 
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Literal
 
+import numpy as np
 import polars as pl
 
-from scaldbook.sql.scalars.columns import either, length_of, spread
+from scaldbook.sql.scalars.columns import either, length_of, only, spread
 from scaldbook.sql.scalars.kinds import BIGINT, DIGITS, DOUBLE, scale_of
 from scaldbook.sql.scalars.table import check, refusal
 from scaldbook.values.dtypes import EXACT_IN_FLOAT
@@ -15,6 +17,7 @@ Operator = Callable[[Any, Any], Any]
 Rounding = Literal["half", "even", "floor", "ceil", "trunc"]
 WIDE = pl.Int128()
 _LIMIT = 10**DIGITS
+_SHORT_DIGITS = 18
 
 
 def wide(value: int) -> pl.Series:
@@ -108,13 +111,56 @@ def remainder(a: pl.Series, b: pl.Series) -> pl.Series:
     return either((rest != 0) & ((a < 0) != (b < 0)), rest - b, rest)
 
 
+def upscaled(column: pl.Series, scale: int) -> pl.Series:
+    """Decimals or integers at a scale that is no less than their own."""
+    with suppress(pl.exceptions.PolarsError):
+        return column.cast(pl.Decimal(DIGITS, scale))
+    return decimal_of(at_scale(column, scale), scale)  # It finds the rows that overflow.
+
+
 def decimal(op: Operator, a: pl.Series, b: pl.Series) -> pl.Series:
     """`+`, `-` or `*` of decimals, one of which may be an integer."""
     scales = scale_of(a.dtype), scale_of(b.dtype)
     if op is operator.mul:
+        if sum(scales) <= DIGITS and (product := _short_product(a, b, sum(scales))) is not None:
+            return product
         return decimal_of(_checked(op, digits_of(a), digits_of(b)), sum(scales))
-    scale = max(scales)
-    return decimal_of(_checked(op, at_scale(a, scale), at_scale(b, scale)), scale)
+    a, b = upscaled(a, max(scales)), upscaled(b, max(scales))
+    with suppress(pl.exceptions.ComputeError):
+        result: pl.Series = op(a, b)
+        return result
+    return decimal_of(_checked(op, digits_of(a), digits_of(b)), max(scales))
+
+
+def _short_digits(column: pl.Series) -> tuple[np.ndarray, int]:
+    """The low 64 bits of the digits, without a copy, and a bound that says if those are all."""
+    dtype = column.dtype
+    if not isinstance(dtype, pl.Decimal):
+        return (column.fill_null(0) if column.has_nulls() else column).to_numpy(), magnitude(column)
+    array = column.rechunk().to_arrow()
+    words = np.frombuffer(array.buffers()[1], np.int64, 2 * len(array), 16 * array.offset)
+    low, high, least = words[::2], words[1::2], int(words.min())
+    is_short = dtype.precision <= _SHORT_DIGITS or (
+        np.array_equal(low >> 63, high) if least < 0 else not high.max()
+    )
+    return low, max(-least, int(words.max())) if is_short else _LIMIT
+
+
+def _short_product(a: pl.Series, b: pl.Series, scale: int) -> pl.Series | None:
+    """In 64 bits, if it fits. Polars would round it to one side's scale, and far more slowly."""
+    import pyarrow as pa
+
+    if not (count := length_of([a, b])):
+        return None
+    (x, x_bound), (y, y_bound) = _short_digits(a), _short_digits(b)
+    if x_bound * y_bound >= 2**63:
+        return None
+    data = pa.allocate_buffer(16 * count)  # Arrow reuses its pages, where NumPy asks for new ones.
+    words = np.frombuffer(data, np.int64)
+    np.right_shift(np.multiply(x, y, out=words[::2]), 63, out=words[1::2])
+    product = pl.Series(pa.Array.from_buffers(pa.decimal128(DIGITS, scale), count, [None, data]))
+    has_nulls = a.has_nulls() or b.has_nulls()
+    return only(a.is_not_null() & b.is_not_null(), product) if has_nulls else product
 
 
 def to_double(column: pl.Series) -> pl.Series:

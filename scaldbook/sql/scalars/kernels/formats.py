@@ -5,7 +5,7 @@ from functools import partial
 
 import polars as pl
 
-from scaldbook.sql.scalars.columns import only
+from scaldbook.sql.scalars.columns import either, only
 from scaldbook.sql.scalars.kernels import times
 from scaldbook.sql.scalars.kernels.casts import cast
 from scaldbook.sql.scalars.kernels.parameters import MOMENT, TEXT
@@ -61,6 +61,8 @@ def _strptime(text: pl.Series, form: str, *, strict: bool) -> pl.Series:
         if used.isdisjoint(letters):
             spelled, text = f"{specifier}|{spelled}", f"{default}|" + text
     moments = text.str.to_datetime(spelled, time_unit="us", strict=False)
+    if "y" in used:  # Polars' two-digit years start in 1970, and DuckDB's in 1969.
+        moments = either(moments.dt.year() == 2069, moments.dt.offset_by("-100y"), moments)
     moments = only(moments.dt.year().is_between(1, 9999), moments)
     if strict:
         check(moments.is_null() & text.is_not_null(), "cannot read the text in that format")

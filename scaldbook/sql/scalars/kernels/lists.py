@@ -14,11 +14,9 @@ from scaldbook.sql.scalars.columns import (
     filled,
     is_true,
     kept_items,
-    length_of,
     only,
     owners_of,
     positions_of,
-    spread,
 )
 from scaldbook.sql.scalars.kernels import structs, text
 from scaldbook.sql.scalars.kernels.casts import alike, cast_any, of_items, uniform
@@ -38,7 +36,7 @@ def opened(lists: pl.Series) -> tuple[pl.Series, pl.Series]:
         return uniform(items), lengths.cast(BIGINT)
 
 
-def _is_list(column: pl.Series) -> bool:
+def is_list(column: pl.Series) -> bool:
     return isinstance(column.dtype, pl.List)
 
 
@@ -63,7 +61,7 @@ def list_value(*columns: pl.Series) -> pl.Series:
 
 @define("length len char_length character_length array_length", ANY, total=True, heeds="outer type")
 def length(column: pl.Series) -> pl.Series:
-    return column.list.len().cast(BIGINT) if _is_list(column) else text.length(TEXT.convert(column))
+    return column.list.len().cast(BIGINT) if is_list(column) else text.length(TEXT.convert(column))
 
 
 @define("list_concat list_cat array_concat array_cat", LIST, strict=False)
@@ -89,7 +87,7 @@ def prepend(item: pl.Series, lists: pl.Series) -> pl.Series:
 def concat(first: pl.Series, *more: pl.Series, coalesce: bool = True) -> pl.Series:
     """With `coalesce` a NULL counts as empty. Without, it makes the result NULL."""
     columns = [first, *more]
-    if any(map(_is_list, columns)):
+    if any(map(is_list, columns)):
         joined = list_concat(*map(LIST.convert, columns))
         present = reduce(operator.and_, (column.is_not_null() for column in columns))
         return joined if coalesce else only(present, joined)
@@ -102,58 +100,10 @@ def concat(first: pl.Series, *more: pl.Series, coalesce: bool = True) -> pl.Seri
 define(":||", ANY, total=True)(lambda a, b: concat(a, b, coalesce=False))
 
 
-def _matches(lists: pl.Series, value: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """Which items are their row's value, or NULL as it is. Also the lengths."""
-    items, lengths = opened(lists)
-    with of_items(lengths):
-        items, values = comparable([items, value.gather(owners_of(lengths))])
-    return items.eq_missing(values), lengths
-
-
-@define("list_contains list_has array_contains array_has", LIST, ANY, total=True)
-def list_contains(lists: pl.Series, value: pl.Series) -> pl.Series:
-    return only(value.is_not_null(), counts_of(*_matches(lists, value)) > 0)
-
-
-@define("contains", ANY, total=True, broadcasts=True)
-def contains(whole: pl.Series, part: pl.Series) -> pl.Series:
-    if not _is_list(whole):
-        return text.contains(TEXT.convert(whole), TEXT.convert(part))
-    count = length_of([whole, part])
-    return list_contains(spread(whole, count), spread(part, count))
-
-
-@define("list_position list_indexof array_position array_indexof", LIST, ANY, strict=False)
-def position(lists: pl.Series, value: pl.Series) -> pl.Series:
-    found, lengths = _matches(lists, value)
-    return kept_items(positions_of(lengths), found, lengths).list.first()
-
-
-def _among(lists: pl.Series, others: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """Which items are in their row's other list, or NULL for a NULL. Also the lengths."""
-    (items, lengths), (theirs, their_lengths) = map(dtypes.items_of, alike([lists, others]))
-    items, theirs = comparable([items, theirs])
-    own = dtypes.tuple_of([owners_of(lengths), items])
-    found = own.is_in(dtypes.tuple_of([owners_of(their_lengths), theirs]).implode())
-    return only(items.is_not_null(), found), lengths
-
-
-@define("list_has_any array_has_any", LIST)
-def has_any(a: pl.Series, b: pl.Series) -> pl.Series:
-    found, lengths = _among(a, b)
-    return only(b.is_not_null(), counts_of(is_true(found), lengths) > 0)
-
-
-@define("list_has_all array_has_all", LIST)
-def has_all(a: pl.Series, b: pl.Series) -> pl.Series:
-    found, lengths = _among(b, a)
-    return only(a.is_not_null(), counts_of(is_true(~found), lengths) == 0)
-
-
 @define("list_extract list_element array_extract", ANY, INT, total=True, heeds="outer type")
 def element(column: pl.Series, place: pl.Series) -> pl.Series:
     """From 1, or from -1 at the end."""
-    if not _is_list(column):
+    if not is_list(column):
         return text.substring(TEXT.convert(column), place, pl.Series([1]))
     items, lengths = dtypes.items_of(column)
     lengths = lengths.cast(BIGINT)
@@ -165,7 +115,7 @@ def element(column: pl.Series, place: pl.Series) -> pl.Series:
 @define(":subscript", ANY, heeds="outer type")
 def subscript(column: pl.Series, key: pl.Series, first: int) -> pl.Series:
     """`first` is the position of a list's first item, in this dialect."""
-    if key.dtype == BIGINT and (_is_list(column) or column.dtype == VARCHAR):
+    if key.dtype == BIGINT and (is_list(column) or column.dtype == VARCHAR):
         return element(column, key if first else only(key >= 0, key.clip(0, 2**62) + 1))
     return structs.members(column, key)
 
@@ -175,7 +125,7 @@ def sliced(column: pl.Series, first: pl.Series, last: pl.Series) -> pl.Series:
     size = length(column)
     start = either(first < 0, size + first, first - 1).clip(0)
     stop = either(last < 0, size + last + 1, last)
-    if not _is_list(column):
+    if not is_list(column):
         return text.between(column, start, stop)
     items, lengths = dtypes.items_of(column)
     owners, places = owners_of(lengths), positions_of(lengths)

@@ -23,6 +23,13 @@ _CLOCK = (
     r"\s*(?:Z|UTC|(?<sign>[+-])(?<hours>[0-9]{2})(?::?(?<minutes>[0-9]{2}))?)?"
 )
 _DAY = r"(?<year>[0-9]{1,4})[-/ ](?<month>[0-9]{1,2})[-/ ](?<day>[0-9]{1,2})"
+_ISO_DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
+_ISO_CLOCK = r"(?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]{1,6})?"
+_USUAL_FORMS = {
+    f"^{_ISO_DAY}$": "%Y-%m-%d",
+    f"^{_ISO_DAY} {_ISO_CLOCK}$": "%Y-%m-%d %H:%M:%S%.f",
+    f"^{_ISO_DAY}T{_ISO_CLOCK}$": "%Y-%m-%dT%H:%M:%S%.f",
+}
 _SPAN = re.compile(
     r"\s*(?:([+-]?)(\d+):(\d\d?)(?::(\d\d?(?:\.\d*)?))?|([+-]?\d+(?:\.\d*)?)\s*([a-z]*))", re.ASCII
 )
@@ -86,9 +93,10 @@ def _day(parts: pl.Expr) -> pl.Expr:
 
 def to_micros(text: pl.Series, zoned: bool = False, timed: bool = True) -> pl.Series:
     """Of timestamps or, if not `timed`, of the start of their days. `zoned` heeds an offset."""
-    usual = only(text.str.len_bytes() == 10, text).str.to_date("%Y-%m-%d", strict=False)
-    if usual.null_count() == text.null_count():
-        return times.micros_of(usual)
+    for shape, form in _USUAL_FORMS.items():
+        if text.str.contains(shape).all():
+            micros = text.str.to_datetime(form, time_unit="us", strict=False).to_physical()
+            return micros if timed else micros - micros % times.DAY
     parts = text.str.extract_groups(rf"^\s*{_DAY}(?:[ T]\s*{_CLOCK})?\s*$")
     return computed(lambda p: _day(p) * times.DAY + _clock(p, zoned) * int(timed), parts)
 

@@ -54,7 +54,7 @@ def members(structs: pl.Series, keys: pl.Series) -> pl.Series:
     """`field`, with a key for each row."""
     if keys.dtype not in (kinds.VARCHAR, kinds.BIGINT):
         raise MismatchError
-    if len(keys) and (keys == keys[0]).all(ignore_nulls=False):
+    if len(keys) and not keys.has_nulls() and (keys == keys[0]).all():
         return field(structs, keys[0])
     return to_column(list(map(_member, to_values(structs), to_values(keys))))
 

@@ -61,8 +61,9 @@ def count(column: pl.Series) -> pl.Series:
 def total(column: pl.Series) -> pl.Series:
     items, lengths = lists.opened(column)
     items = items.cast(BIGINT) if items.dtype in (pl.Boolean, pl.Null) else NUMBER.convert(items)
-    if items.dtype == DOUBLE:
-        return _each(items, lengths, pl.Expr.sum)
+    is_small = items.dtype == BIGINT and exact.magnitude(items) * len(items) < 2**63
+    if is_small or items.dtype == DOUBLE:
+        return only(count(column) > 0, dtypes.list_of(items, lengths).list.sum())
     digits = exact.digits_of(items)
     roughly = _each(digits.cast(DOUBLE), lengths, pl.Expr.sum)
     check(roughly.abs() >= 1e38, f"needs more than {kinds.DIGITS} digits", OverflowError)
