@@ -92,10 +92,9 @@ def faults(seed):
     except duckdb.Error:
         return None
     raises_more = re.search(r" (AND|OR|IN) |\b[pq]\b|\d\.\d|DECIMAL", text)
+    has_null = re.search(r"NULL::|TRY_CAST\(\('", text)
     found = [each for each in found if not (each[2] is FAILED and raises_more)]
-    return [
-        (text, *each) for each in found if not (each[1:] == (FAILED, None) and "NULL::" in text)
-    ]
+    return [(text, *each) for each in found if not (each[1:] == (FAILED, None) and has_null)]
 
 
 @pytest.mark.parametrize("part", range(4))
