@@ -394,7 +394,7 @@ class Pipe(BasePipe):
         """Declare a sink that merges this aggregate's results, by key, with those in the store.
 
         Input that the store has had is left out, so a job may run again. `batch` names this run's
-        input, for when the store could not tell: then the name alone decides.
+        input, for when the store could not tell: each name is added once.
 
         >>> sums = Rows([("a", 1), ("a", 3)], ["key", "n"]).group_by("key").mean("n")
         >>> _ = sums.sum_into(Store("means"), batch="Monday").run()

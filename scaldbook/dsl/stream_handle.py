@@ -16,7 +16,6 @@ from scaldbook.errors import PlanError
 from scaldbook.formats.frames import filled
 from scaldbook.formats.store.database import Database
 from scaldbook.runners import ray
-from scaldbook.runners.local import LocalBackend
 from scaldbook.runners.ray.files import wait_until
 from scaldbook.runners.streams import views
 from scaldbook.runners.streams.batches import RECENT_ROWS
@@ -24,8 +23,7 @@ from scaldbook.runners.streams.cutting import Cut
 from scaldbook.runners.streams.job import StreamRun
 from scaldbook.runners.streams.modes import Flow
 from scaldbook.runners.streams.progress import StreamProgress
-from scaldbook.runners.streams.serving import Background, OnBatch
-from scaldbook.runners.streams.stream import Stream
+from scaldbook.runners.streams.serving import Background, OnBatch, close_stopped
 from scaldbook.values import export
 from scaldbook.values.codec import to_rows, to_values
 from scaldbook.values.merge import concat_frames
@@ -244,8 +242,7 @@ class RayStream(StreamHandle):
         self.job.cancel()
         self._clear_up_later()
         if close_windows and self.status == "stopped":
-            with Stream(self._run, LocalBackend(), reads=False) as stream:
-                stream.finish(close_windows)
+            close_stopped(self._run)
 
     @contextmanager
     def _last_commit(self) -> Iterator[tuple[Database, Sequence[pl.DataFrame]]]:

@@ -27,10 +27,10 @@ class Tally:
     calls: Counter[tuple[str, Place, bool]] = field(default_factory=Counter)
     """Rows by a step's label and place, and by whether they were compiled."""
 
-    key_families: defaultdict[tuple[str, int, int], set[str]] = field(
+    key_families: defaultdict[tuple[str, int, *tuple[int, ...]], set[str]] = field(
         default_factory=lambda: defaultdict(set)
     )
-    """The sorts of value by a join's token, the side and the place of the key."""
+    """The sorts of value by a join's token, the side, the place of the key and that of a part."""
 
     rows: Counter[int] = field(default_factory=Counter)
     """The rows that a node gave, by its number."""
@@ -46,13 +46,13 @@ class Tally:
     examples: dict[tuple[int, str], ScaldbookError] = field(default_factory=dict)
     """An error for each key of `trapped`."""
 
-    latest: dict[int, int] = field(default_factory=dict)
-    """The latest event time that a `window` saw, by its number."""
+    times: dict[int, set[int]] = field(default_factory=dict)
+    """In a stream, event times that each `window` saw, by its number: the ends of each stretch."""
 
     late: int = 0
 
-    def saw_time(self, number: int, moment: int) -> None:
-        self.latest[number] = max(moment, self.latest.get(number, moment))
+    def saw_times(self, number: int, moments: Iterable[int]) -> None:
+        self.times.setdefault(number, set()).update(moments)
 
     def count(self, origin: Origin, compiled: int, python: int) -> None:
         self.calls[origin.label, origin.place, True] += compiled
@@ -65,8 +65,8 @@ class Tally:
         self.trapped.update(other.trapped)
         self.examples = other.examples | self.examples
         self.late += other.late
-        for number, moment in other.latest.items():
-            self.saw_time(number, moment)
+        for number, moments in other.times.items():
+            self.saw_times(number, moments)
         for name, total in other.counters.items():
             self.counters[name] += total
         for key, families in other.key_families.items():
@@ -92,7 +92,7 @@ class Context:
 
     position: Position | None = None
 
-    watermarks: Mapping[int, int] = field(default_factory=dict)
+    watermarks: Mapping[int, int] | None = None
     """In a stream, the time up to which each `window` has closed, by its number."""
 
     refused: set[str] = field(default_factory=set)

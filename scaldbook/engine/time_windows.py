@@ -14,6 +14,7 @@ from scaldbook.engine.context import Context
 from scaldbook.plan.fields import Fields
 from scaldbook.plan.origin import Origin
 from scaldbook.plan.time_windows import (
+    DAY,
     EPOCH,
     LAST_SECOND,
     MICROSECOND,
@@ -53,9 +54,10 @@ def place(step: Window, batch: Batch, context: Context) -> Placed:
         firsts = ((moments - length) // slide + 1) * slide
         counts = (moments - firsts) // slide + 1
     counts[list(failures)] = 0
-    if len(timed := np.delete(moments, list(failures)) if failures else moments):
-        context.tally.saw_time(origin.number, int(timed.max()))
-    if (watermark := context.watermarks.get(origin.number)) is not None:
+    timed = np.delete(moments, list(failures)) if failures else moments
+    if context.watermarks is not None and len(timed):
+        context.tally.saw_times(origin.number, _outline(timed))
+    if (watermark := (context.watermarks or {}).get(origin.number)) is not None:
         closed = (watermark - length - firsts) // slide + 1 if slide else moments < watermark
         missed: Moments = np.clip(closed, 0, counts).astype(np.int64)
         firsts, counts = firsts + missed * (slide or 0), counts - missed
@@ -70,6 +72,15 @@ def place(step: Window, batch: Batch, context: Context) -> Placed:
         starts += (np.arange(len(starts)) - (counts.cumsum() - counts).repeat(counts)) * slide
     bounds = (Arrow(_like(times, spans, each)) for each in (starts, starts + length))
     return Placed(counts, dict(zip(step.call.outputs, bounds, strict=True)))
+
+
+def _outline(moments: Moments) -> list[int]:
+    """The first and last of each stretch of up to a day, which shows a time that stands apart."""
+    if (last := int(moments.max())) - (first := int(moments.min())) <= DAY:
+        return [first, last]
+    ordered = np.sort(moments)
+    breaks = np.flatnonzero(np.diff(ordered // DAY))
+    return [first, last, *ordered[breaks].tolist(), *ordered[breaks + 1].tolist()]
 
 
 def _read(origin: Origin, times: pl.Series, batch: Batch) -> tuple[Moments, Failures]:

@@ -12,6 +12,9 @@ from scaldbook.formats.paths import File
 Marks = Mapping[str, str]
 """How far each partition or file has been read, by a name that no other input in the world has."""
 
+SUMMED = "summed "
+"""Before the path of a file that a batch job has summed, for a feed that it may be moved to."""
+
 
 class Lag(NamedTuple):
     """What waits to be read, such as `Lag(120, "messages")`."""
@@ -75,6 +78,10 @@ class Feed(Source):
         One that picks its own start, such as a topic's end, gives it as its first chunk's marks.
         """
 
+    def files(self) -> Sequence[File]:
+        """Those that it has now, if it reads files."""
+        return ()
+
     def size(self) -> int:
         raise self.endless()
 
@@ -86,11 +93,3 @@ class Feed(Source):
             f"{self.label} has no end, so a run of it would never finish. "
             "Call start() to run it as a stream, or preview() to see a few seconds of it."
         )
-
-
-def stamp_of(file: File) -> str:
-    """The mark, under its path, of a file that was read to its end.
-
-    A feed may add `#` and what else it needs. A space in that means the file was read in part.
-    """
-    return f"{file.size}:{file.changed[0]}:{0 if file.store else file.changed[1]}"

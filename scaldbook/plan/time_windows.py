@@ -14,6 +14,7 @@ START, END = BOUNDS = "window_start", "window_end"
 
 MICROSECOND = timedelta(microseconds=1)
 SECOND = 10**6
+DAY = 86_400 * SECOND
 EPOCH = datetime(1970, 1, 1)
 LAST_SECOND = 253_402_300_800
 """The end of the year 9999. A larger number is no count of seconds."""

@@ -67,14 +67,16 @@ def serving(scratch):
         ) as server,
     ):
         try:
-            files.wait_until(
-                lambda: "is running at" in log.read_text() or server.poll() is not None, PATIENCE
-            )
             record = scratch / "runtime" / f"jpserver-{server.pid}.json"
+            files.wait_until(lambda: _is_written(record) or server.poll() is not None, PATIENCE)
             assert record.exists(), log.read_text()
             yield json.loads(record.read_text())
         finally:
             server.terminate()
+
+
+def _is_written(record):
+    return record.exists() and record.read_text().rstrip().endswith("}")
 
 
 class Notebook:

@@ -14,6 +14,8 @@ import scaldbook as sb
 from scaldbook import credentials
 from scaldbook.formats.feeds.kafka import cursor, survey
 from scaldbook.formats.feeds.kafka.merge import Merge, Partition
+from scaldbook.runners.ray.remote import disks
+from scaldbook.runners.run import Run
 from tests.streams.feeds import PATIENCE, MockCluster, Reading, until
 
 NOON = datetime(2024, 5, 1, 12, tzinfo=UTC)
@@ -38,6 +40,16 @@ def kafka():
 def topic(kafka):
     kafka.do("topic_create", name := uuid.uuid4().hex, 3, 1)
     return name
+
+
+def test_a_clusters_nodes_check_that_they_reach_the_topic(kafka, topic):
+    def problems(name):
+        run = Run.of([sb.Kafka(name, kafka.servers).node])
+        return [problem for need in disks.stores(run, ()) for problem in need.problems()]
+
+    assert problems(topic) == []
+    kafka.set_error("absent", KafkaError.UNKNOWN_TOPIC_OR_PART)
+    assert "cannot be read" in problems("absent")[0]
 
 
 def test_keys_values_times_and_tombstones(kafka, topic):

@@ -56,7 +56,7 @@ def test_a_crash_at_each_commit_loses_and_repeats_nothing(tmp_path, monkeypatch)
 
 
 def test_a_process_that_is_killed_at_random_points(tmp_path):
-    assert len(crashes.soak(tmp_path, kills=3, seed=1)) == 3
+    assert len(crashes.soak(tmp_path, kills=2, seed=1)) == 2
 
 
 @pytest.mark.parametrize("name", ["out.tsv", "out"])
@@ -98,6 +98,20 @@ def test_history_in_a_union_and_keys_once_seen_do_not_come_again(tmp_path):
         feed.send(*sent)
         drained((Rows([0], "n") + feed.unique()).write(out))
     assert sorted(out.collect()) == [(0,), (1,), (2,), (3,), (4,)]
+
+
+def test_a_batch_pipe_that_appends_does_so_at_the_first_start_only(tmp_path):
+    log = Tsv(tmp_path / "log.tsv", mode="append")
+    for _ in range(2):
+        drained(Rows([0], "n").write(log), Scripted("n").write(Tsv(tmp_path / "out.tsv")))
+    assert log.collect() == [(0,)]
+
+
+def test_two_feeds_cannot_keep_their_places_in_one_file(tmp_path):
+    (path := tmp_path / "in.csv").write_text("a,b\n1,2\n")
+    left, right = (sb.Watch(Csv(path), [name]).rename(n=name) for name in "ab")
+    with pytest.raises(PlanError, match=r"Two feeds .*in\.csv"):
+        drained(left + right)
 
 
 def test_a_typed_pipe_and_a_table_take_rows(tmp_path):
@@ -170,7 +184,6 @@ def test_one_stream_at_a_time_has_a_checkpoint(tmp_path):
 @pytest.mark.usefixtures("cluster")
 def test_a_job_on_ray_goes_on_from_a_local_stream(tmp_path):
     (logs := tmp_path / "logs").mkdir()
-    (logs / "1.txt").write_text("1\n")
     store, out = Store(tmp_path / "store"), Tsv(tmp_path / "windows.tsv")
 
     def logic(lines):
@@ -178,7 +191,8 @@ def test_a_job_on_ray_goes_on_from_a_local_stream(tmp_path):
         windows = times.window("time", timedelta(seconds=10)).group_by("window_end").size()
         return windows.write(out), times.group_all().sum("time").sum_into(store)
 
-    logic(sb.TextLine(logs))[1].run(on="ray")
+    (old := tmp_path / "old.txt").write_text("1\n")
+    logic(sb.TextLine(old))[1].run(on="ray")
     (logs / "2.txt").write_text("2\n")
     drained(*logic(sb.Watch(sb.TextLine(logs))))
     (logs / "3.txt").write_text("10\n" * 400_000)

@@ -170,6 +170,14 @@ def test_a_failure_shows_in_the_handle_and_commits_nothing_of_its_batch(tmp_path
     assert out.collect() == [(1, 4), (2, 2), (4, 1)]
 
 
+def test_an_error_shows_what_the_feed_gave_for_its_row(tmp_path):
+    (tmp_path / "a.txt").write_text("a 1\nb 0\nc 2\n")
+    numbers = sb.Watch(sb.TextLine(tmp_path)).map(n=lambda line: int(line[2:]))
+    with pytest.raises(StepError) as caught:
+        numbers.map(x=lambda n: 1 // n).group_all().sum("x").start().wait()
+    assert caught.value.row == {"line": "b 0", "n": 0}
+
+
 def test_the_handle():
     feed, seen = Scripted("n").send(*range(1500)), []
     stream = feed.start(on_batch=seen.append).drain()

@@ -115,6 +115,8 @@ def test_input_that_might_count_twice_is_refused_until_it_is_named(store, logs):
     named.run()
     with pytest.warns(UserWarning, match="'again' already"):
         named.run()
+    with pytest.raises(WriteError, match="'again' with other input"):
+        words(Rows(["z"], "line")).sum_into(store, batch="again").run()
     assert held(store) == {"a": 2, "b": 2, "c": 1}
 
 
@@ -126,10 +128,14 @@ def test_steps_that_need_all_of_the_input_are_not_run_on_a_part(store, logs):
         job.run()
 
 
-def test_equal_rows_and_a_table_are_summed_once(store, tmp_path):
-    words(Rows(["a"], "line")).sum_into(store).run()
+def test_rows_or_a_table_that_may_be_a_repeat_are_refused(store, tmp_path):
+    (job := words(Rows(["a"], "line")).sum_into(store)).run()
     with pytest.warns(UserWarning, match="nothing was added"):
+        job.run()
+    with pytest.raises(WriteError, match="cannot tell if these are a repeat or new"):
         words(Rows(["a"], "line")).sum_into(store).run()
+    for _ in range(2):
+        words(Rows([], "line")).sum_into(store).run()
     lines = sb.Database(f"sqlite:///{tmp_path}/x.db", "lines", mode="append")
     Rows(["a"], "line").write(lines).run()
     words(lines).sum_into(store).run()

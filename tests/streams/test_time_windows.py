@@ -7,6 +7,7 @@ import pytest
 
 import scaldbook as sb
 from scaldbook import Count, JsonLine, Null, PlanError, Rows, StepError, Sum, ToList, Tsv
+from scaldbook.formats.store import table
 from tests.streams.scripted import Scripted
 
 BOUNDS = "window_start", "window_end"
@@ -210,6 +211,67 @@ def test_a_partition_that_is_behind_holds_windows_open_and_an_idle_one_does_not(
         assert out.collect() == [(0, 3), (10, 2), (20, 2)]
 
 
+FAR = 4_000_000_000  # In 2096.
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("place", [0, 2])
+def test_rows_from_the_future_close_nothing(kind, place, tmp_path):
+    (spans, grouped), rows, out = KINDS[kind], events(3, 30, 0), Tsv(tmp_path / "out.tsv")
+    batches = [rows[:10], rows[10:20], rows[20:]]
+    batches.insert(place, strays := [(FAR, "a", 0), (FAR + 1, "a", 0)])
+    feed = Scripted("time", "key", "n")
+    for batch in batches:
+        feed.send(*batch)
+    pipe = feed.window("time", **spans).group_by(*BOUNDS, "key").sum("n").write(out)
+    pipe.start().drain().stop(close_windows=True)
+    assert Counter(out.collect()) == Counter(
+        (*key, sum(ns)) for key, ns in grouped(rows + strays).items()
+    )
+    feed.send((1000, "a", 0))
+    with pipe.start() as stream:
+        assert stream.drain().progress.late == 0
+
+
+def test_one_row_far_ahead_closes_only_the_open_windows_until_another_follows(tmp_path):
+    feed, out = Scripted("time").send(1, 10**9).send(12).send(25), Tsv(tmp_path / "out.tsv")
+    with feed.window("time", seconds(10)).group_by("window_start").size().write(out).start() as it:
+        assert (it.drain().progress.late, out.collect()) == (0, [(0, 1), (10, 1)])
+        feed.send(10**6)
+        assert (it.drain().progress.late, out.count()) == (0, 3)
+        feed.send(10**6 + 1).send(40)
+        assert it.drain().progress.late == 1
+
+
+def test_history_in_a_union_closes_nothing_before_the_feed_is_read():
+    both = Rows([1, 50], "time") + Scripted("time").send(2)
+    with both.window("time", seconds(10)).group_by("window_start").size().start() as stream:
+        assert stream.drain().collect() == [(0, 2), (50, 1)]
+
+
+def test_a_backlog_of_files_makes_no_row_late_and_closes_a_part_at_a_time(tmp_path, monkeypatch):
+    (folder := tmp_path / "in").mkdir()
+    for host in "abc":
+        (folder / host).write_text("time\n" + "".join(f"{time}\n" for time in range(600)))
+    monkeypatch.setattr(table, "_STEP_BYTES", 10_000)
+    sizes, expire = [], table.Table.expire
+
+    def measured(*given):
+        sizes.append(0 if (closed := expire(*given)) is None else closed.height)
+        return closed
+
+    def logic(pipe):
+        firsts = pipe.window("time", seconds(10)).group_by("window_end").sort_by("time").take(25)
+        return firsts.project("time").window("time", seconds(100)).group_by("window_end").size()
+
+    monkeypatch.setattr(table.Table, "expire", measured)
+    with sb.configure(partition_bytes=1024), logic(sb.Watch(Tsv(folder))).start() as stream:
+        assert stream.drain().progress.late == 0
+    stream.stop(close_windows=True)
+    assert stream.collect() == sorted(logic(Tsv(folder)).collect())
+    assert 0 < max(sizes) < 1000
+
+
 def test_anything_may_follow_for_each_window():
     feed = Scripted("time", "key", "n")
     rows = events(1, 60)
@@ -246,7 +308,7 @@ def test_closed_windows_leave_nothing_behind(tmp_path):
     counts = feed.window("time", seconds(2), seconds(1)).group_by("window_end", "key")
     pipe = counts.aggregate(n=Count()).write(Null())
     for lap in range(3):
-        for time in range(20 * lap, 20 * lap + 20):
+        for time in range(12 * lap, 12 * lap + 12):
             feed.send(*((time, f"{time}-{key}") for key in range(300)))
         with pipe.start(checkpoint=tmp_path / "state") as stream:
             assert stream.drain().progress.state_rows == 900

@@ -10,9 +10,7 @@ from itertools import count
 import pytest
 
 import scaldbook as sb
-from scaldbook.formats.feed import stamp_of
 from scaldbook.formats.feeds.watch import arrivals
-from scaldbook.formats.paths import File
 from tests.streams.feeds import Reading
 
 NEVER = 3600
@@ -209,13 +207,16 @@ def test_a_file_that_is_removed_unread_is_an_error(folder):
     assert "removed with 2 bytes unread" in str(reading.rejected[0][0])
 
 
-def test_it_goes_on_from_a_batch_jobs_marks(folder):
+def test_a_backlog_ends_though_files_keep_coming(folder):
     for name in "ab":
         append(folder / name, "old\n")
-    marks = {str(path): stamp_of(File.at(path)) for path in folder.iterdir()}
-    append(folder / "b", "new\n")
-    with lines_of(folder, marks) as reading:
-        assert reading.drain() == [("new",)]
+    with lines_of(folder) as reading:
+        cursor, behind = reading.cursor._cursor, []
+        for name in "cdef":
+            cursor.end()
+            behind.append(bool(cursor.read(1, 0).behind))
+            append(folder / name, "new\n")
+    assert behind == [True, False, True, False]
 
 
 @pytest.mark.parametrize("pattern", ["", "*.txt", "d*/", "**/*.txt", "_h/*", "a.txt", "[ab].*"])

@@ -44,7 +44,10 @@ from scaldbook.formats.text_source import SurpriseError, TextSource
 Types = dict[int, type[pl.DataType]]
 
 _NATIVE: dict[Kind, type[pl.DataType]] = {kinds.INT: pl.Int64, kinds.FLOAT: pl.Float64}
-_HINT = 'If it means None, pass it in null_values=[...]; for a decimal comma, pass decimal=",".'
+_HINT = (
+    'If it means None, pass it in null_values=[...]; for a decimal comma, pass decimal=",". '
+    "To read the field as text, give it `str` in `types`."
+)
 _UNNAMED = "The row has a value after the last named column. Name all the columns in `fields`."
 _SECOND_LOOK_BYTES = 2**24  # How much is searched for a value that settles a doubt.
 _THOUSANDS = 'Commas in numbers are read as marks between thousands. Pass decimal="." or ",".'
@@ -174,6 +177,13 @@ class CsvSource(TextSource[Records]):
         if unknown := [field for field in fields if field in unsure and field not in self._kinds]:
             self._know(self._files(), unknown)
         return tuple(f for f in fields if f in unsure and self._kinds[f][0] != kinds.TEXT)
+
+    def only(self, files: Sequence[File]) -> Self:
+        """With the types that all of its files suggest."""
+        self._know(self._files(), self.own_fields)
+        part = super().only(files)
+        part._guessed_from = None
+        return part
 
     def steadied(self, known: Mapping[str, str]) -> tuple[Self, dict[str, str]]:
         """For a reader that cannot restart: a copy whose fields stay in their families of kinds.

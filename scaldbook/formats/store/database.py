@@ -130,24 +130,35 @@ class Database:
         self.run("REPLACE INTO facts VALUES (?, ?)", name, json.dumps(value))
 
     def marks(self) -> dict[str, str]:
-        found = self.run("SELECT name, mark FROM marks")
-        return {name.decode(errors="surrogateescape"): mark for name, mark in found}
+        found = self.run("SELECT name, mark FROM marks WHERE typeof(name) = 'blob'")
+        return {_text(name): mark for name, mark in found}
+
+    def summed(self) -> dict[str, tuple[str, str]]:
+        """The marks that batch jobs left, each with its job."""
+        found = self.run("SELECT * FROM marks WHERE typeof(name) = 'blob' AND job != ''")
+        return {_text(name): (mark, job) for name, mark, job in found}
 
     def marked(self, name: str) -> Sequence[str] | None:
         """An input's mark, and the batch job that left it, or "" for a stream."""
         found = self.run("SELECT mark, job FROM marks WHERE name = ?", _bytes(name))
         return found[0] if found else None
 
-    def marked_like(self, stamp: str) -> Sequence[str] | None:
-        """The same for a file that has had another name."""
-        query = "SELECT mark, job FROM marks WHERE mark >= ? AND mark < ?"
-        found = self.run(query, stamp, f"{stamp}$")  # `#` is just before `$`.
+    def marked_like(self, mark: str) -> Sequence[str] | None:
+        """The same for a file that has had another name, and was read wholly or in part."""
+        stamp = mark.partition("#")[0]
+        query = """
+            SELECT mark, job FROM marks WHERE mark >= ?1 || '#' AND mark < ?1 || '$'
+            AND (mark = ?2 OR mark LIKE '% %') ORDER BY mark != ?2
+        """
+        found = self.run(query, stamp, mark)
         return found[0] if found else None
 
     def mark(self, marks: Marks, job: str = "") -> None:
         for name, mark in marks.items():
             if mark:
                 self.run("REPLACE INTO marks VALUES (?, ?, ?)", _bytes(name), mark, job)
+            elif self.fact("shape"):  # A store keeps it, with no name, for `marked_like`.
+                self.run("UPDATE OR REPLACE marks SET name = mark WHERE name = ?", _bytes(name))
             else:
                 self.run("DELETE FROM marks WHERE name = ?", _bytes(name))
 
@@ -182,6 +193,10 @@ class Database:
 
 def _bytes(name: str) -> bytes:
     return name.encode(errors="surrogateescape")
+
+
+def _text(name: bytes) -> str:
+    return name.decode(errors="surrogateescape")
 
 
 def _locked(folder: Path) -> FileLock:

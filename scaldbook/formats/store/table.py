@@ -5,6 +5,7 @@ Runs at least double in size from the newest to the oldest, so a row is rewritte
 reads, about log2(table / batch) times.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
@@ -30,6 +31,8 @@ NEVER = 2**63 - 1
 _BLOCK_BYTES = 2**20
 _SMALL_BYTES = 2**15  # Rewriting a run this small costs less than keeping one more.
 _CACHED_BYTES = 2**28
+_STEP_BYTES = 2**26
+_SAMPLED = 64  # One row in so many tells when a block's rows expire.
 
 
 class _Rows(NamedTuple):
@@ -54,7 +57,7 @@ Run = list[_Block]
 
 class Table:
     def __init__(self, database: Database, name: str) -> None:
-        self._database, self._name = database, name
+        self.database, self._name = database, name
         self._cache: dict[int, tuple[_Rows, int]] = {}
         self._cached_bytes = 0
         self.rows: int
@@ -91,6 +94,22 @@ class Table:
             size += _bytes(runs[0])
         self.rows += frame.height - replaced
         self._rewrite(runs, new)
+
+    @property
+    def is_large(self) -> bool:
+        return sum(map(_bytes, self._runs)) > _STEP_BYTES
+
+    def steps_to(self, moment: int) -> list[int]:
+        """Moments up to this one, such that each has a bounded part of the rows to `expire`."""
+        sizes = Counter[int]()
+        for block in (block for run in self._runs for block in run if block.soonest <= moment):
+            expiries = self._load(block).frame.get_column(EXPIRY).to_numpy()
+            due = np.sort(expiries[(expiries > self._horizon) & (expiries <= moment)])
+            for expiry in due[::_SAMPLED].tolist():
+                sizes[expiry] += block.bytes * min(_SAMPLED, len(due)) // len(expiries)
+        moments = sorted(sizes)
+        parts = np.cumsum([sizes[each] for each in moments]) // _STEP_BYTES
+        return [moments[place] for place in np.flatnonzero(np.diff(parts))]
 
     def expire(self, moment: int) -> pl.DataFrame | None:
         """Takes out the rows that expire by then, if there are any."""
@@ -144,7 +163,7 @@ class Table:
 
     def _rewrite(self, old: Sequence[Run], new: _Rows | None) -> None:
         """Makes one run, the newest, of the new rows and of runs that were taken off the end."""
-        database, run = self._database, Run()
+        database, run = self.database, Run()
         for frame in _in_blocks(self._merged(old, new)):
             soonest = int(frame[EXPIRY].to_numpy().min()) if EXPIRY in frame.columns else NEVER
             number, size = database.save(frame)
@@ -159,13 +178,13 @@ class Table:
         self._note()
 
     def _note(self) -> None:
-        self._database.note(self._name, (self.rows, self._horizon, self._dead))
+        self.database.note(self._name, (self.rows, self._horizon, self._dead))
 
     def _load(self, block: _Block) -> _Rows:
         if block.frame not in self._cache:
             while self._cached_bytes > _CACHED_BYTES:
                 self._forget(next(iter(self._cache)))
-            self._cache[block.frame] = _Rows.of(self._database.load(block.frame)), block.bytes
+            self._cache[block.frame] = _Rows.of(self.database.load(block.frame)), block.bytes
             self._cached_bytes += block.bytes
         return self._cache[block.frame][0]
 

@@ -29,6 +29,9 @@ from scaldbook.runners.streams.states import Memory, State
 RECENT_ROWS = 1000
 _FAIR_TRIAL = 1000  # The rows before a trap may find that it has taken too many.
 
+Advance = Callable[[int], int | None]
+"""Gives the time up to which the window of that number is to close."""
+
 
 class Batches:
     def __init__(
@@ -72,6 +75,7 @@ class Batches:
         behind = {(feed, name) for feed, chunk in chunks.items() for name in chunk.behind}
         advance = self.clocks.close_all if closes else partial(self.clocks.advance, behind=behind)
         tally, rows, passes = Tally(), 0, list(self._passes(chunks))
+        is_large = any(m.table.is_large for state, m in self._memories.items() if state.window)
         for place, (partition, splits) in enumerate(passes, 1):
             is_last = place == len(passes)
             sources = self._sides | {
@@ -81,14 +85,30 @@ class Batches:
             }
             if is_first and place == 1:
                 sources |= {x: self._batch_pipe(x) for x in self._cut.seeds if self.plan.reads(x)}
-            watermarks = self.clocks.watermarks
-            work = Pass(self.plan, backend, self._run.settings, sources, watermarks, is_first)
-            self._pass(work, partition, advance if is_last else None)
+            work = self._work(backend, sources, is_first)
+            self._pass(work, partition, advance if is_last and not is_large else None)
             tally.add(work.tally)
             rows += self._rows_read(work.tally)
+        for step in self._steps(advance) if is_large else ():
+            self._pass(work := self._work(backend, self._sides, False), None, step.get)
+            tally.add(work.tally)
         self.clocks.save()
         self._check_traps(tally)
         return rows, tally
+
+    def _work(self, backend: Backend, sources: Mapping[str, Source], is_first: bool) -> Pass:
+        watermarks = self.clocks.watermarks
+        return Pass(self.plan, backend, self._run.settings, sources, watermarks, is_first)
+
+    def _steps(self, advance: Advance) -> Iterator[dict[int, int]]:
+        """A backlog's windows close a part at a time, as they may not all fit in memory."""
+        for number in self._cut.windows:
+            if (watermark := advance(number)) is not None:
+                moments = {watermark}
+                for state, memory in self._memories.items():
+                    if state.window and state.window.origin.number == number:
+                        moments.update(memory.table.steps_to(watermark))
+                yield from ({number: moment} for moment in sorted(moments))
 
     def _passes(
         self, chunks: Mapping[str, Chunk]
@@ -103,17 +123,15 @@ class Batches:
                     rest[feed] += splits
         yield None, rest
 
-    def _pass(
-        self, work: Pass, partition: Partition | None, advance: Callable[[int], int | None] | None
-    ) -> None:
+    def _pass(self, work: Pass, partition: Partition | None, advance: Advance | None) -> None:
         for piece, frame in work.results():
             if frame is not None:
                 self._take(work, piece, frame)
             if advance and isinstance(state := piece.taker, State) and state.window:
-                self.clocks.saw(work.tally.latest, partition)
+                self.clocks.saw(work.tally.times, partition)
                 if (watermark := advance(state.window.origin.number)) is not None:
                     work.fill(piece.gives, state.close(self._memories[state].table, watermark))
-        self.clocks.saw(work.tally.latest, partition)
+        self.clocks.saw(work.tally.times, partition)
         if advance:
             for number in self._cut.windows:
                 advance(number)
@@ -159,7 +177,7 @@ class Batches:
         """By the share of all rows since the start, as one bad row may be all of a batch."""
         ledger, total = self._cut.ledger, self._total
         if ledger.covers:
-            total.add(replace(tally, key_families=type(tally.key_families)(set)))
+            total.add(replace(tally, times={}, key_families=type(tally.key_families)(set)))
         if tally.trapped and max(self._rows_read(total), total.trapped.total()) >= _FAIR_TRIAL:
             for trap in ledger.covers:
                 ledger.check(trap, total)

@@ -41,6 +41,7 @@ T = TypeVar("T")
 class Store:
     """Takes the states that `Sums` merges."""
 
+    write: Write
     sink: StoreSink
     sums: Sums
 
@@ -79,7 +80,7 @@ class Cut:
         copies = {ledger.written[node.origin.number]: node for node in self._readers}
         writes = [root for root in roots if isinstance(root, Write) and is_endless(root)]
         stores: dict[Node, Node] = {
-            w: self._store(w.sink, copies[w]) for w in writes if isinstance(w.sink, StoreSink)
+            w: self._store(w, w.sink, copies[w]) for w in writes if isinstance(w.sink, StoreSink)
         }
         for write in writes:
             if write not in stores and (type(write) is Write or copies[write] in ledger.roots):
@@ -97,11 +98,11 @@ class Cut:
             named[f"{state.shape} {counts[state.shape]}"] = state
         return named
 
-    def _store(self, sink: StoreSink, write: Node) -> Node:
+    def _store(self, written: Write, sink: StoreSink, copy: Node) -> Node:
         """Gives a slot for what the store holds. A running aggregate needs no other state."""
-        node = summed_by(write)
+        node = summed_by(copy)
         held, rows = slot(node.origin, node.fields), _only(self._cut(node.input), node.reads)
-        self.pieces.append(Piece(rows, Store(sink, Sums(node)), held.source.token))
+        self.pieces.append(Piece(rows, Store(written, sink, Sums(node)), held.source.token))
         if mode_of(node).flow is Flow.TABLE:
             self._cuts[node] = held
         return held

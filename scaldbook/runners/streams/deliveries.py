@@ -14,6 +14,7 @@ from scaldbook.runners.scheduler import execute
 from scaldbook.runners.streams import views
 from scaldbook.runners.streams.cutting import Cut, Store
 from scaldbook.runners.streams.file_outlets import FileOutlet, FolderOutlet
+from scaldbook.runners.streams.history import follow_history
 from scaldbook.runners.streams.job import StreamRun
 from scaldbook.runners.streams.modes import is_endless
 from scaldbook.runners.streams.outlets import Outlet, RowsOutlet, StoreOutlet
@@ -29,6 +30,8 @@ class Deliveries(ExitStack):
         super().__init__()
         self._run, self._cut, self._checkpoint, self._stream = run, cut, checkpoint, stream
         self.outlets: dict[Write | Store, Outlet] = {}
+        self.seeded: dict[str, str] = {}
+        """The marks of the batch pipes that the stream's first batch will add to its stores."""
         self._is_stale, self._next_rewrite = False, 0.0
         try:
             self._open()
@@ -41,9 +44,9 @@ class Deliveries(ExitStack):
         followers = []
         for store in (taker for taker in takers if isinstance(taker, Store)):
             if store.sink.folder == self._checkpoint.folder:
-                store.sums.claim(self._checkpoint)
+                self._claim(store, self._checkpoint)
                 continue
-            store.sums.claim(database := self.enter_context(Database.to_write(store.sink.folder)))
+            self._claim(store, database := self.enter_context(Database.to_write(store.sink.folder)))
             database.commit()
             followers.append(StoreOutlet(store, database, self._checkpoint, self._stream))
             self.outlets[store] = followers[-1]
@@ -58,6 +61,11 @@ class Deliveries(ExitStack):
         for follower in followers:
             follower.check_history(list(self._cut.feeds.values()))
         self._is_stale = True
+
+    def _claim(self, store: Store, database: Database) -> None:
+        store.sums.claim(database)
+        is_first = not self._checkpoint.fact("progress")
+        self.seeded |= follow_history(self._run, store.write, database, is_first)
 
     def note(self, marks: Marks) -> None:
         """A batch is about to commit."""

@@ -9,6 +9,7 @@ import polars as pl
 
 from scaldbook.engine.context import Batches, Context, Tally
 from scaldbook.engine.traps import rejects_of
+from scaldbook.errors import StepError
 from scaldbook.formats.base import Request, Sample, Source, Split
 from scaldbook.formats.frames import filled
 from scaldbook.formats.rows import RowsSource
@@ -24,6 +25,7 @@ from scaldbook.runners.lanes import Lane, Lanes
 from scaldbook.runners.stages import Stages
 from scaldbook.runners.streams.cutting import Cut, Piece
 from scaldbook.runners.streams.sides import Side
+from scaldbook.runners.tracing import trace
 from scaldbook.runners.walker import Route, Walker
 from scaldbook.settings import Settings
 from scaldbook.values.frames import pick
@@ -33,6 +35,7 @@ class Splits(Source):
     """What a feed gave."""
 
     label = token = "chunk"
+    fields = ()
 
     def __init__(self, splits: Sequence[Split]) -> None:
         self._splits = list(splits)
@@ -43,8 +46,23 @@ class Splits(Source):
     def splits(self, request: Request, target_bytes: int) -> list[Split]:
         return self._splits
 
+    def padded(self, fields: Fields) -> "Splits":
+        """With None for the fields that the feed was not asked for."""
+        return Splits([_Padded(split, split.size, fields) for split in self._splits])
+
     def sample(self, budget_bytes: int) -> Sample:
         raise NotImplementedError("Nothing previews a chunk.")
+
+
+@dataclass
+class _Padded(Split):
+    split: Split
+    size: int
+    fields: Fields
+
+    def read(self) -> Iterator[pl.DataFrame]:
+        frames = self.split.read_past_errors(lambda *_: None)
+        return (filled(frame.to_dict(), self.fields, frame.height) for frame in frames)
 
 
 @dataclass(frozen=True)
@@ -121,9 +139,25 @@ class Pass(Dataflow):
             if not self._is_reached(root):
                 yield piece, None
                 continue
-            lanes, shrink = self._lanes_of(root), piece.shrink
-            frame = self.collect([lane.then(shrink) for lane in lanes] if shrink else lanes)
+            try:
+                lanes, shrink = self._lanes_of(root), piece.shrink
+                frame = self.collect([lane.then(shrink) for lane in lanes] if shrink else lanes)
+            except StepError as error:
+                self._trace(error)
+                raise
             yield piece, frame if frame.height else None
+
+    def _trace(self, error: StepError) -> None:
+        """Adds to the error's row what else was read of it. A feed cannot be asked for more."""
+        clues, readers = error.clues, self.stages.ledger.readers
+        if not (clues and clues.position):
+            return
+        read, known = readers[clues.position.reader], error.row
+        if isinstance(chunk := self._sources.get(read.source.token), Splits):
+            readers[clues.position.reader] = replace(read, source=chunk.padded(read.source.fields))
+            trace(error, self)
+            error.show({n: x for n, x in error.row.items() if x is not None or n in known})
+            error.clues = None
 
     def rejects(self, trap: Trap) -> pl.DataFrame:
         its_own = partial(rejects_of, self.stages.ledger.covers[trap])
@@ -147,6 +181,8 @@ class Pass(Dataflow):
         return self._held.setdefault(node, self.hold(walker.take(node)))
 
     def lanes(self, node: Node, inputs: Sequence[Lanes]) -> Lanes:
+        if isinstance(node, Read) and isinstance(node.source, Splits):  # For `trace`.
+            return super().lanes(node, ())
         if isinstance(node, Read):
             return self._reading(node, self._sources.get(node.source.token))
         if isinstance(node, Join) and node.left_on:

@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from scaldbook.errors import described
 from scaldbook.runners.backend import Backend
+from scaldbook.runners.local import LocalBackend
 from scaldbook.runners.outcome import Progress
 from scaldbook.runners.streams.job import StreamRun
 from scaldbook.runners.streams.progress import StreamProgress
@@ -46,9 +47,14 @@ class Background:
             return self._changed.wait_for(lambda: self.has_ended, timeout)
 
     def stop(self, close_windows: bool = False) -> None:
+        had_ended = self.has_ended
         self._closes_windows = self._closes_windows or close_windows
         if threading.current_thread() is not self._thread:
             self.wait(None)
+        if close_windows and had_ended and not self.error:
+            closing = close_stopped(self.stream.run)
+            self.stream.progress = closing.progress
+            self.stream.recent += closing.recent
 
     def _serve(self) -> None:
         try:
@@ -82,6 +88,13 @@ class Background:
             with self._changed:
                 self._drained, is_reached = turn, None
                 self._changed.notify_all()
+
+
+def close_stopped(run: StreamRun) -> Stream:
+    """Writes the open windows of a stream that has stopped."""
+    with Stream(run, LocalBackend(), reads=False) as stream:
+        stream.finish(close_windows=True)
+    return stream
 
 
 def serve(

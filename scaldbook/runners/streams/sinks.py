@@ -7,13 +7,17 @@ from scaldbook.formats.store.tap import StoreSink
 from scaldbook.formats.text_sink import TextFormat
 
 
+def mode_of_sink(sink: Sink) -> str:
+    return getattr(sink, "mode", None) or sink.effect()
+
+
 def objection(sink: Sink, is_table: bool) -> str | None:
     """Why the sink cannot take a running aggregate whole, again and again, or else new rows."""
     if isinstance(sink, StoreSink | NullSink):
         return None
-    mode = getattr(sink, "mode", None) or sink.effect()
+    mode = mode_of_sink(sink)
     if is_table:
-        if mode != "replace" or getattr(sink, "keys", ()):
+        if mode != "replace" or (isinstance(sink, FileSink) and sink.keys):
             return (
                 "a running aggregate's rows keep changing, and this sink would keep the old ones. "
                 'Use sum_into(Store(...)), a sink with mode="replace", or a window'

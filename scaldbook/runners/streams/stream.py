@@ -9,10 +9,11 @@ from contextlib import ExitStack, suppress
 from dataclasses import asdict, replace
 
 from scaldbook.engine.context import Tally
-from scaldbook.errors import ScaldbookError
-from scaldbook.formats.base import Request
-from scaldbook.formats.feed import Chunk, Cursor, Lag
+from scaldbook.errors import PlanError, ScaldbookError
+from scaldbook.formats.base import Request, one_listing
+from scaldbook.formats.feed import SUMMED, Chunk, Cursor, Lag, Marks
 from scaldbook.formats.store.database import Database
+from scaldbook.formats.store.tap import StoreSink
 from scaldbook.plan.nodes import Write
 from scaldbook.runners.backend import Backend
 from scaldbook.runners.local import LocalBackend
@@ -22,10 +23,11 @@ from scaldbook.runners.streams import checkpoint
 from scaldbook.runners.streams.batches import Batches
 from scaldbook.runners.streams.cutting import Cut
 from scaldbook.runners.streams.deliveries import Deliveries
-from scaldbook.runners.streams.job import StreamRun
+from scaldbook.runners.streams.job import StreamRun, name_of
 from scaldbook.runners.streams.modes import is_endless
 from scaldbook.runners.streams.pace import Pace
 from scaldbook.runners.streams.progress import StreamProgress
+from scaldbook.runners.streams.sinks import mode_of_sink
 
 _WAIT_SECONDS = 0.02
 _TURN_SECONDS = 0.002  # For each of several feeds, so that none waits long for another.
@@ -44,37 +46,53 @@ class Stream(ExitStack):
         self.committing = threading.Lock()
         """Held while `recent` is made to agree with a commit."""
         try:
-            self._open()
-            if reads:
-                self._open_feeds()
+            with one_listing():  # A union's batch pipe gives just the files that are marked.
+                self._open(reads)
+                if reads:
+                    self._open_feeds()
         except BaseException:
             self.close()
             raise
 
-    def _open(self) -> None:
+    def _open(self, reads: bool) -> None:
         run, cut = self.run, self.cut
         self._database = self.enter_context(Database.to_write(run.checkpoint, run.is_lasting))
         name = checkpoint.resume(self._database, run, cut)
         saved = self._database.fact("progress")
         self.progress = StreamProgress.from_dict(saved) if saved else StreamProgress()
         self._deliveries = self.enter_context(Deliveries(run, cut, self._database, name))
-        if once := [root for root in run.roots if isinstance(root, Write) and not is_endless(root)]:
-            execute(Run(tuple(once), run.settings, run.room), self._backend)
+        if reads:
+            self._write_batch_sinks()
         self._batches = Batches(run, cut, self._database, self._deliveries.outlets)
         self.recent = tuple(self._batches.recent)
         self._backend.share(self._batches.plan.nodes)
         self._cursors: dict[str, Cursor] = {}
         self._behind: dict[str, frozenset[str]] = {}
+        self._markers: dict[str, str] = {}
+
+    def _write_batch_sinks(self) -> None:
+        """At every start, but a sink that appends gets its rows only at the first."""
+        run, done = self.run, self._database.fact("appended", [])
+        writes = [root for root in run.roots if isinstance(root, Write) and not is_endless(root)]
+        if writes := [write for write in writes if name_of(write.sink) not in done]:
+            execute(Run(tuple(writes), run.settings, run.room), self._backend)
+            sinks = (write.sink for write in writes if not isinstance(write.sink, StoreSink))
+            done += [name_of(sink) for sink in sinks if mode_of_sink(sink) == "append"]
+            self._database.note("appended", done)
+            self._database.commit()
 
     def _open_feeds(self) -> None:
-        cut, marks = self.cut, self._database.marks()
+        cut, marks = self.cut, self._database.marks() | self._deliveries.seeded
+        marks |= {SUMMED + name: mark for name, (mark, _) in self._database.summed().items()}
         for token, feed in {feed.token: feed for feed in cut.feeds.values()}.items():
             slots = [slot for slot, each in cut.feeds.items() if each.token == token]
             request = Request(self._batches.plan.asked(slots, feed.fields))
             self._cursors[token] = cursor = feed.open(request, marks)
             self.callback(cursor.close)
         if not self.progress.batches:  # So that there is a result to read from the start.
-            self._batch({}, closes=False)
+            self._behind = dict.fromkeys(self._cursors, frozenset({"unread"}))
+            unread = {token: Chunk(behind=behind) for token, behind in self._behind.items()}
+            self._batch(unread, closes=False)
 
     def ends(self) -> Callable[[], bool]:
         """Tells whether all that the feeds have now has been committed."""
@@ -115,7 +133,7 @@ class Stream(ExitStack):
         size, started = sum(split.size for split in splits), time.perf_counter()
         backend = self._backend if self._pace.is_heavy(size) else self._here
         rows, tally = self._batches.run(chunks, backend, not self.progress.batches, closes)
-        marks = {name: mark for chunk in chunks.values() for name, mark in chunk.marks.items()}
+        marks = self._marks_of(chunks)
         self._database.mark(marks)
         self._deliveries.note(marks)
         before, after = self.progress, self._now(_counted(self.progress, rows, tally), rows)
@@ -133,6 +151,21 @@ class Stream(ExitStack):
                 "or keep such rows with a trap after the window.",
                 *(self.run.label, after.late),
             )
+
+    def _marks_of(self, chunks: Mapping[str, Chunk]) -> Marks:
+        """An input has one mark, so two feeds that read it would go on from each other's place."""
+        marks = {} if self.progress.batches else dict(self._deliveries.seeded)
+        for token, chunk in chunks.items():
+            marks |= chunk.marks
+            for name, mark in chunk.marks.items() if len(chunks) > 1 else ():
+                if self._markers.setdefault(name, token) != token:
+                    raise PlanError(
+                        f"Two feeds of this stream read {name}, with different arguments. "
+                        "Make one tap, and use it twice."
+                    )
+                if not mark:
+                    del self._markers[name]
+        return marks
 
     def _now(self, progress: StreamProgress, rows: int) -> StreamProgress:
         cursors = self._cursors.values()

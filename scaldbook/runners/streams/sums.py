@@ -9,13 +9,17 @@ import polars as pl
 from scaldbook.algebra.sketches.hashing import hashes_of, mixed
 from scaldbook.engine import aggregate
 from scaldbook.formats.base import Request
+from scaldbook.formats.csv.source import CsvSource
+from scaldbook.formats.feeds.watch.source import WatchFeed
 from scaldbook.formats.frames import filled
 from scaldbook.formats.rows import RowsSource
 from scaldbook.formats.store.database import Database
 from scaldbook.formats.store.table import HASH, Table
 from scaldbook.plan.fields import Fields, extended, shown_names
-from scaldbook.plan.nodes import Aggregate, Read
+from scaldbook.plan.graph import walk
+from scaldbook.plan.nodes import Aggregate, PerRow, Read
 from scaldbook.plan.origin import Origin
+from scaldbook.plan.steps import calls_of
 from scaldbook.runners.streams.logic import lasting
 from scaldbook.values.frames import columns_of, pick
 from scaldbook.values.merge import concat_frames
@@ -68,6 +72,7 @@ class Sums:
 
     def __init__(self, node: Aggregate) -> None:
         self.node, self._merging = regrouped(node, ()), regrouped(node, [HASH])
+        self._csv_keys = _csv_keys(node)
 
     def claim(self, database: Database) -> None:
         """Refuses a store that holds other sums."""
@@ -83,8 +88,37 @@ class Sums:
             )
 
     def add(self, table: Table, states: pl.DataFrame) -> None:
+        self._check_keys(table.database, states)
         both, replaced = after_held(table, hashed(self.node.origin, states, self.node.keys))
         merged = aggregate.merged(self._merging, both)
         results = aggregate.presented(self.node, merged)
         names = [measure.name for measure in self.node.measures]
         table.put(merged.hstack(columns_of(results, names)), replaced)
+
+    def _check_keys(self, database: Database, states: pl.DataFrame) -> None:
+        """Each run guesses a CSV's types anew, and 12 and "12" would be two keys."""
+        for key in columns_of(states, self._csv_keys):
+            if key.null_count() == len(key):
+                continue
+            name, is_text = f"key {key.name} is text", key.dtype == pl.String
+            if (was_text := database.fact(name)) is None:
+                database.note(name, is_text)
+            elif was_text != is_text:
+                raise database.error(
+                    f"`{key.name}` was {'' if was_text else 'not '}text in the rows that it has "
+                    f"had, and is {'' if is_text else 'not '}in these, so equal keys would not "
+                    f'meet. Give the tap types={{"{key.name}": str}}'
+                    f"{'' if was_text else ', and sum into a new store'}."
+                )
+
+
+def _csv_keys(node: Aggregate) -> Fields:
+    """The keys that come straight from a CSV file."""
+    read, made = set[str](), set[str]()
+    for each in walk([node.input]):
+        if isinstance(each, PerRow):
+            made.update(n for step in each.steps for call in calls_of(step) for n in call.outputs)
+        elif isinstance(each, Read):
+            source = each.source.blank() if isinstance(each.source, WatchFeed) else each.source
+            (read if isinstance(source, CsvSource) else made).update(each.fields)
+    return tuple(key for key in node.keys if key in read - made)

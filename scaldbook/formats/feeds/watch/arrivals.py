@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import cast
 
 from scaldbook.errors import ReadError
-from scaldbook.formats.feed import Marks
+from scaldbook.formats.feed import SUMMED, Marks
 from scaldbook.formats.feeds.decoded import Rejected
 from scaldbook.formats.feeds.watch.folder import Changes, Version, folder_of, version_of
 from scaldbook.formats.feeds.watch.progress import Progress
@@ -61,6 +61,8 @@ class Arrivals:
         roots = tuple(split_glob(path)[0].rstrip("/") for path in location.paths)
         parsed = ((p, Progress.parse(mark)) for p, mark in marks.items() if p.startswith(roots))
         self.progress = {path: progress for path, progress in parsed if progress}
+        summed = (Progress.parse(mark) for name, mark in marks.items() if name.startswith(SUMMED))
+        self._summed = {progress.version: progress for progress in summed if progress}
         self.unread: dict[str, Unread] = {}
         """In the order of their times."""
 
@@ -109,6 +111,9 @@ class Arrivals:
         files = sorted(filter(None, changes.values()), key=lambda f: (f.changed[0], f.path))
         self._follow_renames(changes, files, now)
         for file in files:
+            summed = file.path not in self.progress and self._summed.get(version_of(file))
+            if summed and summed.was_renamed_to(file):
+                self.advance(file, summed)
             progress = self.progress.get(file.path)
             if progress and progress.is_done and progress.version == version_of(file):
                 continue

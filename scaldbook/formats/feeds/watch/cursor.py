@@ -40,6 +40,8 @@ class WatchCursor(Cursor):
         self._current: tuple[File, Iterator[Piece]] | None = None
         self._ends: list[_End] = []
         self._lag = 0
+        self._backlog: dict[Unread, int] = {}
+        """What is left of the files that were found waiting together, with their sizes then."""
 
     def read(self, most_bytes: int, seconds: float) -> Chunk:
         arrivals, deadline, splits = self._arrivals, time.monotonic() + seconds, list[Decoded]()
@@ -48,7 +50,7 @@ class WatchCursor(Cursor):
             self._look()
             for fault in arrivals.take_losses():
                 splits.append(Decoded(filled({}, self._fields, 0), 1, [fault]))
-            is_behind = self._gather(splits, most_bytes)
+            self._gather(splits, most_bytes)
             if splits or arrivals.marks or (now := time.monotonic()) >= deadline:
                 break
             time.sleep(max(0, min(deadline, arrivals.due) - now))
@@ -59,21 +61,26 @@ class WatchCursor(Cursor):
         waiting = arrivals.unread.values()
         self._lag = sum(map(arrivals.bytes_left, waiting))
         self.trouble = arrivals.trouble or next((u.trouble for u in waiting if u.trouble), "")
-        behind = [self._name] * is_behind
+        # Any file of a backlog may hold the earliest rows, so this partition never shows a time.
+        behind = ["backlog"] * bool(self._backlog)
         shared = [part for split in splits for part in split.cut(CORES // len(splits))]
         return Chunk({self._name: shared} if shared else {}, marks, frozenset(behind))
 
-    def _gather(self, splits: list[Decoded], most_bytes: int) -> bool:
-        """Tells whether it stopped early. Tiny files use up the time before the bytes."""
-        size, now = 0, time.monotonic()
-        for unread in [each for each in self._arrivals.unread.values() if each.due <= now]:
-            if size and time.monotonic() > now + _GATHER_SECONDS:
-                return True
+    def _gather(self, splits: list[Decoded], most_bytes: int) -> None:
+        """It stops at the backlog's end, so that windows close even if files never stop coming."""
+        arrivals, size, now = self._arrivals, 0, time.monotonic()
+        due = {each: each.file.size for each in arrivals.unread.values() if each.due <= now}
+        self._backlog = {each: its for each, its in self._backlog.items() if each in due} or due
+        for unread, its_size in list(self._backlog.items()):
+            if size and time.monotonic() > now + _GATHER_SECONDS:  # The files are tiny.
+                return
             for split in self._rows(unread):
                 splits.append(split)
                 if (size := size + split.size) >= most_bytes:
-                    return True
-        return False
+                    if unread.file.size - arrivals.bytes_left(unread) >= its_size:
+                        del self._backlog[unread]
+                    return
+            del self._backlog[unread]
 
     def _look(self) -> None:
         new = [end for end in self._ends if end.sizes is None]

@@ -7,14 +7,14 @@ from typing import NamedTuple, Self
 from scaldbook.formats.feeds.watch.folder import Version, version_of
 from scaldbook.formats.paths import File
 
-_MARK = re.compile(r"(\d+):(-?\d+):(\d+)(?:#(\w*))?(?: (\d+) (\d+) (\d+))?")
+_MARK = re.compile(r"(\d+):(-?\d+):(\d+)#(\w*)(?: (\d+) (\d+) (\d+))?")
 _EDGE_BYTES = 1024
 
 
 class Progress(NamedTuple):
     version: Version
     fingerprint: str
-    """Of the first `length` bytes. A batch job leaves none, nor does a stored file."""
+    """Of the first `length` bytes. A stored file has none."""
 
     length: int
     is_done: bool
@@ -33,29 +33,27 @@ class Progress(NamedTuple):
         size, time, inode, fingerprint, *part = found.groups()
         length, *counts = map(int, part if part[0] else [size])
         version = int(size), int(time), int(inode)
-        return cls(version, fingerprint or "", length, not part[0], *counts)
+        return cls(version, fingerprint, length, not part[0], *counts)
 
     def mark(self) -> str:
-        """It starts as `stamp_of` does, so that a batch job knows the file."""
+        """A batch job leaves the same for each file that it sums into a store."""
         part = "" if self.is_done else f" {self.length} {self.rows} {self.rejected}"
         return f"{':'.join(map(str, self.version))}#{self.fingerprint}{part}"
 
     def begins(self, file: File) -> bool:
         """Whether the file starts with the bytes that were read."""
-        (size, time, inode), now = self.version, version_of(file)
-        if now[:2] == (size, time):
+        if version_of(file)[:2] == self.version[:2]:
             return True
-        if not self.fingerprint:
-            return bool(inode) and now[2] == inode and file.size > size
-        return file.size >= self.length and _fingerprint(file, self.length) == self.fingerprint
+        return not file.store and file.size >= self.length and self._fits(file)
 
     def was_renamed_to(self, file: File) -> bool:
         """An inode is soon given out again, and renaming leaves a file's time as it is."""
         (size, time, inode), now = self.version, version_of(file)
-        is_alike = now[:2] == (size, time) or (file.size > size and bool(self.fingerprint))
-        if not (inode and now[2] == inode and is_alike):
-            return False
-        return not self.fingerprint or _fingerprint(file, self.length) == self.fingerprint
+        is_alike = now[:2] == (size, time) or file.size > size
+        return bool(inode) and now[2] == inode and is_alike and self._fits(file)
+
+    def _fits(self, file: File) -> bool:
+        return _fingerprint(file, self.length) == self.fingerprint
 
 
 def _fingerprint(file: File, length: int) -> str:

@@ -81,13 +81,15 @@ class Reader:
 
     def _opened(self, file: File) -> FileSource:
         if not self._source:
-            files = self._watched.samples(self._backlog()) or [file]
+            every = self._backlog()
+            if isinstance(self._blank, CsvSource) and not self.types:  # A job may have read some.
+                every = self._watched.files()
+            files = self._watched.samples(every) or [file]
             source = self._watched.over(files)
             missing = [name for name in self._fields if name not in source.fields]
             if missing and isinstance(source, CsvSource | LineSource):
                 has = ", ".join(source.fields) or "no header"
                 raise ReadError(file.path, f"There is no `{missing[0]}`. The file has {has}.")
-            every = self._backlog()
             for folder in Keys.of(every).values(every, source.own_fields).values():
                 for key, value in folder.items():
                     if value is not None:

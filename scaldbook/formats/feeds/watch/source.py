@@ -10,7 +10,7 @@ from scaldbook.formats.feeds.ahead import ReadAhead
 from scaldbook.formats.feeds.glimpse import GlimpsedFeed
 from scaldbook.formats.feeds.watch.cursor import WatchCursor
 from scaldbook.formats.feeds.watch.tap import Watched
-from scaldbook.formats.files import digest, version_of
+from scaldbook.formats.files import FileSource, digest, version_of
 from scaldbook.formats.paths import File, split_glob
 
 
@@ -29,13 +29,17 @@ class WatchFeed(GlimpsedFeed):
         self.fields = fields or self._found_fields()
         self.token = digest("Watch", input.tap, self.paths, input.path_field, format, fields)
 
-    def _files(self) -> list[File]:
-        return self._watched.input.location.listing(True).files
+    def files(self) -> list[File]:
+        return self._watched.files()
+
+    def blank(self) -> FileSource:
+        """The watched tap's own source, over no files."""
+        return self._watched.over([])
 
     def _found_fields(self) -> tuple[str, ...]:
         watched = self._watched
-        is_known = bool(watched.over([]).own_fields)
-        source = watched.over(watched.samples(self._files(), patient=not is_known))
+        is_known = bool(self.blank().own_fields)
+        source = watched.over(watched.samples(self.files(), patient=not is_known))
         if not source.own_fields:
             raise PlanError(
                 f"{self.label} has no finished file yet to take its fields from. "
@@ -44,7 +48,7 @@ class WatchFeed(GlimpsedFeed):
         return source.fields
 
     def _state(self) -> Hashable:
-        return self.fields, version_of(self._files())
+        return self.fields, version_of(self.files())
 
     def open(self, request: Request, marks: Marks) -> Cursor:
         keeps_all = not self._is_named and {*request.fields} == {*self.fields}

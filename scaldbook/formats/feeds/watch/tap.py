@@ -28,6 +28,9 @@ class Watched:
     source_of: Callable[[Input], Source]
     settle: float
 
+    def files(self) -> list[File]:
+        return self.input.location.listing(True).files
+
     def over(self, files: Sequence[File]) -> FileSource:
         location = _Chosen(self.input.location.entries, self.input.location.shown, files)
         input = replace(self.input, location=location, missing_ok=True)
@@ -48,5 +51,5 @@ class Watched:
                 found += filter(None, [part])
         if patient and rests_at and not found:
             time.sleep(max(0, min(rests_at.values()) - time.monotonic()))
-            return self.samples(self.input.location.listing(True).files)
+            return self.samples(self.files())
         return found

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from scaldbook.errors import ClusterError
 from scaldbook.formats.base import Source
+from scaldbook.formats.feed import Feed
 from scaldbook.formats.file_sink import FileSink
+from scaldbook.formats.paths import split_glob
 from scaldbook.formats.store.tap import StoreSink
 from scaldbook.formats.urls import is_url
 from scaldbook.plan.barriers import Snapshot
@@ -15,17 +17,24 @@ from scaldbook.plan.graph import walk
 from scaldbook.plan.nodes import Read, Write
 from scaldbook.runners.ray import pickling
 from scaldbook.runners.ray.remote import inputs
-from scaldbook.runners.ray.remote.needs import Need, Reachable, Readable, Uploadable, Writable
+from scaldbook.runners.ray.remote.needs import (
+    Need,
+    Present,
+    Reachable,
+    Readable,
+    Uploadable,
+    Writable,
+)
 from scaldbook.runners.run import Run
 from scaldbook.runners.streams.job import StreamRun
 
 
-def sort_inputs(run: Run, shared: Sequence[str]) -> tuple[set[str], list[Readable]]:
+def sort_inputs(run: Run, shared: Sequence[str]) -> tuple[set[str], list[Need]]:
     """The tokens of the sources to ship, smallest first, and what nodes must see of the rest."""
     reads = (node.source for node in walk(run.roots) if isinstance(node, Read))
     sources = {source.token: source for source in reads if not all(map(is_url, source.paths))}
     shipped: set[str] = set()
-    needs: list[Readable] = []
+    needs: list[Need] = []
     room = inputs.MOST_BYTES
     remembers = isinstance(run, StreamRun) or any(isinstance(x, StoreSink) for x in run.sinks)
     sizes = {token: 0 if remembers else source.size() for token, source in sources.items()}
@@ -87,10 +96,13 @@ def _within(path: str, folders: Sequence[str]) -> str | None:
     return next((folder for folder in folders if plain.is_relative_to(folder)), None)
 
 
-def _witnesses(source: Source, why_not_shipped: str) -> Iterator[Readable]:
+def _witnesses(source: Source, why_not_shipped: str) -> Iterator[Need]:
     """The first and last file of each path."""
     for path in source.paths:
         found = [] if is_url(path) else sorted(_files(path))
+        folder = split_glob(path)[0]
+        if isinstance(source, Feed) and not found and Path(folder).exists():
+            yield Present(source.label, folder)
         for file in dict.fromkeys(found[:1] + found[-1:]):
             size = Path(file).stat().st_size
             yield Readable(

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scaldbook.errors import ScaldbookError
-from scaldbook.formats.base import Source
+from scaldbook.formats.base import Request, Source
+from scaldbook.formats.feed import Feed
 from scaldbook.formats.file_sink import FileSink
 from scaldbook.formats.remote_staging import RemoteStage
 from scaldbook.runners.ray.remote import start
@@ -83,6 +84,18 @@ class Readable(Need):
 
 
 @dataclass(frozen=True)
+class Present(Need):
+    """A folder that a stream watches. It may have no file yet to know it by."""
+
+    label: str
+    folder: str
+
+    def problems(self) -> Iterator[str]:
+        if not Path(self.folder).exists():
+            yield f"{self.label} is read in place: {self.folder} is not there. Use {_ELSEWHERE}."
+
+
+@dataclass(frozen=True)
 class Reachable(Need):
     """An input in a store or on a server. It is pickled, as a node may lack its modules."""
 
@@ -92,7 +105,12 @@ class Reachable(Need):
     def problems(self) -> Iterator[str]:
         try:
             source: Source = pickle.loads(self.source)
-            source.version() if source.paths else source.size()  # Sizes may take a request a file.
+            if source.paths:
+                source.version()  # Sizes may take a request a file.
+            elif isinstance(source, Feed):
+                source.open(Request(source.fields), {}).close()
+            else:
+                source.size()
         except ImportError:  # Another need names it.
             return
         except ScaldbookError as error:
