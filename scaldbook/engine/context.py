@@ -27,10 +27,10 @@ class Tally:
     calls: Counter[tuple[str, Place, bool]] = field(default_factory=Counter)
     """Rows by a step's label and place, and by whether they were compiled."""
 
-    key_families: defaultdict[tuple[str, int, *tuple[int, ...]], set[str]] = field(
+    key_families: defaultdict[tuple[str, int, tuple[int, ...]], set[str]] = field(
         default_factory=lambda: defaultdict(set)
     )
-    """The sorts of value by a join's token, the side, the place of the key and that of a part."""
+    """The sorts of value by a join's token, the side, and the places of a key and its part."""
 
     rows: Counter[int] = field(default_factory=Counter)
     """The rows that a node gave, by its number."""

@@ -281,16 +281,6 @@ def test_the_check_names_every_problem_before_anything_runs(remote, tmp_path, mo
     assert sorted(path.name for path in tmp_path.iterdir()) == ["big.csv", "home", "site-packages"]
 
 
-def test_a_stream_needs_its_folder_and_its_checkpoint_on_a_shared_disk(remote, tmp_path):
-    (tmp_path / "in").mkdir()
-    sb.connect(remote.address, remote.token)
-    stream = sb.Watch(sb.TextLine("in")).group_all().size().sum_into(sb.Store("n")).start(on="ray")
-    with pytest.raises(sb.ClusterError) as raised:
-        stream.wait(120)
-    assert f"{tmp_path}/in is not there" in str(raised.value)
-    assert "checkpoint is on your machine's disk" in str(raised.value)
-
-
 def test_the_manuals_example_runs(remote, tmp_path, monkeypatch, capsys):
     (tmp_path / "sample_data").symlink_to(CHECKOUT / "sample_data")
     monkeypatch.setenv("RAY_AUTH_TOKEN", remote.token)

@@ -92,6 +92,15 @@ def test_a_backlog_comes_in_order_of_time_in_small_reads_across_restarts(kafka, 
         assert values(first + again.drain()) == list(map(str, range(count)))
 
 
+def test_a_message_from_the_future_does_not_hold_its_partition_back(kafka, topic):
+    times = [at(10**10 if n == 2 else n) for n in range(8)]
+    kafka.send(
+        topic, [{"value": str(n), "partition": n % 2, "timestamp": t} for n, t in enumerate(times)]
+    )
+    with Reading(sb.Kafka(topic, kafka.servers)) as reading:
+        assert [value for value in values(reading.drain()) if value != "2"] == list("0134567")
+
+
 def test_where_it_starts(kafka, topic):
     kafka.send(topic, [{"value": str(n), "partition": 0, "timestamp": at(n)} for n in range(3)])
     with Reading(sb.Kafka(topic, kafka.servers, start="latest")) as reading:

@@ -9,6 +9,8 @@ import scaldbook as sb
 from benchmarks import crashes
 from scaldbook import Csv, JsonLine, Parquet, PlanError, Rows, Store, Tsv, WriteError
 from scaldbook.formats.store.database import Database
+from scaldbook.runners.ray.remote import disks
+from scaldbook.runners.streams.job import StreamRun
 from tests.streams.scripted import Scripted
 
 
@@ -114,6 +116,17 @@ def test_two_feeds_cannot_keep_their_places_in_one_file(tmp_path):
         drained(left + right)
 
 
+def test_a_trap_may_take_all_that_comes_after_a_restart(tmp_path):
+    feed, bad = Scripted("text").send(*["1"] * 3000), JsonLine(tmp_path / "bad.jsonl")
+    pipe = feed.map(n=lambda text: int(text)).trap(bad, 0.4).write(Tsv(tmp_path / "out.tsv"))
+    drained(pipe)
+    feed.send(*["x"] * 1100)
+    assert drained(pipe).progress.trapped == bad.count() == 1100
+    feed.send(*["x"] * 1100)
+    with pytest.raises(sb.StepError, match="invalid literal"):
+        drained(pipe)
+
+
 def test_a_typed_pipe_and_a_table_take_rows(tmp_path):
     feed, url = Scripted("n").send(1).send(2), f"sqlite:///{tmp_path}/x.db"
     pairs = feed.typed().map(lambda n: (n, -n)).write(Tsv(tmp_path / "pairs", ["a", "b"]))
@@ -179,6 +192,18 @@ def test_one_stream_at_a_time_has_a_checkpoint(tmp_path):
         pipe.start()
     with pytest.raises(PlanError, match="apart from"):
         pipe.start(checkpoint=tmp_path / "out" / "state")
+
+
+def test_a_node_of_a_cluster_must_see_the_watched_folder_and_the_checkpoint(tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    roots = (sb.Watch(sb.TextLine(folder)).node,)
+    run = StreamRun(roots, checkpoint=tmp_path / "state", is_lasting=True, accepts_changes=False)
+    shipped, [watched] = disks.sort_inputs(run, ())
+    assert (shipped, list(watched.problems())) == (set(), [])
+    folder.rmdir()
+    assert "is not there" in next(watched.problems())
+    [checkpoint] = disks.outputs(run, (), "id")
+    assert "the cluster does not share" in next(checkpoint.problems())
 
 
 @pytest.mark.usefixtures("cluster")

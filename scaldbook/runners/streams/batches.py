@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from functools import partial
 
 import polars as pl
@@ -25,9 +24,9 @@ from scaldbook.runners.streams.outlets import Outlet
 from scaldbook.runners.streams.passes import Pass, Plan, Splits
 from scaldbook.runners.streams.sides import Side
 from scaldbook.runners.streams.states import Memory, State
+from scaldbook.runners.streams.trap_limits import TrapLimits
 
 RECENT_ROWS = 1000
-_FAIR_TRIAL = 1000  # The rows before a trap may find that it has taken too many.
 
 Advance = Callable[[int], int | None]
 """Gives the time up to which the window of that number is to close."""
@@ -49,7 +48,7 @@ class Batches:
         }
         self.recent = deque[pl.DataFrame]()
         """The last pipe's latest rows."""
-        self._recent_rows, self._total = 0, Tally()
+        self._recent_rows, self._limits = 0, TrapLimits(cut.ledger, database)
         self._sides: dict[str, Source] = {}
         self._versions: dict[str, list[str]] = {}
         self._stores = {
@@ -93,7 +92,7 @@ class Batches:
             self._pass(work := self._work(backend, self._sides, False), None, step.get)
             tally.add(work.tally)
         self.clocks.save()
-        self._check_traps(tally)
+        self._limits.check(tally, self._rows_read)
         return rows, tally
 
     def _work(self, backend: Backend, sources: Mapping[str, Source], is_first: bool) -> Pass:
@@ -172,12 +171,3 @@ class Batches:
             if isinstance(node, Read) and node.source in self._cut.feeds.values():
                 most[node.source.token] = max(rows, most.get(node.source.token, 0))
         return sum(most.values())
-
-    def _check_traps(self, tally: Tally) -> None:
-        """By the share of all rows since the start, as one bad row may be all of a batch."""
-        ledger, total = self._cut.ledger, self._total
-        if ledger.covers:
-            total.add(replace(tally, times={}, key_families=type(tally.key_families)(set)))
-        if tally.trapped and max(self._rows_read(total), total.trapped.total()) >= _FAIR_TRIAL:
-            for trap in ledger.covers:
-                ledger.check(trap, total)

@@ -9,9 +9,11 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import accumulate
+from time import time_ns
 from typing import Any
 
 OVERHEAD_BYTES = 64
+_DAY_MILLISECONDS = 86_400_000
 
 Message = tuple[float, int, int, int | None, bytes | None, bytes | None, int]
 """Its turn, partition, offset, time, key, value and size."""
@@ -41,6 +43,7 @@ class Merge:
     def add(self, messages: Iterable[Any]) -> int:
         """Gives their size."""
         partitions, hold, total = self.partitions, self._held.append, 0
+        tomorrow = time_ns() // 10**6 + _DAY_MILLISECONDS
         for message in messages:
             number, offset = message.partition(), message.offset()
             its, (has_time, time) = partitions[number], message.timestamp()
@@ -51,7 +54,7 @@ class Merge:
             its.fetched, its.is_at_end = offset + 1, False
             its.held_bytes += size
             total += size
-            if time > its.turn:
+            if its.turn < time < tomorrow:  # A wrong date would hold back all that follow it.
                 its.turn = time
             hold((its.turn, number, offset, time if has_time else None, key, value, size))
         return total
