@@ -116,9 +116,6 @@ __all__ = [
 if TYPE_CHECKING:
     from scaldbook.api import *  # noqa: F403
 else:
-    # Its first import binds the package `sql` here, which would hide the function.
-    importlib.import_module("scaldbook.sql")
-    globals().pop("sql", None)
 
     def __getattr__(name):
         """The first use of a name imports the engine, so that `scaldbook --help` need not."""

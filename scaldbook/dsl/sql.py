@@ -25,13 +25,13 @@ def sql(text: str, /, *values: Any, dialect: str = "duckdb", **names: Any) -> Pi
 
     Each keyword is a name in the query: a pipe or a data frame is a table, a function can be
     called, and any other value is the parameter `$name`. `values` fill `?`, or `$1`, `$2` and so
-    on. In a notebook, a name with no keyword finds the variable. `dialect` is one of sqlglot's.
+    on. In a notebook, a name with no keyword finds the variable. `dialect` may be "spark" and more.
 
     >>> sales = Rows([("tea", 2), ("jam", 1), ("tea", 3)], ["item", "n"])
     >>> sql("SELECT item, sum(n) FROM t WHERE n > ? GROUP BY item", 1, t=sales).collect()
     [('tea', 5)]
     """
-    from scaldbook.sql.query import Catalog, plan_of
+    from scaldbook.queries.query import Catalog, plan_of
 
     if not isinstance(text, str):
         raise PlanError(f"`sql` takes the text of a query first, not a {type(text).__name__}.")

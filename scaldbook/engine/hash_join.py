@@ -1,7 +1,6 @@
 """Matching keys of any type in Polars' hash tables, as Python would match them."""
 
 from collections.abc import Sequence
-from decimal import Decimal
 
 import polars as pl
 from polars._typing import JoinStrategy
@@ -10,10 +9,8 @@ from scaldbook.engine.context import Batches, Context, is_small, whole
 from scaldbook.plan.fields import Fields
 from scaldbook.plan.nodes import How, Join, Side
 from scaldbook.values import dtypes
-from scaldbook.values.codec import to_column, to_values
-from scaldbook.values.equality import equality_key, shared_equality_keys
+from scaldbook.values.equality import equality_key
 from scaldbook.values.frames import columns_of, frame_of, numbered, pick
-from scaldbook.values.hashing import nearest_floats
 from scaldbook.values.merge import patched
 
 _STRATEGIES: dict[How, JoinStrategy] = {
@@ -59,21 +56,9 @@ def hashed(node: Join, how: How, left: pl.DataFrame, right: pl.DataFrame) -> Bat
 def _comparable(
     node: Join, some: Sequence[pl.Series], others: Sequence[pl.Series]
 ) -> list[dict[str, pl.Series]]:
-    """For each of two sides, columns that Polars finds equal where Python does the keys."""
-    if node.origin.is_sql:
-        some, others = list(map(_facing, some, others)), list(map(_facing, others, some))
-    with node.origin.comparing():
-        pairs = [shared_equality_keys(a, b) for a, b in zip(some, others, strict=True)]
+    """For each of two sides, columns that Polars finds equal where the join does the keys."""
+    pairs = node.origin.shared_keys(some, others)
     return [numbered("k", map(_typed, columns)) for columns in zip(*pairs, strict=True)]
-
-
-def _facing(key: pl.Series, other: pl.Series) -> pl.Series:
-    """The key, with its decimals as floats if the other side's holds floats."""
-    if not (other.dtype.is_float() or other.dtype == dtypes.NUMBER):
-        return key
-    if key.dtype == dtypes.OBJECT:  # Decimals of several scales.
-        return to_column([float(x) if isinstance(x, Decimal) else x for x in to_values(key)])
-    return nearest_floats(key) if key.dtype.is_decimal() else key
 
 
 def distinct_keys(node: Join, side: Side, batches: Batches, context: Context) -> Batches:

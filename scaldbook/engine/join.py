@@ -19,6 +19,7 @@ from scaldbook.values.codec import cheap_to_repeat
 from scaldbook.values.dtypes import MARK, Shape
 from scaldbook.values.equality import families
 from scaldbook.values.frames import columns_of, frame_of, pick, taken
+from scaldbook.values.sql_equality import sql_families
 
 T = TypeVar("T")
 
@@ -122,7 +123,8 @@ def _unindexed(
 
 def _note_families(node: Join, side: Side, rows: pl.DataFrame, context: Context) -> None:
     for place, column in enumerate(columns_of(rows, keys_of(node, side))):
-        context.tally.key_families[node.token, int(side == "right"), place] |= families(column)
+        for path, found in sql_families(column) if node.origin.is_sql else [((), families(column))]:
+            context.tally.key_families[node.token, int(side == "right"), (place, *path)] |= found
 
 
 def _compare_plainly(node: Join, left: pl.DataFrame, right: pl.DataFrame) -> bool:
@@ -174,9 +176,9 @@ def _cross(left: pl.DataFrame, right: pl.DataFrame) -> Batches:
 def check_key_types(node: Join, tally: Tally) -> None:
     """Refuses a join whose keys could never be equal, such as text and numbers."""
     advice = "Cast one of them." if node.origin.is_sql else "Convert one of them with map first."
-    for place, keys in enumerate(zip(node.left_on, node.right_on, strict=True)):
-        names = [name.lstrip(MARK) for name in keys]
-        left, right = (tally.key_families[node.token, side, place] for side in (0, 1))
+    for way in sorted({way for token, _, way in tally.key_families if token == node.token}):
+        names = [keys[way[0]].lstrip(MARK) for keys in (node.left_on, node.right_on)]
+        left, right = (tally.key_families[node.token, side, way] for side in (0, 1))
         if left and right and left.isdisjoint(right) and "objects" not in left | right:
             raise PlanError(
                 f"This join can match nothing: {names[0]!r} on the left holds "

@@ -44,7 +44,7 @@ def multiply(join: Join, outer: str, slot: int, batches: Batches, context: Conte
     """
     own, other, inner = whole(batches), context.sides[slot], COL if outer == ROW else ROW
     for labels in own[inner], other[outer]:
-        context.tally.key_families[join.token, int(labels.name == ROW), 0] |= families(labels)
+        context.tally.key_families[join.token, int(labels.name == ROW), (0,)] |= families(labels)
     if not own.height:
         yield own
         return

@@ -9,6 +9,7 @@ from scaldbook.formats.base import Request, Sink, Source
 from scaldbook.plan.actions import Action, Annotate, MapStream, Scan, Sessions, While
 from scaldbook.plan.analytics import Framed, inputs_of
 from scaldbook.plan.fields import Fields, distinct, extended, require, usable
+from scaldbook.plan.meeting import Meeting
 from scaldbook.plan.origin import Origin
 from scaldbook.plan.steps import Step
 from scaldbook.plan.tokens import content_of, digest
@@ -87,6 +88,8 @@ class PerRow(Node):
 @dataclass(frozen=True, eq=False, repr=False)
 class Union(Node):
     """The inputs one after another, matched by field name."""
+
+    meeting: Meeting | None = None
 
     def _checked_fields(self) -> Fields:
         first = self.inputs[0].fields

@@ -1,6 +1,6 @@
 """Where a part of a plan came from."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,6 +9,8 @@ import polars as pl
 
 from scaldbook.errors import Place, StepError
 from scaldbook.plan.fields import shown_names
+from scaldbook.values.equality import shared_equality_keys
+from scaldbook.values.sql_equality import shared_sql_keys
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Origin:
     """Whether, in this run, a trap takes the rows on which the node raises."""
 
     is_sql: bool = False
-    """Whether a query made it. SQL compares a decimal with a float as two floats."""
+    """Whether a query made it. SQL finds more keys equal than Python does."""
 
     counted_as: int | None = None
     """If a rewrite changed its rows: the number of the node that was to give those, or -1."""
@@ -66,6 +68,14 @@ class Origin:
             yield
         except (TypeError, ValueError) as error:
             raise self.failure({}, error) from error
+
+    def shared_keys(
+        self, some: Sequence[pl.Series], others: Sequence[pl.Series]
+    ) -> list[tuple[pl.Series, pl.Series]]:
+        """For each key of a join, columns that Polars finds equal where this step does the keys."""
+        shared = shared_sql_keys if self.is_sql else shared_equality_keys
+        with self.comparing():
+            return [shared(a, b) for a, b in zip(some, others, strict=True)]
 
     def failure(self, row: Mapping[str, Any], cause: BaseException) -> StepError:
         shown = {name: row[field] for field, name in shown_names(row).items()}

@@ -7,6 +7,7 @@ aggregate or a sort. A user's filter stays above those, and sends down a sieve o
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from scaldbook.formats.base import Condition
@@ -14,6 +15,7 @@ from scaldbook.lambdas.conditions import leading_comparisons, leading_equalities
 from scaldbook.plan.actions import Annotate
 from scaldbook.plan.fields import Fields
 from scaldbook.plan.graph import consumers
+from scaldbook.plan.meeting import Meeting
 from scaldbook.plan.nodes import Aggregate, Groups, How, Join, Node, PerRow, Sort, Union
 from scaldbook.plan.steps import Filter, Map, Select, Sieve, Step, is_pinned
 from scaldbook.planner.rewrite import is_shared
@@ -84,6 +86,8 @@ def _change(node: Node, tests: Sequence[Test]) -> _Change:
         return _through_steps(node, tests)
     if tests and not node.origin.trapped:
         match node:
+            case Union(meeting=Meeting()):
+                return _through_meeting(node, tests)
             case Union():  # A count is the sum of the copies', and only the last test's is sure.
                 copies = [*(_counting(test, -1) for test in tests[:-1]), tests[-1]]
                 return _Change((), {}, [copies] * len(node.inputs))
@@ -125,6 +129,14 @@ def _past(step: Step, tests: Sequence[Test]) -> tuple[list[Test], list[Test]]:
         route = dict(zip(step.names, step.sources, strict=True))
         return [renamed(test, route) for test in passing], staying
     return [], list(tests)
+
+
+def _through_meeting(node: Union, tests: Sequence[Test]) -> _Change:
+    """Values change their types here. Only SQL's comparisons hold alike before and after."""
+    leading = takewhile(lambda test: test.origin.is_sql and is_harmless(test), tests)
+    sieves = [sieve for test in leading if (sieve := _sieve(test, _same(node.fields)))]
+    attributes = {"origin": node.origin.counting_as(-1)} if sieves else {}
+    return _Change(tests, attributes, [sieves] * len(node.inputs))
 
 
 def _through_join(node: Join, tests: Sequence[Test]) -> _Change:

@@ -21,14 +21,14 @@ def bypass_marks(node: Node, readers: Readers) -> Node | None:
 
 
 def flatten_unions(node: Node, readers: Readers) -> Node | None:
-    """Law: `(a + b) + c` is one union of `a`, `b` and `c`."""
-    if not isinstance(node, Union) or _only_feeds(node, Union, readers):
+    """Law: `(a + b) + c` is one union of `a`, `b` and `c`, unless one converts values."""
+    if not isinstance(node, Union) or node.meeting or _only_feeds(node, Union, readers):
         return None
     inputs: list[Node] = []
     pending = list(reversed(node.inputs))
     while pending:
         source = pending.pop()
-        if isinstance(source, Union) and not is_shared(source, readers):
+        if isinstance(source, Union) and not source.meeting and not is_shared(source, readers):
             pending += reversed(source.inputs)
         else:
             inputs.append(source)

@@ -22,6 +22,7 @@ from scaldbook.runners.grouping import by_key
 from scaldbook.runners.held import Held
 from scaldbook.runners.joining import Joining
 from scaldbook.runners.lanes import Lane, Lanes, held, in_runs
+from scaldbook.runners.meeting import met
 from scaldbook.runners.memory import check_room
 from scaldbook.runners.products import Multiplying
 from scaldbook.runners.sorting import by_range
@@ -54,6 +55,8 @@ class Dataflow(Waves):
                 verbs = [step.origin.verb for step in node.steps]
                 return [lane.then(partial(rows.run_steps, node), *verbs) for lane in inputs[0]]
             case nodes.Union():
+                if node.meeting:
+                    inputs = met(self, node, node.meeting, inputs)
                 aligned = partial(_aligned, node.fields)
                 return [lane.then(aligned) for lanes in inputs for lane in lanes]
             case nodes.Aggregate():

@@ -20,6 +20,7 @@ from scaldbook.values.equality import compares_by_fields, is_nan, since_epoch
 
 Hashes = NDArray[np.uint64]
 _EXACT_POWERS = 22  # Of ten, in a float.
+_MICROS_A_DAY = 86_400e6
 
 
 def row_hashes(columns: Sequence[pl.Series]) -> Hashes:
@@ -73,6 +74,8 @@ def _scalar_hashes(column: pl.Series) -> Hashes:
         column = column.cast(pl.Float64)
     elif isinstance(dtype, pl.Datetime):
         column = column.dt.cast_time_unit("us").to_physical().cast(pl.Float64)
+    elif dtype == pl.Date:  # As its midnight, which it equals in SQL.
+        column = column.to_physical().cast(pl.Float64) * _MICROS_A_DAY
     return column.hash().to_numpy()
 
 

@@ -10,8 +10,8 @@ import duckdb
 import polars as pl
 import sqlglot
 
-from scaldbook.sql.scalars.kinds import Interval
-from scaldbook.sql.scalars.translate import Translator, by_name
+from scaldbook.queries.scalars.kinds import Interval
+from scaldbook.queries.scalars.translate import Translator, by_name
 from scaldbook.values.codec import to_values
 
 ROWS = 48

@@ -5,9 +5,9 @@ import re
 import pytest
 
 import scaldbook as sb
-from scaldbook.sql.binding.groups import MOST_SETS
-from scaldbook.sql.binding.tables import MOST_TABLES
-from scaldbook.sql.parsing import MOST_BRACKETS, MOST_CHARACTERS, MOST_LEVELS
+from scaldbook.queries.binding.groups import MOST_SETS
+from scaldbook.queries.binding.tables import MOST_TABLES
+from scaldbook.queries.parsing import MOST_BRACKETS, MOST_CHARACTERS, MOST_LEVELS
 from tests.sql.shop import query
 
 # The marks must start at the «.

@@ -127,9 +127,21 @@ def test_a_function_may_have_a_name_that_sql_knows():
             "select x, p from nested, unnest(ns) as x with offset as p where id = 2",
             [(6, 0), (7, 1)],
         ),
+        (
+            "spark",
+            "select a, d from v where a = 1 group by a, d grouping sets ((a), (d)) order by a",
+            [(None, 10), (1, None)],
+        ),
+        ("spark", "select a, count(*) from empty group by rollup(a)", []),
+        ("spark", "select coalesce(a, '0'), if(a > 1, 'x', d) from v limit 1", [("1", "10")]),
+        (
+            "spark",
+            "select unix_timestamp(date '1970-01-02'), unix_timestamp('1970-01-01 00:01:00'), "
+            "unix_timestamp('02/01/1970', 'dd/MM/yyyy'), unix_timestamp('n/a')",
+            [(86400, 60, 86400, None)],
+        ),
         ("postgres", "select w from unnest(array[7]) w", [(7,)]),
-        ("tsql", "select top 1 [d] from v order by d desc", [(40,)]),
-        ("mysql", "select d from v order by d limit 1, 1", [(30,)]),
+        ("snowflake", "select top 1 d from v order by d desc", [(40,)]),
     ],
 )
 def test_dialects(dialect, text, rows):
@@ -203,10 +215,6 @@ def test_a_script_lends_a_query_none_of_its_variables():
         sb.sql("from t")
 
 
-def test_the_parser_loads_on_first_use_and_its_package_does_not_hide_the_function():
-    code = (
-        "import sys, scaldbook as sb; sb.Rows; assert 'sqlglot' not in sys.modules\n"
-        "from scaldbook.sql.query import plan_of\n"
-        "assert sb.sql('select 1').collect() == [(1,)]"
-    )
+def test_the_parser_loads_on_first_use():
+    code = "import sys, scaldbook as sb; sb.sql; assert 'sqlglot' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -9,9 +9,9 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from scaldbook.sql.scalars.aggregates import AGGREGATORS
-from scaldbook.sql.scalars.kernels import KERNELS
-from scaldbook.sql.scalars.kinds import Interval
+from scaldbook.queries.scalars.aggregates import AGGREGATORS
+from scaldbook.queries.scalars.kernels import KERNELS
+from scaldbook.queries.scalars.kinds import Interval
 from scaldbook.values.codec import to_column
 from tests.sql.scalar_cases import CASES
 from tests.sql.scalar_checks import FAILED, call_for, differences, expected, results, split, table
@@ -70,10 +70,12 @@ def test_stated_differences(text, value):
     ("dialect", "text", "value"),
     [
         ("postgres", "7 / 2", 3),
-        ("postgres", "extract(dow FROM DATE '2020-01-05')", 0),
+        ("postgres", "extract(dow FROM DATE '2020-01-06') / 2", 0.5),
         ("postgres", "'abc' ~ 'b'", True),
-        ("mysql", "dayofweek('2020-01-05')", 1),
-        ("mysql", "1 / 0", None),
+        ("trino", "floor(7) / 2", 3),
+        ("trino", "CAST(2.5e0 AS BIGINT)", 3),
+        ("trino", "DATE '2020-01-31' + INTERVAL '1' MONTH", date(2020, 2, 29)),
+        ("snowflake", "DATE '2020-01-31' - DATE '2020-01-01'", 30),
         ("bigquery", "[5, 6][offset(0)]", 5),
         ("bigquery", "concat('a', NULL)", None),
         ("trino", "date_diff('month', DATE '2020-01-15', DATE '2020-02-01')", 0),

@@ -142,7 +142,7 @@ def test_a_step_runs_elsewhere_without_sqlglot_and_with_the_same_token():
 import pickle, sys
 print(pickle.load(sys.stdin.buffer).call(1), "sqlglot" in sys.modules)
 import sqlglot
-from scaldbook.sql.scalars.translate import Translator
+from scaldbook.queries.scalars.translate import Translator
 print(Translator().call(sqlglot.parse_one({text!r}, "duckdb"), output="result").function.token)
 """
     done = subprocess.run(

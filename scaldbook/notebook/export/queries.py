@@ -80,7 +80,7 @@ def _queries(
 def _missing(
     statement: Statement, call: ast.Call, variables: Collection[str], texts: dict[str, str | None]
 ) -> list[str]:
-    from scaldbook.sql.query import outside_names
+    from scaldbook.queries.query import outside_names
 
     keywords = {each.arg: each.value for each in call.keywords}
     dialect = _text_of(keywords.pop("dialect", ast.Constant("duckdb")), texts)

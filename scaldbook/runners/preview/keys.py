@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from scaldbook.plan.fields import Fields
 from scaldbook.plan.origin import Origin
 from scaldbook.plan.tokens import digest
-from scaldbook.values.equality import shared_equality_keys
 from scaldbook.values.frames import columns_of, numbered
 from scaldbook.values.hashing import Hashes, row_hashes
 
@@ -63,8 +62,7 @@ def match_counts(
     join: Origin, rows: Sequence[pl.Series], others: Sequence[pl.Series]
 ) -> NDArray[np.int64]:
     """For each of the rows, how many of the others have its keys. None matches nothing."""
-    with join.comparing():
-        pairs = [shared_equality_keys(a, b) for a, b in zip(rows, others, strict=True)]
+    pairs = join.shared_keys(rows, others)
     counts = np.zeros(len(rows[0]), np.int64)
     if any(keys.null_count() == len(keys) for pair in pairs for keys in pair):
         return counts

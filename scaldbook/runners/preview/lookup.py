@@ -77,6 +77,8 @@ class Lookups:
         if own.kind == "exact" or depth > _DEEPEST:
             return own.but(beyond=False)
         if isinstance(node, Union):
+            if node.meeting and any(self._is_converted(x, own, keys) for x in node.inputs):
+                return own.but(beyond=False)
             parts = {
                 each: self.find(each, keys, thorough, depth) for each in dict.fromkeys(node.inputs)
             }
@@ -90,6 +92,14 @@ class Lookups:
         if search.ran_out_of_time:
             self.late.append(part)
         return part
+
+    def _is_converted(self, source: Node, union: Part, keys: Keys) -> bool:
+        """Whether the union gives this input's keys another type, in which more are equal."""
+        before, after = (
+            columns_of(x.frame, keys.fields) for x in (self.session.own[source], union)
+        )
+        pairs = zip(before, after, strict=True)
+        return not keys.join.is_sql and any(a.dtype != b.dtype for a, b in pairs)
 
     def _find_in_join(self, node: Join, keys: Keys, thorough: bool, depth: int) -> Part:
         first = driving_side(node, self.session.own)
