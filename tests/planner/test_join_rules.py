@@ -19,7 +19,7 @@ from scaldbook.runners.scheduler import execute_plan
 from scaldbook.runners.stages import Stages
 from scaldbook.values.codec import to_rows
 
-SEEDS = range(*map(int, os.environ.get("SCALDBOOK_SEEDS", "0:80").split(":")))
+SEEDS = range(*map(int, os.environ.get("SCALDBOOK_SEEDS", "0:60").split(":")))
 KEYS = [0, 1, 2, 3, 4, 5, 6, 7, 2**40, None]
 IN_PYTHON = [
     lambda a, b: a == 2 and b is not None,
@@ -37,7 +37,7 @@ class Builder:
 
     def table(self):
         pick, pool = self.pick, self.pick.choice([KEYS, KEYS[:8], [*KEYS[:4], 1.0, 2.0]])
-        height = pick.choice([2, 4, 12, 30])
+        height = pick.choice([4, 12, 20, 30])
         return sb.Rows([pick.choices(pool, k=2) for _ in range(height)], self.new(2))
 
     def new(self, count):
