@@ -1,7 +1,9 @@
 import math
 import random
+import sqlite3
 import sys
 import warnings
+from contextlib import closing
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 
@@ -192,6 +194,19 @@ def test_sqlite_is_read_again_in_one_piece_if_it_changes(sqlite, journal):
         rows_of(others)
     (whole,) = splits_of(reread.value.source, 4)
     assert rows_of([whole]) == expected[1:-1]
+
+
+def test_a_connection_of_the_user_s_keeps_its_write_ahead_log(sqlite):
+    with closing(sqlite3.connect(sqlite.path, isolation_level=None)) as own:
+        own.executescript("PRAGMA journal_mode = wal; CREATE TABLE t(n); INSERT INTO t VALUES (1)")
+        cached = sqlite.tap("t").cache()
+        assert cached.collect() == [(1,)]
+        own.execute("UPDATE t SET n = 2")
+        assert cached.collect() == [(2,)]
+        sb.Rows([3], "n").write(sqlite.tap("u")).run()
+        own.execute("INSERT INTO t SELECT n FROM u")
+        assert cached.uncache().collect() == [(2,), (3,)]
+        assert own.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
 
 def test_a_sample_is_small_spread_and_repeatable(db):

@@ -34,9 +34,32 @@ def connect(path: Path, create: bool = False) -> Iterator[Session]:
     """Even a reader asks to write, or it could not roll back what a killed writer left."""
     if not create and not path.exists():
         raise StoreError(f"There is no file {path}.")
-    with connected(DRIVER, f"{path.as_uri()}?mode={'rwc' if create else 'rw'}") as session:
+    with _sparing_log(path) as is_spared, _opened(path, "rwc" if create else "rw") as session:
+        yield session
+        if is_spared and create:  # As closing would have.
+            session.rows("PRAGMA wal_checkpoint(PASSIVE)")
+
+
+@contextlib.contextmanager
+def _opened(path: Path, mode: str) -> Iterator[Session]:
+    with connected(DRIVER, f"{path.as_uri()}?mode={mode}") as session:
         session.rows(f"PRAGMA busy_timeout = {_BUSY_MILLISECONDS}")
         yield session
+
+
+@contextlib.contextmanager
+def _sparing_log(path: Path) -> Iterator[bool]:
+    """The last connection to close deletes the write-ahead log, unless it is read-only.
+
+    The driver's SQLite cannot see the user's own `sqlite3` connections in this process, which
+    would go on committing to the deleted file.
+    """
+    if not Path(f"{path.resolve()}-wal").exists() or not path.exists():
+        yield False
+        return
+    with _opened(path, "ro") as last:
+        last.rows("PRAGMA schema_version")  # A read takes the lock.
+        yield True
 
 
 def is_slow(path: Path, statements: Sequence[Statement], seconds: float) -> bool:
