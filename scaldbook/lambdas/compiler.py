@@ -23,6 +23,10 @@ __all__ = ["Evaluation", "Goal", "NotCompilable", "evaluate"]
 
 _log = logging.getLogger(__name__)
 
+# Once glibc has freed a block this large, it reuses smaller ones. Until then, it gives a batch's
+# arrays back to the system, and page faults take a quarter of the time of arithmetic on them.
+np.empty(12 * 2**20, np.uint8)
+
 
 class Goal(Enum):
     """What the caller wants of the function's result."""

@@ -16,6 +16,7 @@ from scaldbook.lambdas.vectors.operands import (
     SCALARS,
     Absent,
     Column,
+    Computed,
     Constant,
     Ints,
     Mask,
@@ -24,7 +25,7 @@ from scaldbook.lambdas.vectors.operands import (
     type_name,
     within,
 )
-from scaldbook.lambdas.vectors.rows import Rows, to_mask
+from scaldbook.lambdas.vectors.rows import Rows
 from scaldbook.values.codec import to_column, to_values
 
 T = TypeVar("T")
@@ -32,6 +33,7 @@ Kernel = Callable[..., Operand]
 
 WHOLE = (bool, int)
 REAL = (bool, int, float)
+_KINDS: dict[Any, type] = {np.dtype(kind): kind for kind in REAL}
 
 
 class AlwaysRaisesError(Exception):
@@ -95,10 +97,14 @@ def series(rows: Rows, operand: Operand, *kinds: type, length: int | None = None
 
 def array(rows: Rows, operand: Operand, *kinds: type) -> Any:
     """Numbers as a NumPy array, or a constant as a NumPy scalar. Bools count as ints."""
-    values = series(rows, operand, *kinds, length=1)
-    if operand.kind is bool:
-        values = values.cast(pl.Int64)
-    numbers = (values.fill_null(0) if values.has_nulls() else values).to_numpy()
+    if isinstance(operand, Constant) and operand.kind is float and float in kinds:
+        return np.float64(operand.value)
+    if isinstance(operand, Column) and operand.kind in kinds and operand.kind in REAL:
+        rows.need(operand)
+        numbers = operand.array
+    else:
+        numbers = Column(series(rows, operand, *kinds, length=1)).array
+    numbers = numbers.astype(np.int64) if operand.kind is bool else numbers
     return numbers[0] if isinstance(operand, Constant) else numbers
 
 
@@ -121,7 +127,10 @@ def _only_ints(rows: Rows, operand: Operand) -> Operand:
 
 def column(rows: Rows, values: Any) -> Column:
     """An operand from a NumPy array or scalar."""
-    return Column(pl.Series(values if np.ndim(values) else np.full(rows.count, values)))
+    values = values if np.ndim(values) else np.full(rows.count, values)
+    if not isinstance(values, np.ndarray) or not (kind := _KINDS.get(values.dtype)):
+        return Column(pl.Series(values))
+    return Computed(values.copy() if kind is bool else values, kind)  # Masks are changed in place.
 
 
 def mask_of(rows: Rows, flags: Operand) -> Mask:
@@ -129,7 +138,8 @@ def mask_of(rows: Rows, flags: Operand) -> Mask:
     if isinstance(flags, Constant):
         return np.full(rows.count, bool(flags.value))
     assert isinstance(flags, Column)
-    return to_mask(flags.series)
+    mask: Mask = flags.array.copy()
+    return mask
 
 
 def each(

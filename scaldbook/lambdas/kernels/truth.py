@@ -39,6 +39,8 @@ def holds(rows: Rows, operand: Operand) -> Mask:
 
 
 def _truth(rows: Rows, operand: Operand) -> Operand:
+    if isinstance(operand, Column) and operand.kind is bool and not operand.has_nulls:
+        return operand
     tests = (
         vars(cls).get(name) for cls in operand.kind.__mro__ for name in ("__bool__", "__len__")
     )

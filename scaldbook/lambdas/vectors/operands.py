@@ -108,6 +108,17 @@ class Column(Operand):
             case shape:
                 return {Shape.LIST: list, Shape.DICT: dict, Shape.TUPLE: tuple}.get(shape, object)
 
+    @cached_property
+    def has_nulls(self) -> bool:
+        return self.series.has_nulls()
+
+    @cached_property
+    def array(self) -> Any:
+        """Its bools, ints or floats in NumPy, with zero for None."""
+        return (
+            self.series.fill_null(strategy="zero") if self.has_nulls else self.series
+        ).to_numpy()
+
     def take(self, index: Ints) -> "Column":
         if not (length := len(self.series)):
             return Column(self.series.clear(len(index)))
@@ -115,6 +126,17 @@ class Column(Operand):
         if len(index) > length and self.kind is list:
             _check_size(int(self.series.list.len()[places].cast(pl.Int64).sum()))
         return Column(self.series[places])
+
+
+class Computed(Column):
+    """Bools, ints or floats from NumPy. Most go straight back to it, and never need a series."""
+
+    def __init__(self, array: Any, kind: type) -> None:
+        vars(self).update(array=array, kind=kind, has_nulls=False)
+
+    @cached_property
+    def series(self) -> pl.Series:
+        return pl.Series(self.array)
 
 
 @dataclass(frozen=True, eq=False)

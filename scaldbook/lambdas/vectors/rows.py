@@ -101,7 +101,7 @@ class Rows:
 
     def need(self, operand: Operand) -> None:
         """Trip the rows where the operand is None."""
-        if isinstance(operand, Column) and operand.series.has_nulls():
+        if isinstance(operand, Column) and operand.has_nulls:
             self.trip(operand.series.is_null())
         elif isinstance(operand, Constant) and operand.value is None:
             self.trip()
