@@ -1,7 +1,10 @@
 """`iterate`: the step is called once, and what it builds goes between a `State` and a `Loop`."""
 
 from collections.abc import Callable, Mapping
+from numbers import Real
 from typing import Any, TypeVar
+
+import numpy as np
 
 from scaldbook.algebra import numeric, picking
 from scaldbook.dsl import arguments
@@ -114,19 +117,32 @@ def _changed_rows(made: Origin, old: Node, new: Node, tolerance: Mapping[str, fl
             Measure(last, field, picking.LAST),
             Measure(known, field, numeric.COUNT),
         ]
-        flags.append(
-            our_call(_beyond(limit), [first, last, known, _ROWS], hidden(f"moved {place}"))
-        )
+        inputs = first, last, known, _ROWS, _BALANCE
+        flags.append(our_call(_beyond(limit), inputs, hidden(f"moved {place}")))
     keys = tuple(field for field in old.fields if field not in tolerance)
     groups = nodes.Aggregate(made, (both,), keys, tuple(measures))
     any_flag = our_call(lambda *moved: any(moved), [flag.outputs[0] for flag in flags], ())
     return with_steps(groups, Map(made, tuple(flags)), Filter(made, any_flag))
 
 
-def _beyond(limit: float) -> Callable[[Any, Any, int, int], bool]:
-    return lambda first, last, known, rows: (
-        rows > 2 or known == 1 or (first != last and not abs(first - last) <= limit)
-    )
+def _beyond(limit: float) -> Callable[..., bool]:
+    def has_moved(first: Any, last: Any, known: int, rows: int, balance: int) -> bool:
+        if rows > 2 and not balance:
+            raise ValueError(
+                "the fields without a `tolerance` must tell the rows apart. "
+                "Keep a key in the state, or pass `changes`."
+            )
+        return known == 1 or _are_apart(first, last, limit)
+
+    return has_moved
+
+
+def _are_apart(one: Any, other: Any, limit: float) -> bool:
+    """Tuples, lists and arrays are compared place by place."""
+    if isinstance(one, (tuple, list, np.ndarray)):
+        pairs = zip(one, other, strict=False)
+        return len(one) != len(other) or any(_are_apart(a, b, limit) for a, b in pairs)
+    return bool(one != other and not abs(one - other) <= limit)
 
 
 def _signed(made: Origin, node: Node, sign: int) -> Node:
@@ -145,6 +161,6 @@ def _limits(start: BasePipe, tolerance: object) -> dict[str, float]:
 
 
 def _limit(tolerance: object) -> float:
-    if isinstance(tolerance, bool) or not isinstance(tolerance, int | float) or not tolerance >= 0:
+    if isinstance(tolerance, bool) or not isinstance(tolerance, Real) or not float(tolerance) >= 0:
         raise PlanError(f"A tolerance is a number of 0 or more, not {shown(tolerance)}.")
-    return tolerance
+    return float(tolerance)

@@ -7,10 +7,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from scaldbook.engine.batch import IMMUTABLE
 from scaldbook.lambdas.forms import ColumnForm
 from scaldbook.lambdas.function import Function, capture
+from scaldbook.lambdas.kernels.copies import copy_of
 from scaldbook.plan.nodes import Aggregate, Join, Node, PerRow
 from scaldbook.plan.steps import Call, Filter, FlatMap, Map, Select, Step, calls_of, changes_count
+from scaldbook.values.codec import pickled
 
 
 def can_bind(node: Node) -> bool:
@@ -79,4 +82,7 @@ def _with_arguments(function: Function, values: Mapping[int, Any]) -> Function:
 
 
 def _with_argument(call: Any, place: int, value: Any) -> Any:
-    return lambda *others: call(*others[:place], value, *others[place:])
+    if type(value) in IMMUTABLE:
+        return lambda *others: call(*others[:place], value, *others[place:])
+    data = pickled(value)
+    return lambda *others: call(*others[:place], copy_of(value, data), *others[place:])

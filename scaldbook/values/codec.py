@@ -160,6 +160,12 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(obj)
 
 
+def pickled(value: object) -> bytes:
+    buffer = io.BytesIO()
+    _Pickler(buffer).dump(value)
+    return buffer.getvalue()
+
+
 def _objects(values: Sequence[Any]) -> pl.Series:
     buffer = io.BytesIO()
     pickler = _Pickler(buffer)

@@ -68,3 +68,13 @@ def test_an_error_is_the_function_s_own():
     with pytest.raises(sb.StepError, match=r"(?s)ZeroDivision.*n / total") as raised:
         numbers.map_with_value(numbers.sum(), lambda n, total: n / total).collect()
     assert next(iter(raised.value.row.values())) == 1
+
+
+def test_each_row_gets_its_own_list():
+    def nearest(n, others):
+        others.sort(key=lambda other: abs(other - n))
+        return others.pop(0)
+
+    one = sb.Rows([1, 9], "n").group_all().aggregate(others=sb.ToList("n"))
+    pipe = sb.Rows([2, 3, 8], "n").cross(one).map_to(nearest=nearest)
+    assert pipe.collect() == [(1,), (1,), (9,)]

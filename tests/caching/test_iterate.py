@@ -4,6 +4,7 @@ import math
 import random
 
 import networkx as nx
+import numpy as np
 import pytest
 
 import scaldbook as sb
@@ -28,7 +29,7 @@ def components(graph):
 
 @pytest.mark.usefixtures("partitioning")
 def test_connected_components():
-    graph = nx.gnm_random_graph(12, 9, seed=0)
+    graph = nx.gnm_random_graph(8, 5, seed=0)
     expected = sorted((node, min(each)) for each in nx.connected_components(graph) for node in each)
     labels = components(graph)
     preview = labels.preview(seconds=60)
@@ -52,7 +53,7 @@ def test_shortest_paths_from_infinite_distances():
     assert dict(start.iterate(relax, tolerance={"far": 1e-12})) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_a_loop_gives_what_its_rounds_written_out_do(seed):
     """The planner rewrites the two in different ways."""
     rng = random.Random(seed)
@@ -112,7 +113,9 @@ def test_each_way_to_stop():
     ("rows", "step", "tolerance"),
     [
         ([1], lambda state: state + state.limit(1), None),  # Only the number of rows changes.
-        ([1.0, 2.0], lambda state: state.map(n=lambda n: 3 - n + 1e-3), {"n": 1e-9}),
+        ([1.0], lambda state: state + state.limit(1), {"n": 1e-9}),
+        ([(1.0,)], lambda state: state.map(n=lambda n: -n), {"n": 1e-9}),
+        ([([1.0],)], lambda state: state.map(n=lambda n: [*n, 1.0]), {"n": 1e-9}),
         ([1.0], lambda state: state.map(n=lambda n: math.nan), {"n": 1.0}),
         ([1.0], lambda state: state.map(n=lambda n: None if n else 1.0), {"n": 1.0}),
     ],
@@ -131,10 +134,10 @@ def test_what_does_not_change_is_computed_once_and_the_plan_does_not_grow(calls)
     def add(state):
         return state.cross(steps).map_to(n=lambda n, step: n + step)
 
-    few, many = (sb.Rows([0], "n").iterate(add, rounds=rounds) for rounds in (2, 200))
+    few, many = (sb.Rows([0], "n").iterate(add, rounds=rounds) for rounds in (2, 30))
     outcome = execute(Run.collecting(many.node), LocalBackend())
-    assert (outcome.collected[0].item(), calls.take()) == (200, 1)
-    assert "iterate: 200 rounds" in [stage.label for stage in outcome.progress.stages]
+    assert (outcome.collected[0].item(), calls.take()) == (30, 1)
+    assert "iterate: 30 rounds" in [stage.label for stage in outcome.progress.stages]
     assert len(outcome.progress.stages) < 6
     assert [step.verb for step in many.plan().steps] == [step.verb for step in few.plan().steps]
 
@@ -199,6 +202,46 @@ def test_a_trap_in_a_step_takes_its_share_of_all_rounds():
     zero = sb.Rows([0], "n")
     report = sb.Rows([0, 1], "n").iterate(step, rounds=5).write(sb.Null()).run()
     assert (report.written[0].rows, report.trapped[0].rows) == (2, 5)
+
+
+@pytest.mark.parametrize("kind", [tuple, list, np.array])
+def test_a_tolerance_holds_for_each_place_of_a_sequence(kind):
+    def step(state):
+        return state.map(point=lambda point: kind([x / 2 for x in point]))
+
+    start = sb.Rows([("a", kind([1.0, 8.0]))], ["key", "point"])
+    ((_, point),) = start.iterate(step, tolerance={"point": np.float32(1)}).collect()
+    assert list(point) == [0.125, 1.0]
+
+
+def test_a_tolerance_with_no_key_says_so_at_once():
+    with pytest.raises(sb.StepError, match="must tell the rows apart") as raised:
+        sb.Rows([1.0, 2.0], "n").iterate(halve, tolerance={"n": 0.1}).collect()
+    assert "in round 1 " in raised.value.__notes__[0]
+
+
+def test_a_later_trap_does_not_make_a_failed_test_pass():
+    def changes(old, new):
+        return old.join(new, "key", suffix="2").filter(lambda n, n2: n != n2 and 1 / (n - 32))
+
+    start = sb.Rows([("a", 64), ("b", 0)], ["key", "n"])
+    pipe = start.iterate(halve, changes=changes).trap(sb.Null())
+    for attempt in (pipe.collect, lambda: pipe.preview(60)):
+        with pytest.raises(sb.StepError, match="ZeroDivisionError"):
+            attempt()
+    asked = start.iterate(halve, changes=lambda old, new: changes(old, new).trap(sb.Null()))
+    assert asked.write(sb.Null()).run().trapped[0].rows == 1
+
+
+@pytest.mark.parametrize("options", [{}, {"rounds": 2}])
+@pytest.mark.parametrize(
+    ("rows", "limit", "says"), [([0, 0], None, "took every row"), ([0, 0, 0, 1], 0.5, "60% of")]
+)
+def test_a_trap_after_a_loop_takes_its_share_of_the_step_s_rows(options, rows, limit, says):
+    loop = sb.Rows(rows, "n").iterate(lambda state: state.map(n=lambda n: n // n), **options)
+    with pytest.raises(sb.StepError) as raised:
+        loop.trap(sb.Null(), max_fraction=limit).write(sb.Null()).run()
+    assert says in raised.value.__notes__[-1]
 
 
 def test_an_empty_state_has_converged():

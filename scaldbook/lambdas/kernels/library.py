@@ -18,6 +18,7 @@ import polars as pl
 from scaldbook.lambdas.kernels import (
     calendars,
     containers,
+    copies,
     decimals,
     formatting,
     lookups,
@@ -120,6 +121,7 @@ FUNCTIONS: dict[Any, Kernel] = {
     **patterns.FUNCTIONS,
     **calendars.FUNCTIONS,
     **containers.FUNCTIONS,
+    **copies.FUNCTIONS,
     **reductions.FUNCTIONS,
     **{routine: mapped(routine, str, str) for routine in _TEXT_ROUTINES},
     **{routine: mapped(routine, str, *WHOLE) for routine in (chr, hex, bin, oct)},
