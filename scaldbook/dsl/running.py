@@ -96,7 +96,7 @@ def finish(
     work: Run,
     nodes: Sequence[Node],
     on: Where | None,
-    on_progress: Callable[[Progress], None] = lambda _: None,
+    on_progress: Callable[[Progress], None] | None = None,
 ) -> Outcome:
     """Runs to the end, on behalf of the nodes. Only a local run reports its progress."""
     local = is_local(work, on)

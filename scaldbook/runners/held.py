@@ -22,6 +22,7 @@ from scaldbook.values.merge import concat_frames
 
 _BLOCK_BYTES = 64 * 2**20
 _BATCH_ROWS = 250_000  # As many as per-row steps take at once.
+_LOADED_SHARE = 0.25  # Of a task's memory.
 _SAMPLED_BLOCKS = _RUNS_IN_A_BLOCK = 4
 
 
@@ -123,9 +124,13 @@ class Held(Blocks):
         return vars(self) | {"refs": (), "fetch": None}
 
     def lanes(self, waves: Waves, fields: Fields, verb: str) -> Lanes:
-        """A lane's size is that of the fields, but a task loads whole blocks."""
-        sizes = [extent.size(fields) for extent in self.extents]
-        count = max(waves.task_count(sum(sizes)), math.ceil(self.size() / waves.most_bytes))
+        """A lane's size is that of the fields, but a task loads whole blocks.
+
+        It makes nothing of their other fields, so it can load more than a partition.
+        """
+        sizes, backend = [extent.size(fields) for extent in self.extents], waves.stages.backend
+        loaded = max(waves.most_bytes, int(_LOADED_SHARE * backend.task_bytes))
+        count = max(waves.task_count(sum(sizes)), math.ceil(self.size() / loaded))
         lanes = (
             Lane(sum(size for _, size in run), refs=tuple(ref for ref, _ in run))
             for run in in_runs(list(zip(self.refs, sizes, strict=True)), sizes, count)

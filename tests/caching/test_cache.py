@@ -9,6 +9,9 @@ import scaldbook as sb
 from scaldbook.formats.json import source as json_source
 from scaldbook.runners import store
 from scaldbook.runners.keeping import caches
+from scaldbook.runners.local import LocalBackend
+from scaldbook.runners.run import Run
+from scaldbook.runners.scheduler import execute
 from tests.caching.support import ODD_VALUES, numbers_in
 
 
@@ -106,6 +109,14 @@ def test_uncache_frees_the_last_cache_and_keeps_no_more(calls):
     assert (second.cache().count(), second.count(), calls.take()) == (10, 10, 10)
 
 
+def test_pipes_that_differ_by_a_cache_on_the_way_share_rows_that_either_can_free(calls):
+    rows = sb.Rows([1], "n")
+    first, second = (each.map("n", "m", calls).cache() for each in (rows, rows.cache()))
+    assert (first.count(), second.count(), calls.take()) == (1, 1, 1)
+    second.uncache()
+    assert not caches.local.entries()
+
+
 def test_what_does_not_fit_spills_and_is_freed(calls):
     rows, before = 200_000, spilled_files()
     pipe = sb.Rows(range(rows), "n").map(text=lambda n: f"row {n:020}").cache()
@@ -121,6 +132,17 @@ def test_what_does_not_fit_spills_and_is_freed(calls):
     del entry
     pipe.uncache()
     assert spilled_files() == before
+
+
+@pytest.mark.parametrize(("task_bytes", "tasks"), [(2**30, 1), (2**19, 4)])
+def test_a_narrow_query_takes_few_tasks_if_they_can_load_the_other_fields(task_bytes, tasks):
+    wide = sb.Rows([(n, "x" * 5000) for n in range(100)], ["n", "text"]).cache()
+    backend = LocalBackend(slots=1)
+    backend.task_bytes = task_bytes
+    with sb.configure(partition_bytes=2**13):
+        wide.count()
+        outcome = execute(Run.collecting(wide.project("n").node), backend, caches=caches.local)
+    assert (outcome.collected[0].height, outcome.progress.stages[0].total) == (100, tasks)
 
 
 def test_a_failed_run_keeps_only_what_it_finished(calls):

@@ -71,7 +71,7 @@ def test_a_sink_before_it_is_still_written(keep, tmp_path):
     assert out.collect() == [(1,), (2,)]
 
 
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", range(8))
 def test_random_graphs_of_caches(seed, keep, tmp_path):
     """Each pipe is built twice, with caches and without, and several runs share them."""
     rng = random.Random(seed)

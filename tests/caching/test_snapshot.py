@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import subprocess
 import sys
 from dataclasses import make_dataclass
@@ -9,8 +10,8 @@ from dataclasses import make_dataclass
 import pytest
 
 import scaldbook as sb
+from scaldbook.runners.keeping.pickles import with_sorted_sets
 from tests.caching.support import ODD_VALUES, numbers_in
-from tests.formats import s3
 
 SCRIPT = """
 from dataclasses import dataclass
@@ -23,8 +24,10 @@ class Sale:
     def doubled(self):
         return 2 * self.n
 
-def sale(n):
-    print("computed")
+NAMES = {str(n) for n in range(2500)}
+
+def sale(n, kinds=frozenset("abc")):
+    print("computed" if str(n) in NAMES else kinds)
     return Sale(Rate().of(n))
 
 sales = sb.Csv("in.csv").join(sb.Rows([(1, Sale(0)), (2, Sale(0))], ["n", "base"]), "n")
@@ -37,9 +40,9 @@ print([(row[0] == Sale(10), row[1] == {Sale(10)}, row[-1]) for row in rows.colle
 
 
 def test_another_process_uses_it_until_the_input_or_a_module_changes(tmp_path):
-    def run():
-        command = [sys.executable, "-B", "job.py"]
-        return subprocess.check_output(command, cwd=tmp_path, text=True).splitlines()
+    def run(hash_seed):
+        command, env = [sys.executable, "-B", "job.py"], os.environ | {"PYTHONHASHSEED": hash_seed}
+        return subprocess.check_output(command, cwd=tmp_path, env=env, text=True).splitlines()
 
     def set_rate(rate):
         code = f"class Rate:\n    def of(self, n):\n        return {rate} * n\n"
@@ -49,10 +52,10 @@ def test_another_process_uses_it_until_the_input_or_a_module_changes(tmp_path):
     (tmp_path / "job.py").write_text(SCRIPT)
     numbers_in(tmp_path / "in.csv", [1])
     set_rate(10)
-    assert run() == ["computed", "[(True, True, 20)]"]
-    assert run() == ["[(True, True, 20)]"]
+    assert run("1") == ["computed", "[(True, True, 20)]"]
+    assert run("2") == ["[(True, True, 20)]"]
     set_rate(5)
-    assert run() == ["computed", "[]"]
+    assert run("3") == ["computed", "[]"]
 
 
 @pytest.mark.usefixtures("partitioning")
@@ -67,6 +70,22 @@ def test_values_come_back_as_they_were(tmp_path, calls):
 def test_a_column_of_each_type(tmp_path, value):
     pipe = sb.Rows([(value, 1), (None, 2)], ["*", ""]).snapshot(tmp_path / "kept")
     assert repr(pipe.collect()) == repr(pipe.preview().rows) == repr([(value, 1), (None, 2)])
+
+
+def test_only_the_order_of_a_set_is_no_part_of_a_stamp():
+    def said(value):
+        return with_sorted_sets(pickle.dumps(value, 5))
+
+    colliding, shared = [n * 2**16 for n in range(1500)], {"a"}
+    backwards = colliding[::-1]
+    assert list(set(colliding)) != list(set(backwards))
+    assert said([set(colliding), frozenset([0, 8])]) == said([set(backwards), frozenset([8, 0])])
+    others = [
+        *({"a"}, {b"a"}, frozenset("a"), {"a", "b"}, {1}, {1.0}, {True}, {(1, 2)}, {(2, 1)}),
+        *([{"a"}, {"b"}], [{"b"}, {"a"}], [{"a", "b"}], [{"a"}, "b"], [{"a"}, 1, 2], [{"a"}, 2, 1]),
+        *([{"a"}, {"a"}], [shared, shared], [{"a", "b"}, "a"], [{"a", "b"}, "b"]),
+    ]
+    assert len(set(map(said, others))) == len(others)
 
 
 def test_a_stale_one_is_replaced(tmp_path, calls):
@@ -166,17 +185,6 @@ def test_two_classes_that_swap_places(tmp_path):
     rows = sb.TypedPipe.of([1])
     assert pairs(one, other) == [(one(1), other(1))]
     assert pairs(other, one) == [(other(1), one(1))]
-
-
-def test_on_s3(program, tmp_path, calls):
-    with s3.running(program("weed"), tmp_path) as server:
-        for n in (1, 1, 2):
-            pipe = sb.Rows([n], "n").map("n", "n", calls).snapshot(server.url("data/kept"))
-            assert pipe.collect() == pipe.preview().rows == [(n,)]
-        assert calls.take() == 2
-        sb.Rows([1], "n").write(sb.Csv(server.url("data/mine"))).run()
-        with pytest.raises(sb.WriteError, match="a folder of its own"):
-            sb.Rows([1], "n").snapshot(server.url("data/mine")).count()
 
 
 def test_a_job_under_test_touches_no_disk(tmp_path):

@@ -20,6 +20,7 @@ from scaldbook.formats import listing, urls
 from scaldbook.formats.base import Condition, Request
 from scaldbook.formats.urls import Store
 from scaldbook.values.codec import to_rows
+from tests.caching.support import Calls
 from tests.formats.s3 import READER, WRITER
 from tests.formats.support import frame, names_in, read, write
 from tests.streams.scripted import Scripted
@@ -303,3 +304,14 @@ def test_our_parts_still_count_after_another_program_appends(s3, here, marker):
     s3.put(f"{here}/part-00001-theirs.csv", "n\n2\n")
     s3.put(f"{here}/_SUCCESS", marker)
     assert read(Csv(s3.url(here))) == numbers(1, 2)
+
+
+def test_a_snapshot_is_used_while_it_is_current_and_replaces_nothing_else(s3, tmp_path):
+    calls = Calls(tmp_path / "calls")
+    for n in (1, 1, 2):
+        pipe = Rows([n], "n").map("n", "n", calls).snapshot(s3.url("data/snapshots/kept"))
+        assert pipe.collect() == pipe.preview().rows == [(n,)]
+    assert calls.take() == 2
+    Rows([1], "n").write(Csv(s3.url("data/snapshots/mine"))).run()
+    with pytest.raises(WriteError, match="a folder of its own"):
+        Rows([1], "n").snapshot(s3.url("data/snapshots/mine")).count()

@@ -20,15 +20,28 @@ leases: WeakValueDictionary[str, Lease] = WeakValueDictionary()
 """Those of the user's pipes that still exist."""
 
 
+def wanted() -> set[str]:
+    return {token for token, lease in leases.items() if lease.is_wanted}
+
+
 class Caches:
-    """`in_use` has the tokens of the leases that some pipe still holds."""
+    """`in_use` has the tokens of the leases that some pipe still holds.
+
+    Pipes that differ only by a sink or a cache on the way have a lease each, and share an entry.
+    """
 
     def __init__(self, where: str, in_use: Collection[str]) -> None:
         self.where, self.in_use = where, in_use
-        self._entries: dict[str, tuple[str, Entry]] = {}  # By stamp, with the lease's token.
+        self._entries: dict[str, tuple[set[str], Entry]] = {}  # By stamp, with leases' tokens.
 
     def find(self, stamp: str) -> Entry | None:
         found = self._entries.get(stamp)
+        return found and found[1]
+
+    def claim(self, lease: Lease, stamp: str) -> Entry | None:
+        """`find` for a run, after which the lease keeps the entry and can free it."""
+        if found := self._entries.get(stamp):
+            found[0].add(lease.token)
         return found and found[1]
 
     def entries(self) -> dict[str, Entry]:
@@ -36,20 +49,20 @@ class Caches:
 
     def make_room(self, lease: Lease) -> None:
         """Drops its rows from older input, and those of pipes that were edited or deleted."""
-        self._drop(lambda token, _: token == lease.token or token not in self.in_use)
+        self._drop(lambda its, _: lease.token in its or not any(x in self.in_use for x in its))
 
     def put(self, lease: Lease, stamp: str, entry: Entry) -> None:
-        self._entries[stamp] = lease.token, entry
+        self._entries[stamp] = {lease.token}, entry
 
     def release(self, token: str) -> None:
-        self._drop(lambda its_token, _: its_token == token)
+        self._drop(lambda its, _: token in its)
 
     def forget(self, stamps: Collection[str]) -> None:
         self._drop(lambda _, stamp: stamp in stamps)
 
-    def _drop(self, is_dropped: Callable[[str, str], bool]) -> None:
-        for stamp, (token, _) in list(self._entries.items()):
-            if is_dropped(token, stamp):
+    def _drop(self, is_dropped: Callable[[set[str], str], bool]) -> None:
+        for stamp, (tokens, _) in list(self._entries.items()):
+            if is_dropped(set(tokens), stamp):
                 self._entries.pop(stamp, None)
 
     def adopted(self, backend: Backend, refs: Sequence[Ref]) -> tuple[Sequence[Ref], Get]:

@@ -82,7 +82,8 @@ class Keeper:
         if isinstance(node, Snapshot):
             entry = snapshots.find(node, stamp)
         else:
-            entry = self.caches.find(stamp.text) if self.caches else None
+            assert isinstance(node, Cache)
+            entry = self.caches.claim(node.lease, stamp.text) if self.caches else None
         if not entry:
             return None
         before = walk([node])

@@ -8,6 +8,7 @@ import re
 import uuid
 from collections.abc import Callable
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import polars as pl
 import psutil
@@ -20,6 +21,7 @@ from scaldbook.lambdas.function import Function
 from scaldbook.lambdas.packing import EDITION
 from scaldbook.lambdas.parcel import Parcel
 from scaldbook.plan.nodes import Node
+from scaldbook.runners.keeping.pickles import with_sorted_sets
 from scaldbook.runners.ray.remote import modules
 from scaldbook.runners.ray.remote.uses import Uses
 from scaldbook.runners.run import Run
@@ -27,6 +29,7 @@ from scaldbook.values import classes
 
 _ID = re.compile(rb"[0-9a-f]{32}")
 _THIS_PROCESS = uuid.uuid4().hex
+_contents: WeakKeyDictionary[Parcel, bytes] = WeakKeyDictionary()
 
 
 class LastingNames:
@@ -42,7 +45,10 @@ class LastingNames:
             case Parcel() if value.data.startswith(EDITION):
                 return ""
             case Parcel():
-                return digest(_ID.sub(self._lasting, value.data), *map(self.token, value.parts))
+                if value not in _contents:
+                    _contents[value] = with_sorted_sets(value.data)
+                content = _ID.sub(self._lasting, _contents[value])
+                return digest(content, *map(self.token, value.parts))
             case RowsSource():
                 carried = self.token(found) if (found := value.classes()) else ""
                 frame = value.sample(value.size()).frame.rechunk()

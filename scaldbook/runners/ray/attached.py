@@ -111,7 +111,7 @@ _idle: list[_Helper] = []  # More than one only if threads have run side by side
 def run(work: Run) -> Outcome:
     """Run on the private cluster and wait. Ctrl-C stops the tasks and leaves the old output."""
     pickled = pickling.dumps(work)
-    request = "run", Caller.current(pickled), pickled, set(caches.leases)
+    request = "run", Caller.current(pickled), pickled, caches.wanted()
     while True:
         reused = _take_idle()
         helper = reused or _Helper()
