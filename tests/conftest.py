@@ -5,6 +5,13 @@ import pytest
 from benchmarks.servers import find_program
 from scaldbook.dsl import unrun
 
+SLOW = ("tests/ray/", "tests/oracle/", "tests/notebook/", "tests/scale/", "tests/test_")
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files go first, so that several test processes end together."""
+    items.sort(key=lambda item: not item.nodeid.startswith(SLOW))
+
 
 @pytest.fixture(scope="session", autouse=True)
 def scaldbook_home(tmp_path_factory):

@@ -22,6 +22,8 @@ from tests.formats import test_failures as here
 from scaldbook.errors import WriteError
 
 how, root, name = sys.argv[1:]
+threads = [open(f"/proc/self/task/{task}/comm").read() for task in os.listdir("/proc/self/task")]
+assert "polars-0\\n" not in threads, "An import started Polars' threads, so a fork would hang."
 
 def in_child(work):
     if not (pid := os.fork()):

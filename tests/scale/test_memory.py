@@ -103,7 +103,7 @@ def test_a_result_that_is_too_large_is_refused_before_it_is_all_made(on, cluster
         return n
 
     limits = sb.configure(memory_bytes=300_000, partition_bytes=20_000)
-    with limits, pytest.raises(sb.LimitError, match=r"too large to collect.*room for 100 KB"):
+    with limits, pytest.raises(sb.LimitError, match=r"too large to collect.*room for 100 kB"):
         NUMBERS.map(n=note).to_arrow(on=on)
     assert 0 < len(list(tmp_path.iterdir())) < 20
 

@@ -10,7 +10,6 @@ from scaldbook.errors import ReadError
 from scaldbook.formats.base import Reject, Split
 from scaldbook.formats.frames import batches
 
-CORES = pl.thread_pool_size()
 _SPLIT_BYTES = 2**18
 
 Rejected = tuple[ReadError, dict[str, Any]]
@@ -24,9 +23,9 @@ class Decoded(Split):
     size: int
     rejected: Sequence[Rejected] = ()
 
-    def cut(self, most: int = CORES) -> list[Split]:
-        """Into splits that the cores can share. More would only add to the cost of merging."""
-        count = min(most, self.size // _SPLIT_BYTES, self.frame.height)
+    def cut(self, among: int = 1) -> list[Split]:
+        """Into splits that the cores can share, `among` that many. More would only cost merging."""
+        count = min(pl.thread_pool_size() // among, self.size // _SPLIT_BYTES, self.frame.height)
         if count < 2:
             return [self]
         slices = enumerate(self.frame.iter_slices(-(-self.frame.height // count)))

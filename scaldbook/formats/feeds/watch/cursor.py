@@ -6,9 +6,11 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+import polars as pl
+
 from scaldbook.errors import ReadError
 from scaldbook.formats.feed import Chunk, Cursor, Lag, Marks
-from scaldbook.formats.feeds.decoded import CORES, Decoded
+from scaldbook.formats.feeds.decoded import Decoded
 from scaldbook.formats.feeds.watch.arrivals import Arrivals, Unread
 from scaldbook.formats.feeds.watch.folder import version_of
 from scaldbook.formats.feeds.watch.progress import Progress
@@ -45,7 +47,7 @@ class WatchCursor(Cursor):
 
     def read(self, most_bytes: int, seconds: float) -> Chunk:
         arrivals, deadline, splits = self._arrivals, time.monotonic() + seconds, list[Decoded]()
-        self._reader.block_bytes = max(_LEAST_BLOCK_BYTES, most_bytes // CORES)
+        self._reader.block_bytes = max(_LEAST_BLOCK_BYTES, most_bytes // pl.thread_pool_size())
         while True:
             self._look()
             for fault in arrivals.take_losses():
@@ -63,7 +65,7 @@ class WatchCursor(Cursor):
         self.trouble = arrivals.trouble or next((u.trouble for u in waiting if u.trouble), "")
         # Any file of a backlog may hold the earliest rows, so this partition never shows a time.
         behind = ["backlog"] * bool(self._backlog)
-        shared = [part for split in splits for part in split.cut(CORES // len(splits))]
+        shared = [part for split in splits for part in split.cut(len(splits))]
         return Chunk({self._name: shared} if shared else {}, marks, frozenset(behind))
 
     def _gather(self, splits: list[Decoded], most_bytes: int) -> None:
