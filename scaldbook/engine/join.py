@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from scaldbook.engine.blocks import coalesced, gathered
+from scaldbook.engine.blocks import blocks, coalesced, gathered
 from scaldbook.engine.context import Batches, Context, Tally, whole
 from scaldbook.engine.dense import DenseIndex
 from scaldbook.engine.endings import Pieces
@@ -74,9 +74,10 @@ def join_by_index(
     return coalesced(_indexed(node, node.how, held, other, index, batches, context))
 
 
-def in_one_chunk(batches: Batches, context: Context) -> Batches:
+def keep_in_chunks(batches: Batches, context: Context) -> Pieces[None]:
     """Rows are picked several times as fast from few chunks as from many."""
-    return (block.rechunk() for block in gathered(batches, context.block_bytes // 4))
+    for block in blocks(batches, max(1, context.block_bytes // 8)):
+        yield 0, block.rechunk()
 
 
 def _indexed(

@@ -34,9 +34,9 @@ class Joining:
         second = OTHER[first]
         alone = all(len(lanes) == 1 for lanes in sides.values())
         if first in choices or alone:
-            sides[first] = waves.computed(
-                [x if x.is_held else x.then(join.in_one_chunk) for x in sides[first]]
-            )
+            if not all(lane.is_held for lane in sides[first]):
+                endings = [join.keep_in_chunks] * len(sides[first])
+                sides[first] = pieces_of(*waves.run(sides[first], endings))
             affordable = total_size(sides[first]) <= waves.stages.backend.task_bytes // 2
             hinted = affordable and (node.tiny or node.how == "cross")
             if first in choices and (hinted or self._is_small(sides[first])):
@@ -56,6 +56,8 @@ class Joining:
                 return self._broadcast(sides, _smaller(sides))
             if waves.fits(_both(sides)):
                 return [self._joined(held(sides[second]), first, held(sides[first]))]
+        if all(lane.is_held for lane in sides[first]):
+            sides[first] = waves.runs(sides[first])
         size, tasks = total_size(_both(sides)), len(_both(sides))
         count = waves.fan_out(waves.table_count(max(map(total_size, sides.values()))), tasks, size)
         [seconds] = waves.scatter([self._hashed(sides[second], second, count, 0)])

@@ -231,7 +231,7 @@ def test_mypy_follows_the_types_along_a_chain(tmp_path):
         words.map(lambda word: word + 1)
     """
     (tmp_path / "job.py").write_text(textwrap.dedent(source))
-    command = [sys.executable, "-m", "mypy", "--follow-imports=silent", tmp_path / "job.py"]
+    command = [sys.executable, "-m", "mypy", tmp_path / "job.py"]
     root = Path(sb.__file__).parents[1]
     output = subprocess.run(command, cwd=root, capture_output=True, text=True).stdout
     assert re.findall(r'Revealed type is "(.*)"', output.replace("builtins.", "")) == [

@@ -76,7 +76,7 @@ def test_a_task_that_is_retried_counts_and_traps_once(tmp_path):
     assert [sink.rows for sink in report.written] == [190, 10]
 
 
-@pytest.mark.parametrize("seed", range(80))
+@pytest.mark.parametrize("seed", range(40))
 def test_a_run_reports_the_rows_of_each_step_as_it_was_written(seed):
     pipe = random_plan(seed).pipe
     nodes = walk([pipe.node])

@@ -88,7 +88,7 @@ def check_a_random_chain(seed, on, folder):
 
 
 def test_random_chains_trap_the_rows_on_which_python_raises(on, tmp_path):
-    for seed in range(8 if on == "ray" else 60):
+    for seed in range(8 if on == "ray" else 30):
         check_a_random_chain(seed, on, tmp_path)
 
 

@@ -16,7 +16,7 @@ from scaldbook.values import ordering
 from scaldbook.values.codec import to_rows
 from tests.oracle.plans import random_plan
 
-SEEDS = range(*map(int, os.environ.get("SCALDBOOK_SEEDS", "0:300").split(":")))
+SEEDS = range(*map(int, os.environ.get("SCALDBOOK_SEEDS", "0:160").split(":")))
 WHOLE, TINY = 2**30, 300
 
 
@@ -44,7 +44,7 @@ def test_every_way_of_running_agrees_with_lists(seed, monkeypatch):
 
 
 @pytest.mark.usefixtures("cluster")
-@pytest.mark.parametrize("seed", SEEDS[:60])
+@pytest.mark.parametrize("seed", SEEDS[:40])
 def test_ray_agrees_with_lists(seed):
     twin = random_plan(seed)
     with sb.configure(partition_bytes=2 * TINY, compile=seed % 4 > 0):

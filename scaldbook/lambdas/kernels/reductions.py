@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import polars as pl
@@ -29,7 +29,7 @@ from scaldbook.lambdas.kernels.comparisons import compare
 from scaldbook.lambdas.kernels.iteration import COLLECTIONS, is_tuple, items_of, parts_of
 from scaldbook.lambdas.kernels.truth import holds
 from scaldbook.lambdas.vectors.columns import opened, write
-from scaldbook.lambdas.vectors.merging import choose
+from scaldbook.lambdas.vectors.merging import choose, merge
 from scaldbook.lambdas.vectors.operands import (
     FALSE,
     NONE,
@@ -177,7 +177,7 @@ def _extreme(largest: bool) -> Kernel:
         if others and default:
             raise unsupported(default)
         if parts := (first, *others) if others else parts_of(rows, first):
-            return _best_of(rows, parts, key, operator.gt if largest else operator.lt)
+            return _best_of(rows, parts, key, largest)
         items = items_of(rows, first, any_order=is_none(key))
         best = items.flat.take(_best_places(items, _keyed(rows, items, key), largest))
         if default is not None:
@@ -188,16 +188,30 @@ def _extreme(largest: bool) -> Kernel:
     return kernel
 
 
-def _best_of(
-    rows: Rows, parts: tuple[Operand, ...], key: Operand, beats: numbers.Operator
-) -> Operand:
+def _best_of(rows: Rows, parts: tuple[Operand, ...], key: Operand, largest: bool) -> Operand:
+    beats, extreme = (operator.gt, np.maximum) if largest else (operator.lt, np.minimum)
     keys = (part if is_none(key) else rows.run.call(rows, key, part) for part in parts)
-    best, best_key = parts[0], next(keys)  # One at a time, so that each reuses the last's memory.
-    for part, part_key in zip(parts[1:], keys, strict=True):
-        better = holds(rows, compare(rows, beats, part_key, best_key))
-        best = choose(better, part, best)
-        best_key = best if is_none(key) else choose(better, part_key, best_key)
-    return best
+    best_key = next(keys)  # One at a time, so that each reuses the last's memory.
+    winners = np.zeros(rows.count, np.min_scalar_type(len(parts)))
+    for place, part_key in enumerate(keys, 1):
+        if not is_none(key) and _are_floats(part_key) and _are_floats(best_key):  # No branches.
+            better = beats(part_key.array, best_key.array)
+            best_key = column(rows, extreme(part_key.array, best_key.array))
+            rows.trip(np.isnan(best_key.array))
+        else:
+            better = holds(rows, compare(rows, beats, part_key, best_key))
+            best_key = choose(better, part_key, best_key)
+        np.maximum(winners, better * winners.dtype.type(place), out=winners)
+    if is_none(key):
+        return best_key
+    values = [part.value for part in parts if isinstance(part, Constant) and part.kind is int]
+    if len(values) == len(parts) and max(map(abs, values)) < 2**63:
+        return column(rows, np.array(values, np.int64).take(winners))
+    return merge([(winners == place, part) for place, part in enumerate(parts)])
+
+
+def _are_floats(operand: Operand) -> TypeGuard[Column]:
+    return isinstance(operand, Column) and operand.kind is float and not operand.has_nulls
 
 
 def _best_places(items: Items, keyed: pl.DataFrame, largest: bool) -> Ints:
