@@ -210,7 +210,7 @@ def tenfold(folder: Path, size: float, places: list[str]) -> Table:
         copies = [_ten_copies(Path(source), folder) for source in once]
         for on in places:
             small = measured(on, _core_job, job.function, once, 5)
-            large = measured(on, _core_job, job.function, copies, 1)
+            large = measured(on, _core_job, job.function, copies, 3)
             (seconds, rows, total), (longer, more_rows, larger) = small.result, large.result
             expect((more_rows, round(larger / total, 6)), (rows, 10))
             yield [
