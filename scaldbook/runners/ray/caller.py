@@ -11,6 +11,7 @@ from pathlib import Path
 from scaldbook import credentials
 from scaldbook.lambdas.code import is_users
 from scaldbook.runners.ray import environment
+from scaldbook.runners.ray.variables import update
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,7 +40,7 @@ class Caller:
     def enter(self) -> None:
         """Make this driver or worker, which may have served other runs, look like the caller."""
         credentials.adopt(self.secrets)
-        os.environ.update(self.variables.items() - os.environ.items())
+        update(self.variables)
         time.tzset()
 
 
