@@ -19,7 +19,7 @@ from scaldbook.runners.run import Run
 from tests.streams.feeds import PATIENCE, MockCluster, Reading, until
 
 NOON = datetime(2024, 5, 1, 12, tzinfo=UTC)
-PRODUCE = 0
+PRODUCE, OFFSET_COMMIT = 0, 8
 
 
 def at(seconds):
@@ -217,7 +217,8 @@ def test_a_topic_that_is_not_there(kafka, topic):
         sb.Kafka(topic, kafka.servers).preview()
 
 
-def test_a_group_hears_of_commits_and_not_of_previews(kafka, topic):
+@pytest.mark.parametrize("refusals", [0, 2])
+def test_a_group_hears_of_commits_and_not_of_previews(kafka, topic, refusals):
     kafka.send(topic, ["a", "b"])
     tap = sb.Kafka(topic, kafka.servers, options={"group.id": topic})
     observer = confluent_kafka.Consumer({"bootstrap.servers": kafka.servers, "group.id": topic})
@@ -227,9 +228,13 @@ def test_a_group_hears_of_commits_and_not_of_previews(kafka, topic):
 
     assert values(tap.preview(seconds=PATIENCE).rows) == ["a", "b"]
     assert committed() == confluent_kafka.OFFSET_INVALID
+    kafka.fail_requests(OFFSET_COMMIT, *[KafkaError.INVALID_COMMIT_OFFSET_SIZE] * refusals)
     with Reading(tap) as reading:
         reading.drain()
         until(lambda: committed() == 2)
+        kafka.send(topic, ["c"])
+        reading.drain()
+    assert committed() == 3
     observer.close()
 
 

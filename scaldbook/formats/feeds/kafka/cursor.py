@@ -3,7 +3,7 @@
 import time
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from datetime import datetime
 from typing import Any
 
@@ -11,6 +11,7 @@ from scaldbook.credentials import redacted
 from scaldbook.formats.database.reporting import StoreError, reading
 from scaldbook.formats.feed import Chunk, Cursor, Lag, Marks
 from scaldbook.formats.feeds.decoded import Decoded
+from scaldbook.formats.feeds.kafka.group import Reporter
 from scaldbook.formats.feeds.kafka.merge import Merge, Message, Partition
 from scaldbook.formats.feeds.kafka.survey import Surveyor, survey
 from scaldbook.formats.feeds.kafka.topic import Client, Topic, kafka
@@ -58,6 +59,8 @@ class KafkaCursor(Cursor):
             self._client = Client(topic, "Consumer", _CONSUMER)
             undo.pop_all()
         self._surveyor = Surveyor(asker, first)
+        has_group = "group.id" in dict(topic.options)
+        self._reporter = Reporter(Client(topic, "Consumer", _CONSUMER)) if has_group else None
 
     def _name(self, partition: int) -> str:
         return f"{self._prefix}{partition}"
@@ -179,17 +182,12 @@ class KafkaCursor(Cursor):
         return Lag(self._lag, "messages")
 
     def committed(self, marks: Marks) -> None:
-        """Tells the user's group, for the tools that watch its lag. They are never read back."""
-        if "group.id" in dict(self._topic.options):
-            places = [
-                self._client.place(number, int(marks[name]))
-                for number in self._partitions
-                if (name := self._name(number)) in marks
-            ]
-            with suppress(kafka().KafkaException):
-                if places:
-                    self._client.handle.commit(offsets=places, asynchronous=True)
+        if self._reporter:
+            names = {number: self._name(number) for number in self._partitions}
+            self._reporter.tell({n: int(marks[name]) for n, name in names.items() if name in marks})
 
     def close(self) -> None:
         self._surveyor.close()
+        if self._reporter:
+            self._reporter.close()
         self._client.handle.close()
