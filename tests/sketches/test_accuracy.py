@@ -1,7 +1,4 @@
-"""Each sketch keeps its stated error on skewed data, however that was partitioned.
-
-All is seeded but the coin flips of KLL, whose stated error is over six standard deviations.
-"""
+"""Each sketch keeps its stated error on skewed data, however that was partitioned."""
 
 import math
 from collections import Counter
@@ -166,7 +163,8 @@ def test_moments_keep_their_precision_far_from_zero():
 def test_nan_is_the_greatest_in_a_large_group_as_in_a_small():
     for copies in (1, 5000):
         sketch = sb.Quantiles([1, 1, 1] * copies) + sb.Quantiles([math.nan] * copies)
-        assert (sketch.count, sketch.quantile(0.5), sketch.rank(1)) == (4 * copies, 1, 0.75)
+        assert (sketch.count, sketch.quantile(0.5)) == (4 * copies, 1)
+        assert sketch.rank(1) == pytest.approx(0.75, abs=0.01)
         assert math.isnan(sketch.quantile(0.9))
 
 

@@ -101,9 +101,10 @@ def test_the_stored_form_has_not_changed():
     """If this fails, sketches that users have stored no longer merge: raise the version."""
     exact = [MAKERS[name](range(n)) for name in MAKERS.keys() - {"decayed"} for n in (0, 3)]
     tables = [MAKERS[name](range(500)) for name in ("hll", "counts", "bloom", "minhash")]
+    tables.append(sb.Quantiles(range(500), error=0.1))
     text = repr([sorted(map(str, exact + tables)), list(map(hash_of, VALUES))])
     assert str(sb.HyperLogLog(["tea"])) == "HyperLogLog.v1(14)[vlvMCaYDHpU=]"
-    assert hashlib.sha256(text.encode()).hexdigest()[:16] == "b2280d940d0a0294"
+    assert hashlib.sha256(text.encode()).hexdigest()[:16] == "d6df0b02aa775ce4"
 
 
 def test_the_values_that_a_sketch_keeps_come_back_as_they_were():

@@ -1,7 +1,7 @@
-"""Quantiles from the KLL sketch of Apache DataSketches.
+"""Quantiles, exact for few numbers and from a KLL sketch for more.
 
-A payload is the numbers themselves until there are more than a KLL sketch would keep. From then on
-it is the count of NaNs, which KLL drops, the sketch, and a byte that makes its length odd.
+A payload is the numbers themselves until there are more than a sketch would keep. From then on it
+is the sketch, and a byte that makes its length odd.
 """
 
 import math
@@ -18,23 +18,18 @@ from scaldbook.algebra.monoid import Combiner, Presenter
 from scaldbook.algebra.sketches import runs
 from scaldbook.algebra.sketches.base import Sketch, counted
 from scaldbook.algebra.sketches.floats import OfNumbers
+from scaldbook.algebra.sketches.kll import Levels
 from scaldbook.algebra.sketches.runs import Array, Sizes
 from scaldbook.algebra.sketches.scheme import whole, within
 from scaldbook.values import dtypes
-
-
-def _kll() -> Any:
-    from datasketches import kll_doubles_sketch
-
-    return kll_doubles_sketch
 
 
 def _is_sketched(payload: bytes) -> bool:
     return len(payload) % 2 == 1
 
 
-def _opened(payload: bytes) -> tuple[int, Any]:
-    return int.from_bytes(payload[:8], "little"), _kll().deserialize(payload[8:-1])
+def _opened(payload: bytes) -> Levels:
+    return Levels.unpacked(np.frombuffer(payload[:-1], "<f8"))
 
 
 @dataclass(frozen=True)
@@ -46,8 +41,8 @@ class _Kll(OfNumbers):
 
     @classmethod
     def with_error(cls, error: float) -> Self:
-        """The library's bound holds 99 times in 100. Half the error makes it all but certain."""
-        return cls(math.ceil((2.446 / (within("error", error, 0.0002, 0.1) / 2)) ** (1 / 0.9433)))
+        """That is over four standard deviations."""
+        return cls(math.ceil(10 / within("error", error, 0.0002, 0.1)))
 
     @property
     def _most_listed(self) -> int:
@@ -57,8 +52,8 @@ class _Kll(OfNumbers):
         if not _is_sketched(payload):
             return len(payload) % 8 == 0
         try:
-            return bool(_opened(payload)[1].k == self.k)
-        except (IndexError, RuntimeError):
+            return _opened(payload).count > self._most_listed
+        except ValueError:
             return False
 
     def settled(self, payload: bytes) -> object:
@@ -87,40 +82,23 @@ class _Kll(OfNumbers):
         return merged
 
     def _sketched(self, numbers: Array, payloads: Iterable[bytes]) -> bytes:
-        sketch, nans = _kll()(self.k), int(np.isnan(numbers).sum())
-        for more, other in map(_opened, payloads):
-            nans += more
-            sketch.merge(other)
-        for rows in runs.slices(len(numbers)):
-            sketch.update(np.sort(numbers[rows]))  # It takes sorted numbers twice as fast.
-        return nans.to_bytes(8, "little") + bytes(sketch.serialize()) + b"\0"
+        parts = list(map(_opened, payloads))
+        if len(numbers):
+            parts.append(Levels.of(numbers))
+        return Levels.merged(parts, self.k).packed().tobytes() + b"\0"
 
     def count(self, payload: bytes) -> int:
-        if not _is_sketched(payload):
-            return len(payload) // 8
-        nans, sketch = _opened(payload)
-        return nans + int(sketch.n)
+        return _opened(payload).count if _is_sketched(payload) else len(payload) // 8
 
     def quantile(self, payload: bytes, q: float) -> float | None:
-        if not _is_sketched(payload):
-            exact: float | None = Interpolated(q).value(np.frombuffer(payload, "<f8").tolist())
-            return exact
-        nans, sketch = _opened(payload)
-        rank = q * (sketch.n + nans)
-        if rank > sketch.n or not sketch.n:
-            return math.nan
-        if q in (0, 1):
-            return float(sketch.get_max_value() if q else sketch.get_min_value())
-        return float(sketch.get_quantile(rank / sketch.n, inclusive=True))
+        if _is_sketched(payload):
+            return _opened(payload).quantile(q)
+        exact: float | None = Interpolated(q).value(np.frombuffer(payload, "<f8").tolist())
+        return exact
 
     def rank(self, payload: bytes, number: float) -> float:
-        if math.isnan(number):
-            return 1.0
-        if not _is_sketched(payload):
-            return float(np.mean(np.frombuffer(payload, "<f8") <= number))
-        nans, sketch = _opened(payload)
-        share = sketch.get_rank(number, inclusive=True) if sketch.n else 0.0
-        return float(share * sketch.n / (sketch.n + nans))
+        numbers = _opened(payload) if _is_sketched(payload) else Levels.of(np.frombuffer(payload))
+        return numbers.rank(number)
 
 
 @dataclass(frozen=True)
