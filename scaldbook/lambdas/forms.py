@@ -38,6 +38,9 @@ class Facts:
     total: bool = False
     """It also raises on no value of a type that it takes, so it may run on extra rows."""
 
+    only_compares: bool = False
+    """It gives the same for values that are equal as keys, such as `1` and `1.0`."""
+
     strict: frozenset[int] = frozenset()
     """The places of the arguments of which a None makes the result None or false."""
 
