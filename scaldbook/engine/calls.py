@@ -13,6 +13,7 @@ from scaldbook.engine.batch import Arrow, Batch, Column, Listed, stored
 from scaldbook.engine.context import Context, check_stop
 from scaldbook.lambdas.compiler import Evaluation, Goal, NotCompilable, evaluate
 from scaldbook.lambdas.forms import ColumnForm
+from scaldbook.plan.fields import visible
 from scaldbook.plan.origin import Origin
 from scaldbook.plan.steps import Call
 from scaldbook.values import classes, dtypes
@@ -164,7 +165,9 @@ def listed(result: Any) -> list[Any]:
             "one row for each character"
         )
     if result is None:
-        raise TypeError("expected a list, but got None; an empty list gives no rows")
+        raise TypeError(
+            "expected a list, but got None. To give no rows for it, use flat_map with `items or []`"
+        )
     return list(result)
 
 
@@ -184,7 +187,7 @@ def unpacked(
     row_at: RowAt,
     failures: Failures | None = None,
 ) -> dict[str, Column]:
-    """The places of a column of tuples, under the names."""
+    """The parts of a column of tuples, records or dicts, under the names."""
     failed, blank = failures or {}, (None,) * len(names)
     is_whole = isinstance(column, Arrow) and column.series.null_count() == len(failed)
     if is_whole and (parts := _parts(column.series, names)) is not None:
@@ -203,22 +206,33 @@ def unpacked(
 
 def _parts(series: pl.Series, names: Sequence[str]) -> list[pl.Series] | None:
     shape = dtypes.shape_of(series.dtype)
-    if shape not in (Shape.TUPLE, Shape.RECORD):
+    if shape not in (Shape.TUPLE, Shape.RECORD, Shape.DICT):
         return None
     parts = dtypes.parts_of(series)
-    if shape is Shape.RECORD:
-        cls = dtypes.record_class(series.dtype)
-        by_name = dict(zip(classes.record_fields(cls), parts, strict=True))
+    if shape is not Shape.TUPLE:
+        keys: Sequence[str] = series.struct.fields
+        if shape is Shape.RECORD:
+            keys = classes.record_fields(dtypes.record_class(series.dtype))
+        by_name = dict(zip(keys, parts, strict=True))
         if by_name.keys() >= set(names):
             return [by_name[name] for name in names]
-    return parts if len(parts) == len(names) else None
+    return parts if shape is not Shape.DICT and len(parts) == len(names) else None
 
 
 def _places(value: Any, names: Sequence[str]) -> Sequence[Any]:
-    """A record that has every name gives those fields. Anything else goes by position."""
+    """A dict, or a record that has every name, gives those. Anything else goes by position."""
+    if isinstance(value, dict) and not names[0].startswith(dtypes.MARK):
+        if absent := [name for name in names if name not in value]:
+            got = redacted(repr(value))[:200]
+            raise ValueError(
+                f"there is no key {absent[0]!r} in {got}. If it may be absent, give a default, "
+                f"as in {{{absent[0]!r}: None}} | value"
+            )
+        return [value[name] for name in names]
     if fields := classes.record_fields(type(value)):
         value = [getattr(value, name) for name in (names if set(fields) >= set(names) else fields)]
     if not isinstance(value, tuple | list) or len(value) != len(names):
         got = redacted(repr(value))[:200]
-        raise ValueError(f"expected a tuple of {len(names)}, for {', '.join(names)}, but got {got}")
+        shown = ", ".join(visible(names))
+        raise ValueError(f"expected a tuple of {len(names)}, for {shown}, but got {got}")
     return value

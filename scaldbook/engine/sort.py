@@ -1,17 +1,22 @@
 """Sorting, and taking the first rows."""
 
 from collections.abc import Sequence
+from itertools import islice
+from numbers import Number
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from scaldbook.credentials import redacted
 from scaldbook.engine.blocks import gathered
 from scaldbook.engine.context import Batches, Context, whole
+from scaldbook.plan.fields import shown_names
 from scaldbook.plan.nodes import Order, Sort
 from scaldbook.plan.origin import Origin
 from scaldbook.values import dtypes
+from scaldbook.values.codec import to_values
 from scaldbook.values.frames import columns_of, compacted, pick
 from scaldbook.values.merge import concat_columns, concat_frames
 from scaldbook.values.ordering import polars_can_order, sorted_rows
@@ -33,7 +38,21 @@ def ordered_rows(
     origin: Origin, frame: pl.DataFrame, order: Order, limit: int | None = None
 ) -> pl.Series:
     with origin.comparing():
-        return sorted_rows(columns_of(frame, order.fields), order.reverse, limit)
+        try:
+            return sorted_rows(columns_of(frame, order.fields), order.reverse, limit)
+        except TypeError as error:
+            raise TypeError(f"{error}{_mixed_types(frame, order)}") from None
+
+
+def _mixed_types(frame: pl.DataFrame, order: Order) -> str:
+    """A value of each type in the first field that has several, if one has."""
+    for field, name in shown_names(order.fields).items():
+        values = to_values(frame.get_column(field).drop_nulls())
+        examples = {Number if isinstance(v, Number) else type(v): v for v in reversed(values)}
+        if len(examples) > 1:
+            shown = " and ".join(redacted(repr(v))[:60] for v in islice(examples.values(), 3))
+            return f". `{name}` has values such as {shown}. Convert them with map first"
+    return ""
 
 
 def in_order(

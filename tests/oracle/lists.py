@@ -36,9 +36,11 @@ def as_list(names):
 
 
 def outputs_of(outputs, result):
-    return (
-        {outputs: result} if isinstance(outputs, str) else dict(zip(outputs, result, strict=True))
-    )
+    if isinstance(outputs, str):
+        return {outputs: result}
+    if isinstance(result, dict):
+        return {name: result[name] for name in outputs}
+    return dict(zip(outputs, result, strict=True))
 
 
 def call(fn, inputs, row, *leading):
