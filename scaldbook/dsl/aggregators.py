@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 from scaldbook.algebra import collecting, custom, numeric, picking
 from scaldbook.algebra.monoid import Combiner
-from scaldbook.dsl import arguments
+from scaldbook.dsl import arguments, conditions
 from scaldbook.dsl.arguments import Fn, Names, our_call
+from scaldbook.dsl.guidance import Guided
 from scaldbook.errors import PlanError
 from scaldbook.plan.fields import Fields, hidden
 from scaldbook.plan.nodes import Measure
@@ -17,7 +18,25 @@ from scaldbook.plan.steps import Call
 Input = str | Fn
 
 
-class Aggregation:
+class Operand:
+    """A field's name, or a function of fields as it was when it was given."""
+
+    def __init__(self, given: Input) -> None:
+        if not isinstance(given, str) and not callable(given):
+            raise PlanError(f"Expected a field's name or a function, but got {given!r}.")
+        self._given = given
+        self.shown = given if isinstance(given, str) else arguments.function(given)
+
+    def lowered(self, name: str, fields: Fields) -> tuple[list[Call], str]:
+        """The call that computes it, if it needs one, and its field."""
+        if isinstance(self.shown, str):
+            return [], self.shown
+        assert callable(self._given)
+        field = hidden(name)
+        return [Call(self.shown, arguments.picked(self._given, fields), (field,))], field
+
+
+class Aggregation(Guided):
     """What `aggregate` takes: inputs, a way to make one value of them, and a combiner of those."""
 
     def __init__(
@@ -28,14 +47,9 @@ class Aggregation:
         prepare: Fn | None = None,
         **shown_by_name: object,
     ) -> None:
-        for given in inputs:
-            if not isinstance(given, str) and not callable(given):
-                raise PlanError(f"Expected a field's name or a function, but got {given!r}.")
-        self._combiner, self._inputs, self._prepare = combiner, inputs, prepare
-        self._functions = {
-            place: arguments.function(fn) for place, fn in enumerate(inputs) if callable(fn)
-        }
-        given_first = (self._functions.get(place, given) for place, given in enumerate(inputs))
+        self._combiner, self._prepare = combiner, prepare
+        self._inputs = list(map(Operand, inputs))
+        given_first = (each.shown for each in self._inputs)
         self._label = arguments.label(type(self).__name__, *given_first, *shown, **shown_by_name)
 
     def __repr__(self) -> str:
@@ -43,12 +57,9 @@ class Aggregation:
 
     def lowered(self, name: str, fields: Fields) -> tuple[list[Call], Measure]:
         """The calls, in order, that make the measure's input from the fields; and the measure."""
-        calls, inputs = [], []
-        for place, given in enumerate(self._inputs):
-            if not isinstance(given, str):
-                picked, given = arguments.picked(given, fields), hidden(f"{name}/{place}")
-                calls.append(Call(self._functions[place], picked, (given,)))
-            inputs.append(given)
+        lowered = [each.lowered(f"{name}/{n}", fields) for n, each in enumerate(self._inputs)]
+        calls = [call for made, _ in lowered for call in made]
+        inputs = [field for _, field in lowered]
         if self._prepare:
             calls.append(our_call(self._prepare, inputs, hidden(f"{name}/")))
             inputs = list(calls[-1].outputs)
@@ -64,15 +75,20 @@ class Count(Aggregation):
     """
 
     def __init__(self, field: Input | None = None, *, where: Input | None = None) -> None:
+        if conditions.is_condition(field):
+            raise PlanError(
+                "`Count` would count the false values too. For the rows that pass a test, "
+                "use Count(where=...)."
+            )
+        conditions.refuse_tilde(where)
         inputs = [] if field is None else [field]
         if where is None:
             super().__init__(numeric.COUNT if inputs else numeric.COUNT_ROWS, inputs)
             return
         prepare = (lambda value, holds: value if holds else None) if inputs else _if_true
         super().__init__(numeric.COUNT, [*inputs, where], prepare=prepare)
-        self._label = arguments.label(
-            "Count", *inputs, where=self._functions.get(len(inputs), where)
-        )
+        *counted, test = (each.shown for each in self._inputs)
+        self._label = arguments.label("Count", *counted, where=test)
 
 
 def _if_true(holds: object) -> bool | None:
@@ -210,6 +226,7 @@ class All(Aggregation):
     """
 
     def __init__(self, field: Input) -> None:
+        conditions.refuse_tilde(field)
         super().__init__(picking.MIN, [field], prepare=_truth)
 
 
@@ -221,6 +238,7 @@ class Any(Aggregation):
     """
 
     def __init__(self, field: Input) -> None:
+        conditions.refuse_tilde(field)
         super().__init__(picking.MAX, [field], prepare=_truth)
 
 

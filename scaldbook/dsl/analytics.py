@@ -6,8 +6,9 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from scaldbook.dsl import arguments
-from scaldbook.dsl.aggregators import Aggregation, Input
+from scaldbook.dsl.aggregators import Aggregation, Input, Operand
 from scaldbook.dsl.arguments import Verbatim
+from scaldbook.dsl.guidance import Guided
 from scaldbook.errors import PlanError
 from scaldbook.plan import analytics
 from scaldbook.plan.analytics import Analytic, Distance, Edge, Frame, Framed, Picked, Ranking, Rows
@@ -21,7 +22,7 @@ class Lowered(NamedTuple):
     analytic: Analytic
 
 
-class WindowFunction:
+class WindowFunction(Guided):
     """What `annotate` takes, besides aggregators."""
 
     def __init__(self, *shown: object, **shown_by_name: object) -> None:
@@ -36,27 +37,10 @@ class WindowFunction:
 
 def over(frame: Frame, given: "Aggregation | Nth", name: str, fields: Fields) -> Lowered:
     if isinstance(given, Nth):
-        calls, field = given.input.lowered(name, fields)
+        calls, field = given.input.lowered(f"{name}/", fields)
         return Lowered(calls, Picked(name, field, frame, given.place))
     calls, measure = given.lowered(name, fields)
     return Lowered(calls, Framed(name, measure.input, frame, measure.combiner))
-
-
-class _Input:
-    """A field's name, or a function of fields as it was when it was given."""
-
-    def __init__(self, given: Input) -> None:
-        if not isinstance(given, str) and not callable(given):
-            raise PlanError(f"Expected a field's name or a function, but got {given!r}.")
-        self._given = given
-        self.shown = given if isinstance(given, str) else arguments.function(given)
-
-    def lowered(self, name: str, fields: Fields) -> tuple[list[Call], str]:
-        if isinstance(self.shown, str):
-            return [], self.shown
-        assert callable(self._given)
-        field = hidden(f"{name}/")
-        return [Call(self.shown, arguments.picked(self._given, fields), (field,))], field
 
 
 class _Ranking(WindowFunction):
@@ -132,9 +116,7 @@ class Ntile(WindowFunction):
 
     def __init__(self, n: int) -> None:
         super().__init__(n)
-        if isinstance(n, bool) or not hasattr(n, "__index__") or n < 1:
-            raise PlanError(f"`Ntile` needs a whole number of 1 or more, not {n!r}.")
-        self._tiles = int(n)
+        self._tiles = arguments.count("Ntile", n, least=1)
 
     def lowered(self, name: str, fields: Fields, order: Order) -> Lowered:
         return Lowered([], analytics.Tiled(name, self._tiles))
@@ -146,14 +128,14 @@ class _Shift(WindowFunction):
     def __init__(
         self, field: Input, n: int = 1, *, default: object = None, skip_none: bool = False
     ) -> None:
-        self._input, self._n = _Input(field), arguments.count(type(self).__name__, n)
+        self._input, self._n = Operand(field), arguments.count(type(self).__name__, n)
         self._default = None if default is None else arguments.constant(default)
         self._skips_none = bool(skip_none)
         shown = [] if n == 1 else [n]
         super().__init__(self._input.shown, *shown, default=default, skip_none=skip_none or None)
 
     def lowered(self, name: str, fields: Fields, order: Order) -> Lowered:
-        (calls, field), default = self._input.lowered(name, fields), None
+        (calls, field), default = self._input.lowered(f"{name}/", fields), None
         if self._default:
             default = hidden(f"{name}/default")
             calls.append(Call(self._default, (), (default,), ours=True))
@@ -195,7 +177,7 @@ class Nth(WindowFunction):
     def __init__(self, field: Input, n: int) -> None:
         if isinstance(n, bool) or not hasattr(n, "__index__") or not n:
             raise PlanError(f"`Nth` counts rows from 1, or back from -1, so it cannot take {n!r}.")
-        self.input, self.place = _Input(field), int(n) - (n > 0)
+        self.input, self.place = Operand(field), int(n) - (n > 0)
         super().__init__(self.input.shown, n)
 
     def lowered(self, name: str, fields: Fields, order: Order) -> Lowered:

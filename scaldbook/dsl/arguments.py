@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from scaldbook.credentials import redacted
+from scaldbook.dsl import conditions
 from scaldbook.errors import PlanError
 from scaldbook.lambdas.function import Function, capture
 from scaldbook.plan.fields import Fields, require
@@ -17,6 +18,7 @@ from scaldbook.plan.steps import Call
 Names = str | Sequence[str]
 Fn = Callable[..., Any]
 
+_PICKING = "A function gets no row: its parameter names pick its fields, as in lambda price, qty."
 _BY_NAME = " To name the fields yourself, pass them first, as in map(inputs, outputs, fn)."
 
 
@@ -27,7 +29,8 @@ def names(*given: Names) -> Fields:
     ]
     for name in flat:
         if not isinstance(name, str):
-            raise PlanError(f"Expected the name of a field, but got {shown(name)}.")
+            hint = " To use a computed value, make it a field with map first." * callable(name)
+            raise PlanError(f"Expected the name of a field, but got {shown(name)}.{hint}")
     return tuple(flat)
 
 
@@ -42,9 +45,9 @@ def keywords_only(given: Sequence[object], example: str) -> None:
         raise PlanError(f"Name each output with a keyword, as in {example}.")
 
 
-def count(what: str, value: int) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or value < 0:
-        raise PlanError(f"`{what}` needs a whole number of 0 or more, not {value!r}.")
+def count(what: str, value: int, least: int = 0) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__") or value < least:
+        raise PlanError(f"`{what}` needs a whole number of {least} or more, not {value!r}.")
     return min(operator.index(value), 2**63 - 1)
 
 
@@ -54,24 +57,24 @@ def share(what: str, value: float) -> float:
     return float(value)
 
 
+def descending(reverse: object) -> bool:
+    if reverse not in (True, False, None):  # "asc" would be true.
+        raise PlanError(f"`reverse` must be True or False, not {reverse!r}.")
+    return bool(reverse)
+
+
 def order(given: Sequence[Names], reverse: bool | Sequence[bool]) -> Order:
     fields = some_names("sort_by", *given)
-    flags = (
-        tuple(map(bool, reverse))
-        if isinstance(reverse, Sequence)
-        else (bool(reverse),) * len(fields)
-    )
+    listed = reverse if isinstance(reverse, list | tuple) else [reverse] * len(fields)
+    flags = tuple(map(descending, listed))
     if len(flags) != len(fields):
-        raise PlanError(f"`reverse` has {len(flags)} values for {len(fields)} fields.")
+        raise PlanError(f"`reverse` needs a flag for each of {shown(fields)}, not {len(flags)}.")
     return Order(fields, flags)
 
 
 def function(fn: Fn, arguments: int | None = None) -> Function:
     """Captures `fn`, having checked that it can take that many arguments."""
-    if not callable(fn):
-        raise PlanError(f"Expected a function, but got {shown(fn)}.")
-    captured = capture(fn)
-    signature = _signature(fn)
+    signature, captured = _signature(fn), capture(fn)
     if signature and arguments is not None:
         try:
             signature.bind(*[None] * arguments)
@@ -84,6 +87,9 @@ def function(fn: Fn, arguments: int | None = None) -> Function:
 
 
 def _signature(fn: Fn) -> inspect.Signature | None:
+    if not callable(fn):
+        hint = "Write a lambda whose parameters are fields, as in lambda price: price > 3."
+        raise PlanError(f"Expected a function, but got {shown(fn)}. {hint}")
     try:
         return inspect.signature(fn)
     except (TypeError, ValueError):
@@ -92,8 +98,6 @@ def _signature(fn: Fn) -> inspect.Signature | None:
 
 def parameters(fn: Fn) -> tuple[Fields, Fields]:
     """The names of a function's parameters: those that pick fields, and those with defaults."""
-    if not callable(fn):
-        raise PlanError(f"Expected a function, but got {shown(fn)}.")
     signature = _signature(fn)
     if signature is None:
         raise PlanError(f"{shown(fn)} does not name its parameters.{_BY_NAME}")
@@ -111,7 +115,7 @@ def parameters(fn: Fn) -> tuple[Fields, Fields]:
 def picked(fn: Fn, fields: Fields) -> Fields:
     """The fields that a function's parameters name."""
     picking, defaulted = parameters(fn)
-    require(picking, fields, f"\nA function's parameter names pick its fields.{_BY_NAME}")
+    require(picking, fields, f"\n{_PICKING}{_BY_NAME}")
     for name in defaulted:
         if name in fields:
             raise PlanError(
@@ -137,6 +141,7 @@ def predicate(verb: str, given: Sequence[Any], fields: Fields) -> tuple[Origin, 
     """From `(fn)` or `(inputs, fn)`."""
     if len(given) not in (1, 2):
         raise PlanError(f"Call it as {verb}(fn) or {verb}(inputs, fn).")
+    conditions.refuse_tilde(given[-1])
     call = call_by_name(given[0], fields) if len(given) == 1 else call_with(given[0], (), given[1])
     return origin(verb, *given[:-1], call.function), call
 

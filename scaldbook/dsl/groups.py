@@ -2,26 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Never
+from typing import TYPE_CHECKING, Any, Never
 
-from scaldbook.algebra import picking
-from scaldbook.dsl import aggregators, arguments
+from scaldbook.algebra import numeric, picking
+from scaldbook.dsl import aggregators, arguments, guidance
 from scaldbook.dsl.aggregators import Aggregation
-from scaldbook.dsl.analytics import Lowered, WindowFunction, over
+from scaldbook.dsl.analytics import Lowered, RowNumber, WindowFunction, over
 from scaldbook.dsl.arguments import Fn, Names, names, our_call, some_names
 from scaldbook.dsl.base import with_steps
 from scaldbook.dsl.pipe import Pipe
 from scaldbook.errors import PlanError
 from scaldbook.plan import actions, nodes
 from scaldbook.plan.analytics import Frame
-from scaldbook.plan.fields import Fields, distinct, extended, require
+from scaldbook.plan.fields import Fields, distinct, extended, hidden, require
 from scaldbook.plan.nodes import Node, Order
 from scaldbook.plan.origin import Origin
 from scaldbook.plan.steps import Call, Map, Select
 
 
 @dataclass(frozen=True, repr=False)
-class Group:
+class Group(guidance.Guided):
     """Rows grouped by key. Each verb but `sort_by` gives a pipe, whose groups are in no set order.
 
     Within a group, rows keep their order.
@@ -31,6 +31,8 @@ class Group:
     [('a', 4)]
     """
 
+    _advice = guidance.FOR_GROUPS
+
     _node: Node
     _keys: Fields
     _label: str
@@ -38,6 +40,11 @@ class Group:
 
     def __repr__(self) -> str:
         return f"<Group from {self._label}; call aggregate, size or take on it for a pipe>"
+
+    if not TYPE_CHECKING:  # A type checker should refuse it too.
+
+        def __getitem__(self, key):
+            raise TypeError('A group takes no [...]. Name the field in the verb, as in sum("a").')
 
     def _origin(self, call: Origin) -> Origin:
         return replace(call, label=f"{self._label}.{call.label}")
@@ -67,6 +74,8 @@ class Group:
         """
         arguments.keywords_only(unnamed, "aggregate(n=Count())")
         for name, given in outputs.items():
+            if isinstance(given, WindowFunction):
+                raise PlanError(f"{given!r} gives a value for each row. Pass it to `annotate`.")
             if not isinstance(given, Aggregation):
                 raise PlanError(
                     f'`{name}` must be an aggregator such as Count() or Sum("n"), '
@@ -134,7 +143,9 @@ class Group:
         return Pipe(self._aggregated(self._origin(arguments.origin(verb, *fields)), outputs))
 
     def pivot(self, name: str, value: str, fields: Names, default: object = None) -> Pipe:
-        """The keys, then each of `fields`: the last `value` in the rows where `name` is that field.
+        """The keys, then each of `fields`: the `value` of the row whose `name` is that field.
+
+        Two values for one cell are an error, unless the group is sorted. Then the last one wins.
 
         >>> rows = Rows([("x", "a", 1)], ["id", "key", "n"])
         >>> rows.group_by("id").pivot("key", "n", ["a", "b"], default=0).collect()
@@ -142,11 +153,19 @@ class Group:
         """
         made = self._origin(arguments.origin("pivot", name, value, fields, default=default))
         wanted = distinct(some_names("pivot", fields))
-        node = self._aggregated(made, {each: _pivoted(name, value, each) for each in wanted})
-        if default is None:
-            return Pipe(node)
-        fills = (our_call(lambda x: default if x is None else x, [each], each) for each in wanted)
-        return Pipe(with_steps(node, Map(made, tuple(fills))))
+        node, measures, counts = self._node, [], []
+        for each in wanted:
+            calls, last = _pivoted(name, value, each).lowered(each, self._node.fields)
+            node = with_steps(node, Map(made, tuple(calls)))
+            counts.append(nodes.Measure(hidden(f"{each}/count"), last.input, numeric.COUNT))
+            measures.append(last)
+        node = nodes.Aggregate(made, (node,), self._keys, (*measures, *counts), self._order)
+        cells = (
+            our_call(_cell(each, default, not self._order), [each, count.name], each)
+            for each, count in zip(wanted, counts, strict=True)
+        )
+        kept = Select.only(made, (*self._keys, *wanted))
+        return Pipe(with_steps(node, Map(made, tuple(cells)), kept))
 
     # Each group's rows, in order
 
@@ -216,7 +235,10 @@ class Group:
 
     def _lowered(self, name: str, given: object) -> Lowered:
         if isinstance(given, WindowFunction):
-            return given.lowered(name, self._node.fields, self._order)
+            lowered = given.lowered(name, self._node.fields, self._order)
+            if not (self._order or isinstance(given, RowNumber)):
+                _require_order(self._node, given)
+            return lowered
         if isinstance(given, Aggregation):
             return over(Frame(), given, name, self._node.fields)
         raise PlanError(
@@ -243,6 +265,30 @@ class Group:
         return Pipe(
             nodes.Groups(self._origin(made), (self._node,), self._keys, self._order, action)
         )
+
+
+def _require_order(node: Node, function: WindowFunction) -> None:
+    """pandas sorts its groups and keeps a join's left rows in order. Here they come in any."""
+    reordering = nodes.Sort | nodes.Groups | nodes.Aggregate
+    while len(node.inputs) == 1 and not isinstance(node, reordering):
+        node = node.input
+    if isinstance(node, nodes.Join) or (isinstance(node, nodes.Aggregate) and node.keys):
+        raise PlanError(
+            f"{function!r} depends on the order of the rows, and `{node.origin.label}` gives them "
+            "in no set order. Call sort_by on the group first."
+        )
+
+
+def _cell(field: str, default: object, alone: bool) -> Fn:
+    def cell(value: object, count: int) -> object:
+        if alone and count > 1:
+            raise ValueError(
+                f"{count} rows of the group have a value for {field!r}. Aggregate by the keys and "
+                "the name first, or call sort_by on the group to keep the last"
+            )
+        return default if value is None else value
+
+    return cell
 
 
 def _pivoted(name: str, value: str, wanted: str) -> Aggregation:

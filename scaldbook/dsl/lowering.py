@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
+from types import FunctionType
 from typing import Any
 
 from scaldbook.dsl import arguments
@@ -17,6 +18,7 @@ def calls(
 ) -> tuple[Origin, tuple[Call, ...]]:
     """From `(output=fn, ...)` or `(inputs, outputs, fn)`."""
     if outputs and not given:
+        _refuse_chained(verb, fields, outputs)
         made = {name: arguments.call_by_name(fn, fields, (name,)) for name, fn in outputs.items()}
         functions = {name: call.function for name, call in made.items()}
         return origin(verb, **functions), tuple(made.values())
@@ -30,6 +32,27 @@ def calls(
     )
 
 
+def _refuse_chained(verb: str, fields: Fields, outputs: Mapping[str, Fn]) -> None:
+    """pandas' `assign` lets a keyword read the one before it."""
+    for output, fn in outputs.items():
+        for name in arguments.parameters(fn)[0]:
+            if name in outputs and name != output and name not in fields:
+                raise PlanError(
+                    f"`{output}` cannot read `{name}`, since every keyword sees the step's input. "
+                    f"Make `{output}` in a second {verb}."
+                )
+
+
+def insert(fields: Fields, values: Mapping[str, object]) -> Map:
+    for name, value in values.items():
+        reads = inspect.signature(value).parameters if isinstance(value, FunctionType) else {}
+        if reads and reads.keys() <= set(fields):
+            raise PlanError(f"`insert` takes constants. To compute a field, use map({name}=...).")
+    shown = {name: arguments.Verbatim(arguments.shown(value)) for name, value in values.items()}
+    made = (Call(arguments.constant(v), (), (name,), ours=True) for name, v in values.items())
+    return Map(origin("insert", **shown), tuple(made))
+
+
 def flat_map(verb: str, fields: Fields, given: Sequence[Any], output: Mapping[str, Fn]) -> FlatMap:
     made, (call, *more) = calls(verb, fields, given, output)
     if more:
@@ -41,6 +64,8 @@ def flat_map(verb: str, fields: Fields, given: Sequence[Any], output: Mapping[st
 
 
 def rename(made: Origin, fields: Fields, old_names: Mapping[str, str]) -> Select:
+    if any(isinstance(old, Mapping) for old in old_names.values()):
+        raise PlanError('`rename` takes the new names as keywords, as in rename(new="old name").')
     olds = distinct(names(*old_names.values()))
     backwards = set(old_names) <= set(fields)
     require(olds, fields, ' The new name comes first: rename(new="old").' if backwards else "")

@@ -5,7 +5,7 @@ from datetime import timedelta
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Never, TypeVar, overload
 
-from scaldbook.dsl import arguments, joins, lowering, running
+from scaldbook.dsl import arguments, guidance, joins, lowering, running
 from scaldbook.dsl.arguments import Fn, Names, names, origin, some_names
 from scaldbook.dsl.base import BasePipe, relabelled, with_steps
 from scaldbook.dsl.joins import How
@@ -43,6 +43,8 @@ class Pipe(BasePipe):
     >>> Rows([(2, 3)], ["price", "qty"]).map(total=lambda price, qty: price * qty).collect()
     [(2, 3, 6)]
     """
+
+    _advice = guidance.FOR_PIPES
 
     @property
     def fields(self) -> Fields:
@@ -165,8 +167,7 @@ class Pipe(BasePipe):
         >>> Rows([1], "n").insert(unit="kg").collect()
         [(1, 'kg')]
         """
-        calls = (Call(arguments.constant(v), (), (name,), ours=True) for name, v in values.items())
-        return self._then(Map(origin("insert", **values), tuple(calls)))
+        return self._then(lowering.insert(self.fields, values))
 
     def unpivot(self, fields: Names, name: str, value: str) -> "Pipe":
         """A row for each of `fields`: the other fields, then its name and its value.
@@ -303,29 +304,55 @@ class Pipe(BasePipe):
         """
         return self._join("join", other, joins.Spec(on, how, left_on, right_on, suffix))
 
-    def join_with_smaller(self, other: "Pipe", *given: Any, **named: Any) -> "Pipe":
+    def join_with_smaller(
+        self,
+        other: "Pipe",
+        on: Names | None = None,
+        how: How = "inner",
+        left_on: Names | None = None,
+        right_on: Names | None = None,
+        suffix: str | None = None,
+    ) -> "Pipe":
         """`join`, with the hint that `other` is the smaller side.
 
         >>> Rows([1, 2], "id").join_with_smaller(Rows([(1, "a")], ["id", "tag"]), "id").collect()
         [(1, 'a')]
         """
-        return self._join("join_with_smaller", other, joins.Spec(*given, **named))
+        return self._join(
+            "join_with_smaller", other, joins.Spec(on, how, left_on, right_on, suffix)
+        )
 
-    def join_with_larger(self, other: "Pipe", *given: Any, **named: Any) -> "Pipe":
+    def join_with_larger(
+        self,
+        other: "Pipe",
+        on: Names | None = None,
+        how: How = "inner",
+        left_on: Names | None = None,
+        right_on: Names | None = None,
+        suffix: str | None = None,
+    ) -> "Pipe":
         """`join`, with the hint that `other` is the larger side.
 
         >>> Rows([1, 2], "id").join_with_larger(Rows([(1, "a")], ["id", "tag"]), "id").collect()
         [(1, 'a')]
         """
-        return self._join("join_with_larger", other, joins.Spec(*given, **named))
+        return self._join("join_with_larger", other, joins.Spec(on, how, left_on, right_on, suffix))
 
-    def join_with_tiny(self, other: "Pipe", *given: Any, **named: Any) -> "Pipe":
+    def join_with_tiny(
+        self,
+        other: "Pipe",
+        on: Names | None = None,
+        how: How = "inner",
+        left_on: Names | None = None,
+        right_on: Names | None = None,
+        suffix: str | None = None,
+    ) -> "Pipe":
         """`join`, copying `other` to every task whatever its size, so that this side stays put.
 
         >>> Rows([1, 2], "id").join_with_tiny(Rows([(1, "a")], ["id", "tag"]), "id").collect()
         [(1, 'a')]
         """
-        return self._join("join_with_tiny", other, joins.Spec(*given, **named))
+        return self._join("join_with_tiny", other, joins.Spec(on, how, left_on, right_on, suffix))
 
     def cross(self, other: "Pipe", suffix: str | None = None) -> "Pipe":
         """Every row with every row of `other`.
@@ -464,12 +491,28 @@ class Pipe(BasePipe):
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
         return chain.from_iterable(map(to_rows, running.frames(self.node)))
 
+    if not TYPE_CHECKING:  # A type checker should refuse it too.
+
+        def __getitem__(self, key):
+            raise TypeError(
+                'A pipe takes no [...]. Use project("a") for fields, filter(lambda a: a > 0) for '
+                "rows, limit(n) for the first rows, or to_pandas() for a data frame."
+            )
+
     def __repr__(self) -> str:
         return f"<Pipe of {', '.join(self.fields)}>"
 
 
 def _node_of(pipe: Pipe) -> Node:
+    from scaldbook.dsl.groups import Group
+
     if not isinstance(pipe, Pipe):
-        hint = "Call to_pipe on it first." if isinstance(pipe, BasePipe) else "Rows(...) makes one."
+        hint = "Rows(...) makes one."
+        if isinstance(pipe, BasePipe):
+            hint = "Call to_pipe on it first."
+        elif isinstance(pipe, Group):
+            hint = "Call aggregate, size or take on it first."
+        elif isinstance(pipe, list | tuple) and any(isinstance(each, Pipe) for each in pipe):
+            hint = "Pass the pipes one by one, as in first.union(*others)."
         raise PlanError(f"Expected a pipe with fields, but got a {type(pipe).__name__}. {hint}")
     return pipe.node

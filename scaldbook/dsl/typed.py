@@ -5,7 +5,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from scaldbook.algebra import collecting, numeric
-from scaldbook.dsl import arguments, joins, lowering, running
+from scaldbook.dsl import arguments, conditions, guidance, joins, lowering, running
 from scaldbook.dsl.arguments import Fn, Names, origin, our_call
 from scaldbook.dsl.base import BasePipe, relabelled, with_steps
 from scaldbook.dsl.pipe import Pipe
@@ -37,6 +37,8 @@ class TypedPipe(BasePipe, Generic[T_co]):
     >>> sorted(words.map(lambda word: (word, 1)).sum_by_key())
     [('a', 2), ('b', 1)]
     """
+
+    _advice = guidance.FOR_TYPED_PIPES
 
     @staticmethod
     def of(values: Iterable[U]) -> "TypedPipe[U]":
@@ -73,6 +75,7 @@ class TypedPipe(BasePipe, Generic[T_co]):
         >>> TypedPipe.of([1, 2]).filter(lambda n: n > 1).collect()
         [2]
         """
+        conditions.refuse_tilde(fn)
         return self._then(Filter(*value_call("filter", fn)))
 
     def filter_not(self, fn: Callable[[T_co], object]) -> "TypedPipe[T_co]":
@@ -81,6 +84,7 @@ class TypedPipe(BasePipe, Generic[T_co]):
         >>> TypedPipe.of([1, 2]).filter_not(lambda n: n > 1).collect()
         [1]
         """
+        conditions.refuse_tilde(fn)
         return self._then(Filter(*value_call("filter_not", fn), keep=False))
 
     def distinct(self) -> "TypedPipe[T_co]":

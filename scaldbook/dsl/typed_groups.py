@@ -147,7 +147,8 @@ class Grouped(TypedPipe[tuple[K, V]], Generic[K, V]):
         made = replace(
             made, label=arguments.label("sort_by", call.function, reverse=reverse or None)
         )
-        order = Order((rank, *self._order.fields), (bool(reverse), *self._order.reverse))
+        flags = arguments.descending(reverse), *self._order.reverse
+        order = Order((rank, *self._order.fields), flags)
         return Grouped(with_steps(self._rows, Map(made, (call,))), order)
 
     def take(self, n: int) -> "Grouped[K, V]":

@@ -22,6 +22,10 @@ def _unknown(name: str, fields: Sequence[str]) -> str:
     by_folded = {field.casefold(): field for field in fields}
     nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1)
     guess = f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
+    outer, *inner = name.split(".")
+    if inner and outer in fields:
+        part = outer + "".join(f"[{key!r}]" for key in inner)
+        guess = f" For a nested value, use map first, as in lambda {outer}: {part}."
     listed = ", ".join(map(repr, fields[:_MOST_LISTED])) or "none"
     more = f" and {len(fields) - _MOST_LISTED} more" if len(fields) > _MOST_LISTED else ""
     return f"There is no field {name!r}.{guess} The fields are {listed}{more}."

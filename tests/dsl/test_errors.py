@@ -78,7 +78,7 @@ def test_the_line_is_the_step_s_own_in_a_long_chain():
         (lambda: sb.Csv("sales.csv", header=False).collect(), r"(?s)needs names.*test_errors\.py"),
         (lambda: SALES.project(), "at least one field"),
         (lambda: SALES.sort_by(lambda qty: qty), "Expected the name of a field"),
-        (lambda: SALES.sort_by("qty", reverse=[True, False]), "2 values for 1 fields"),
+        (lambda: SALES.sort_by("qty", reverse=[True, False]), "a flag for each"),
         (lambda: SALES.limit(-1), "0 or more"),
         (lambda: SALES.sample(10), "from 0 to 1"),
         (lambda: SALES + STOCK, "only some have 'price'"),
@@ -164,7 +164,11 @@ def test_an_error_survives_pickling_even_if_its_cause_does_not():
             "by zero",
             {"qty": 0},
         ),
-        (SALES.map(k=lambda item, qty: qty or item).sort_by("k"), "'<' not supported", {}),
+        (
+            SALES.map(k=lambda item, qty: qty or item).sort_by("k"),
+            "`k` has values such as 'jam' and 3",
+            {},
+        ),
         (SALES.map_batches(lambda table: table[["item"]]), r"fields=\[", {}),
     ],
 )
