@@ -123,7 +123,8 @@ def test_a_join_leaves_time_for_the_joins_after_it(sizes, clock):
 def test_rows_that_were_found_past_a_join_outlast_the_deadline(sizes, clock):
     sizes(sample=800, chunk=8000)
     side = Rows(range(10_000), "m").map_to(n=lambda m: spend(m, 0.00003))
-    found = sampled(Rows(range(10_000), "n").join(side, "n").filter(lambda n: n % 400 == 399))
+    pairs = Rows(range(10_000), "n").join(side, "n").map(rest=lambda n: n % 400)
+    found = sampled(pairs.filter(lambda rest: rest == 399))
     assert (found.kind, found.out_of_time) == ("real", True)
     assert found.rows >= 8
     assert clock.now <= 1.2 * SECONDS

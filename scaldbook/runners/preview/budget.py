@@ -33,6 +33,7 @@ class Budget:
     started: float = field(default_factory=lambda: now())
     joins_left: int = 0
     _promised: float = -math.inf
+    _cap: float = math.inf
 
     def for_step(self) -> float:
         """When a step that starts now must end. A quick one finishes even past the deadline."""
@@ -40,7 +41,7 @@ class Budget:
 
     def for_search(self) -> float:
         """When searches must end, which leaves the steps some time for what they found."""
-        return max(self._promised, self.started + self.seconds * _SEARCHING)
+        return max(self._promised, min(self._cap, self.started + self.seconds * _SEARCHING))
 
     @contextmanager
     def promising(self, seconds: float) -> Iterator[None]:
@@ -50,6 +51,15 @@ class Budget:
             yield
         finally:
             self._promised = before
+
+    @contextmanager
+    def halved(self) -> Iterator[None]:
+        """Inside it searches have half of their time."""
+        before, self._cap = self._cap, (now() + self.for_search()) / 2
+        try:
+            yield
+        finally:
+            self._cap = before
 
     def fair_share(self) -> float:
         """When a search that has rows to show should make way for the joins after it."""

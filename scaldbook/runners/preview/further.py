@@ -14,6 +14,7 @@ from scaldbook.runners.preview.lookup import Lookups, keys_of
 from scaldbook.runners.preview.matching import paired
 from scaldbook.runners.preview.part import Part
 from scaldbook.runners.preview.routes import LEFT, RIGHT, driving_side, join_keys
+from scaldbook.runners.preview.screening import screened
 from scaldbook.runners.preview.search import Goal, Search
 from scaldbook.runners.preview.session import Session
 from scaldbook.runners.preview.sources import confirm_types
@@ -41,13 +42,16 @@ def looked_further(session: Session, node: Node, plain: Part) -> Part:
         part = _one_group(lookups, node, plain)
     else:
         part = _looked_up(lookups, node, plain) if isinstance(node, Join) else plain
-        starved = part.kind == "real" and part.height < session.budget.rows
-        if starved and not lookups.late and not _is_hopeless(session, node, plain):
+        if _is_starved(lookups, part) and not _is_hopeless(session, node, plain):
             part = _better(_searched(lookups, node), part).but(trapped=plain.trapped)
     if lookups.late and not part.error:
         remark = f"ran out of time after searching {_percent(lookups.late[0])} of its input."
         return part.but(remark, out_of_time=True, cut_short=True)
     return part
+
+
+def _is_starved(lookups: Lookups, part: Part) -> bool:
+    return part.kind == "real" and part.height < lookups.session.budget.rows and not lookups.late
 
 
 def _is_hopeless(session: Session, node: Node, plain: Part) -> bool:
@@ -59,10 +63,13 @@ def _is_hopeless(session: Session, node: Node, plain: Part) -> bool:
 
 
 def _searched(lookups: Lookups, node: Node) -> Part:
-    search = Search(lookups.session, node, Goal(lookups.session.budget.rows), lookups.other_side)
-    part = search.run()
-    if search.ran_out_of_time:
-        lookups.late.insert(0, part)
+    rows = lookups.session.budget.rows
+    if (part := screened(lookups, node)) and part.height >= rows:
+        lookups.late.clear()
+        return part.but(out_of_time=False)
+    if not part or _is_starved(lookups, part):
+        part = lookups.search(node, Goal(rows))
+        lookups.late.reverse()  # A note tells of the first, and its own search ended last.
     return part
 
 

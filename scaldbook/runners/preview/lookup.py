@@ -17,7 +17,7 @@ from scaldbook.runners.preview.search import Goal, Search
 from scaldbook.runners.preview.session import Session
 from scaldbook.values.frames import columns_of
 
-_PLENTY = 10  # Times the rows to show, since later steps drop some.
+PLENTY = 10  # Times the rows to show, since later steps drop some.
 _DEEPEST = 40
 _MOST_OVERTIME = 8  # Look-ups that may start late. A plan of many diamonds would never end.
 
@@ -53,6 +53,18 @@ class Lookups:
             other, keys_of(node, side, rows), thorough or shows_unmatched(node, side), depth
         )
 
+    def joined(self, node: Join, side: int, rows: Part, thorough: bool, depth: int = 0) -> Part:
+        """The join of these rows of one side."""
+        other = self.other_side(node, side, rows, thorough, depth)
+        return paired(self.session, node, [rows, other] if side == LEFT else [other, rows])
+
+    def search(self, node: Node, goal: Goal, depth: int = 0) -> Part:
+        search = Search(self.session, node, goal, partial(self.other_side, depth=depth))
+        part = search.run()
+        if search.ran_out_of_time:
+            self.late.append(part)
+        return part
+
     def find(self, node: Node, keys: Keys, thorough: bool, depth: int = 0) -> Part:
         own, passed = self.session.own, list[tuple[Node, Keys | None]]()
         if keys.match_nothing:
@@ -85,13 +97,8 @@ class Lookups:
             return self.session.step(node, [parts[each] for each in node.inputs])
         if isinstance(node, Join):
             return self._find_in_join(node, keys, thorough, depth)
-        rows, limit = _PLENTY * self.session.budget.rows, budget.THOROUGH_BYTES
-        goal = Goal(rows, math.inf if thorough else limit, keys)
-        search = Search(self.session, node, goal, partial(self.other_side, depth=depth))
-        part = search.run()
-        if search.ran_out_of_time:
-            self.late.append(part)
-        return part
+        rows, limit = PLENTY * self.session.budget.rows, budget.THOROUGH_BYTES
+        return self.search(node, Goal(rows, math.inf if thorough else limit, keys), depth)
 
     def _is_converted(self, source: Node, union: Part, keys: Keys) -> bool:
         """Whether the union gives this input's keys another type, in which more are equal."""
@@ -107,9 +114,8 @@ class Lookups:
             if its := keys.among(
                 [name if _decides(node, side, name) else None for name in keys.fields]
             ):
-                sides = [self.find(node.inputs[side], its, thorough, depth)]
-                sides.insert(1 - side, self.other_side(node, side, sides[0], thorough, depth))
-                return paired(self.session, node, sides)
+                rows = self.find(node.inputs[side], its, thorough, depth)
+                return self.joined(node, side, rows, thorough, depth)
         sides = [self.find(each, keys, thorough=True, depth=depth) for each in node.inputs]
         return paired(self.session, node, sides)
 

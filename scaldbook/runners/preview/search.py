@@ -16,13 +16,12 @@ from scaldbook.plan.nodes import Aggregate, Join, Node, Read
 from scaldbook.plan.tokens import digest
 from scaldbook.runners.kinds import Kind, weakest
 from scaldbook.runners.preview import budget
-from scaldbook.runners.preview.keys import Keys
 from scaldbook.runners.preview.matching import paired
 from scaldbook.runners.preview.part import Part, new_id
 from scaldbook.runners.preview.routes import driving_side, spine
 from scaldbook.runners.preview.scan import Chunk, Scan
 from scaldbook.runners.preview.session import Session
-from scaldbook.runners.preview.trace import OtherSide, Trace
+from scaldbook.runners.preview.trace import OtherSide, Trace, Wanted
 from scaldbook.values.merge import concat_frames
 
 
@@ -32,7 +31,7 @@ class Goal:
 
     rows: int
     thorough: float = -1  # In bytes.
-    keys: Keys | None = None  # That the rows must have.
+    keys: Wanted | None = None  # That the rows must have.
     in_order: bool = False  # Whether they must be the node's first.
 
 

@@ -6,6 +6,7 @@ The plan that does it is pruned like a full run's, so it reads and computes only
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 import polars as pl
 
@@ -18,7 +19,6 @@ from scaldbook.plan.steps import MapBatches, Select
 from scaldbook.planner import optimize, rules
 from scaldbook.planner.pruning import prune_fields
 from scaldbook.planner.rewrite import everywhere
-from scaldbook.runners.preview.keys import Keys
 from scaldbook.runners.preview.matching import paired
 from scaldbook.runners.preview.pacing import takes_batches
 from scaldbook.runners.preview.part import Part, no_rows
@@ -35,6 +35,19 @@ OtherSide = Callable[[Join, int, Part], Part]
 ROW = hidden("row number")
 _BATCH_ROWS = 2**13
 _PHASES = (everywhere(rules.filter_in_reader), prune_fields)
+
+
+class Wanted(Protocol):
+    """Values that rows must have in their `fields`. `id` stands for the values."""
+
+    @property
+    def fields(self) -> Fields: ...
+
+    @property
+    def id(self) -> str: ...
+
+    def candidates(self, frame: pl.DataFrame) -> pl.Series:
+        """True for each row that has them, and perhaps for others."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +80,7 @@ class Trace:
     """Follows the rows of one `leaf` of a spine to its root, and there to the `keys`, if any."""
 
     def __init__(
-        self, session: Session, spine: Spine, leaf: Node, keys: Keys | None, other_side: OtherSide
+        self, session: Session, spine: Spine, leaf: Node, keys: Wanted | None, other_side: OtherSide
     ) -> None:
         self._session, self._keys, self._other_side = session, keys, other_side
         self._written, self._leaf = list(spine), leaf
