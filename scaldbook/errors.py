@@ -203,7 +203,7 @@ class StepError(ScaldbookError):
 
     def show(self, row: dict[str, Any]) -> None:
         """Make this the error's row."""
-        values = ", ".join(f"{name}={_BRIEF.repr(value)}" for name, value in row.items())
+        values = ", ".join(f"{name}={brief(value, 200)}" for name, value in row.items())
         self.row, self.args = row, (f"{self._heading}\n  row   {values}" if row else self._heading,)
 
 
@@ -237,8 +237,11 @@ class _Brief(reprlib.Repr):
         return redacted(super().repr_instance(x, level))
 
 
-_BRIEF = _Brief()
-_BRIEF.maxstring = _BRIEF.maxother = 200
+def brief(value: object, longest: int = 60) -> str:
+    """A short `repr` with no secret in it."""
+    shortener = _Brief()
+    shortener.maxstring = shortener.maxother = longest
+    return shortener.repr(value)
 
 
 def is_users(frame: FrameType) -> bool:

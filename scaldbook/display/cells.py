@@ -1,4 +1,4 @@
-"""Values, shown so that no two different ones look alike."""
+"""Values, shown so that no two different ones look alike, and no `Secret`'s value shows."""
 
 import pprint
 import re
@@ -6,6 +6,7 @@ from collections.abc import Callable
 from datetime import date, time, timedelta
 from decimal import Decimal
 
+from scaldbook.credentials import MASK, is_exposed_in, redacted
 from scaldbook.display.markup import Markup, joined, tag
 from scaldbook.display.text import counted, cut, printable
 
@@ -28,20 +29,26 @@ def spelled(value: object) -> str:
     [1, 'a']
     """
     if type(value) is str:
-        return value if value.isprintable() and not _MISTAKABLE.fullmatch(value) else repr(value)
-    return str(value) if isinstance(value, date | time | timedelta | Decimal) else literal(value)
+        text = _masked(value)
+        return text if text.isprintable() and not _MISTAKABLE.fullmatch(text) else repr(text)
+    return str(value) if isinstance(value, Decimal) else literal(value)
 
 
 def literal(value: object) -> str:
     """Always with the quotes, for where 1 may stand beside "1"."""
-    return printable(_guarded(repr, value))
+    return printable(_guarded(str if isinstance(value, date | time | timedelta) else repr, value))
 
 
 def _guarded(spell: Callable[[object], str], value: object) -> str:
     try:
-        return spell(value)
+        return _masked(spell(value))
     except Exception:  # A user's `__repr__`, or an int with thousands of digits.
         return f"<{type(value).__name__}>"
+
+
+def _masked(text: str) -> str:
+    """Text that only looks like a password is data, and stays as it is."""
+    return redacted(text) if is_exposed_in(text.encode(errors="replace")) else text
 
 
 def value_markup(value: object, text: str, room: int) -> Markup:
@@ -58,7 +65,8 @@ def value_markup(value: object, text: str, room: int) -> Markup:
 
 
 def _unfolded(value: object, text: str, room: int) -> Markup:
-    if isinstance(value, _NESTED) and len(text) <= _MOST_UNFOLDED:
+    # Its layout may break a string in the middle of a secret, which could then not be found.
+    if isinstance(value, _NESTED) and len(text) <= _MOST_UNFOLDED and MASK not in text:
         layout = pprint.PrettyPrinter(width=room, compact=True, sort_dicts=False)
         text = "\n".join(map(printable, _guarded(layout.pformat, value).split("\n")))
     length = ""

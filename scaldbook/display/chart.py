@@ -20,6 +20,7 @@ Shape = Literal["bar", "line", "histogram"]
 _INK, _DATA = "#76797f", "#4a8ae0"  # Each stands out from white and from black.
 _LONGEST_LABEL, _LONGEST_TITLE, _MOST_DOTS, _MOST_NAMED_TICKS = 28, 60, 60, 6
 _FIRST_DAY, _LAST_DAY = ((day - date(1970, 1, 1)).days for day in (date(1, 1, 2), date.max))
+_LONGEST_BAR = 40
 _ROUND = (1, 2, 5, 10)
 _MOST_SPELLED_OUT = 10**10
 _STYLE: dict[str, Any] = {
@@ -75,6 +76,13 @@ class Chart:
 
     def amounts(self) -> list[str]:
         return [_amount(y) for _, y in self.points]
+
+    def text_rows(self) -> list[tuple[str, str, str]]:
+        """Each point's label, amount and bar."""
+        values = [0 if math.isnan(value) else value for value in self.values()]
+        largest = max(map(abs, values), default=0) or 1
+        bars = ["█░"[value < 0] * round(abs(value) / largest * _LONGEST_BAR) for value in values]
+        return list(zip(self.labels(), self.amounts(), bars, strict=True))
 
     def _bars(self, axes: "Axes") -> None:
         places = range(len(self.points))

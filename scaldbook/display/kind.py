@@ -9,7 +9,7 @@ from scaldbook.runners.preview import Sampled
 
 _MEANINGS: dict[Kind, str] = {
     "exact": "{what} from the whole input ({total})",
-    "real": "{what} from {read} of {total}; each is in the full result, which has more",
+    "real": "{what} from {read} of {total}; each is in the full result, which may have more",
     "sampled": "{what} from {read} of {total}; values will change in a full run",
 }
 _OF_A_FEED: dict[Kind, str] = {

@@ -12,16 +12,15 @@ from scaldbook.display.text import aligned, rounded
 from scaldbook.errors import shown_size
 from scaldbook.runners.streams.progress import StreamProgress
 
-_WIDTH, _HEIGHT, _LONGEST_BAR = 560, 170, 40
+_WIDTH, _HEIGHT = 560, 170
 _DATA = "#4a8ae0"
+_LINE = {"stroke_width": 2, "stroke_linecap": "round", "stroke_linejoin": "round"}
 
 
 def figures(progress: StreamProgress, has_stopped: bool) -> dict[str, str]:
     """By what each counts. Those that are usually 0 are left out when they are."""
-    found, lag = (
-        {"row" if progress.rows == 1 else "rows": f"{progress.rows:,}"},
-        None if has_stopped else progress.lag,
-    )
+    found = {"row" if progress.rows == 1 else "rows": f"{progress.rows:,}"}
+    lag = None if has_stopped else progress.lag
     if not has_stopped:
         found["rows/s"] = rounded(progress.rate) if progress.rate >= 0.1 else "0"
     if lag and lag.unit == "bytes":
@@ -125,9 +124,4 @@ class LiveChart(View):
         return [_WIDTH * (at + 0.5) / len(xs) for at in range(len(xs))]
 
     def lines(self) -> list[str]:
-        bars = ["█░"[v < 0] * round(self._share(v) * _LONGEST_BAR) for v in self._values]
-        rows = list(zip(self._chart.labels(), self._chart.amounts(), bars, strict=True))
-        return aligned(rows, [False, True, False])
-
-
-_LINE = {"stroke_width": 2, "stroke_linecap": "round", "stroke_linejoin": "round"}
+        return aligned(self._chart.text_rows(), [False, True, False])

@@ -63,8 +63,8 @@ class Plan(View, Generic[S_co]):
     def with_rows(self) -> Self:
         """The same graph, holding each step's first rows. They are then saved with a notebook.
 
-        >>> plan = Rows([("ann", "s3cret")], ["user", "password"]).discard("password").plan()
-        >>> "s3cret" in plan.to_html(), "s3cret" in plan.with_rows().to_html()
+        >>> plan = Rows([("ann", "555-0100")], ["user", "phone"]).discard("phone").plan()
+        >>> "555-0100" in plan.to_html(), "555-0100" in plan.with_rows().to_html()
         (False, True)
         """
         return replace(self, _has_rows=True)

@@ -14,7 +14,7 @@ from scaldbook.display.text import aligned
 from scaldbook.plan.nodes import Node
 from scaldbook.runners.kinds import Kind
 
-_LONGEST_BAR, _MOST_LINES = 40, 60
+_MOST_LINES = 60
 
 
 class Plot(View):
@@ -51,10 +51,7 @@ class Plot(View):
         return section(self.title, image, notes_markup(self.notes), beside=beside)
 
     def lines(self) -> list[str]:
-        values = [0 if math.isnan(value) else value for value in self.chart.values()]
-        largest = max(map(abs, values), default=0) or 1
-        bars = ["█░"[value < 0] * round(abs(value) / largest * _LONGEST_BAR) for value in values]
-        rows = list(zip(self.chart.labels(), self.chart.amounts(), bars, strict=True))
+        rows = self.chart.text_rows()
         gap = max(1, math.ceil(len(rows) / _MOST_LINES)) if self.chart.shape == "line" else 1
         notes = [*self.notes, *[f"This text shows one point in {gap}."] * (gap > 1)]
         return [

@@ -14,7 +14,7 @@ from scaldbook.plan.fields import shown_names
 from scaldbook.values import dtypes
 from scaldbook.values.codec import to_values
 
-_MOST_FIELDS, _MOST_NAMED = 60, 12
+_MOST_FIELDS, _MOST_NAMED, _MOST_TYPED = 60, 12, 1000
 _ROOM, _ROOM_IF_WIDE, _WIDE = 72, 32, 6
 
 # An untrusted notebook strips the stylesheet and keeps `style` attributes, so those hold the least
@@ -28,7 +28,7 @@ class _Column:
 
     def __init__(self, head: pl.Series, whole: pl.Series | None, added: bool, room: int) -> None:
         self.name = cut(spelled(head.name), _ROOM)
-        self.type = cut(printable(dtypes.type_name(head.dtype)), room)
+        self.type = cut(printable(_type_of(head if whole is None else whole)), room)
         self.is_numeric = head.dtype.is_numeric() or head.dtype == dtypes.NUMBER
         self.added, self.room, self.whole = added, room, whole
         self.values = to_values(head)
@@ -150,7 +150,18 @@ def shown(frame: pl.DataFrame) -> pl.DataFrame:
     """Any step's rows, without the fields that a verb keeps to itself."""
     table = as_table(frame)
     names = shown_names(table.columns)
+    if list(names.values()) == table.columns:
+        return table
     return pl.DataFrame({name: table[field] for field, name in names.items()})
+
+
+def _type_of(column: pl.Series) -> str:
+    """Python objects of several types are told by those, since 7 and "7" are different keys."""
+    if column.dtype == dtypes.OBJECT:
+        some = to_values(column.gather_every(1 + len(column) // _MOST_TYPED))
+        if len(names := {type(value).__name__ for value in some if value is not None}) > 1:
+            return " | ".join(sorted(names))
+    return dtypes.type_name(column.dtype)
 
 
 def _named(names: Sequence[str], noun: str) -> str:

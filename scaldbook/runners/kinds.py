@@ -8,7 +8,7 @@ from scaldbook.plan.nodes import Aggregate, Groups, Join, Limit, Node, Sample
 Kind = Literal["exact", "real", "sampled"]
 """
 exact: the whole input fitted, so this is the result.
-real: each row is a row of the full result, which has more.
+real: each row is a row of the full result, which may have more.
 sampled: values were computed from part of the input, and will change.
 """
 

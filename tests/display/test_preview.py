@@ -3,11 +3,12 @@ import re
 import subprocess
 import sys
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 
 import pytest
 
 import scaldbook as sb
+from scaldbook.display.error import ErrorReport
 from tests.display.support import HOSTILE, parsed
 
 
@@ -32,6 +33,39 @@ def test_text_form():
 def test_headers_have_types():
     pipe = sb.Rows([(1, ["a"], (1, 2.0))], ["n", "tags", "pair"])
     assert parsed(pipe).texts("th") == ["n int", "tags list[str]", "pair tuple[int, float]"]
+
+
+def test_a_mixed_field_names_its_types_and_shows_times_whole():
+    times = ["2024-03-30 02:00:00+01:00", "2024-03-31 03:00:00+02:00"]
+    rows = [(n if n < 50 else str(n), datetime.fromisoformat(times[n % 2])) for n in range(100)]
+    page = parsed(sb.Rows(rows, ["id", "at"]))
+    assert page.texts("th")[0] == "id int | str"
+    assert page.texts("td")[:4] == ["0", times[0], "1", times[1]]
+
+
+def test_a_secret_in_a_field_shows_in_no_view():
+    key = sb.Secret("tiny-lantern " + "x" * 70 + " quiet-harbour")
+    rows = sb.Rows(range(200), "n").map(
+        text=lambda n: f"Bearer {key.reveal()}",
+        nested=lambda n: {"keys": [key.reveal()]},
+        link=lambda n: "/in?token=plain",
+    )
+    views = [
+        rows.preview(),
+        rows.filter(lambda text: text == "other").preview(),
+        rows.join(rows.project("text"), "text").plan().with_rows(),
+        rows.plot("bar", "text"),
+        rows.write(sb.Null()).run(),
+    ]
+    with pytest.raises(sb.StepError) as failure:
+        rows.map(bad=lambda text, nested: int(text)).collect()
+    for view in (*views, ErrorReport(failure.value)):
+        shown = view.to_html() + repr(view)
+        assert "Bearer ***" in shown
+        assert "lantern" not in shown
+        assert "harbour" not in shown
+    assert "/in?token=plain" in repr(views[0])
+    assert views[0].rows[0][1] == f"Bearer {key.reveal()}"
 
 
 @pytest.mark.parametrize(

@@ -9,12 +9,13 @@ from typing import Any
 
 import polars as pl
 
+from scaldbook.errors import brief
 from scaldbook.formats.pruning import reading_like
 from scaldbook.lambdas.conditions import leading_comparisons
 from scaldbook.lambdas.function import Function
 from scaldbook.plan.nodes import Join, Node, PerRow
 from scaldbook.plan.steps import Call, Filter, FlatMap
-from scaldbook.runners.preview.wording import brief, named
+from scaldbook.runners.preview.wording import named
 from scaldbook.values.codec import to_column, to_values
 from scaldbook.values.equality import families, hashable, is_nan
 

@@ -1,6 +1,5 @@
 """Putting a row on which a full run failed through a plan that is being previewed."""
 
-import reprlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -9,7 +8,7 @@ import polars as pl
 
 from scaldbook.engine.batch import Batch
 from scaldbook.engine.blocks import size_of
-from scaldbook.errors import ScaldbookError, StepError, described
+from scaldbook.errors import ScaldbookError, StepError, brief, described
 from scaldbook.plan.barriers import Keep
 from scaldbook.plan.fields import shown_names
 from scaldbook.plan.nodes import Aggregate, Debug, Groups, Node, PerRow, Read, Union, Write
@@ -139,7 +138,7 @@ class Replay:
             return f"now passes: {step} gives no row for it."
         row = Batch.of(frame).row(0)
         names = shown_names(name for name in self._witness.role.outputs if name in row)
-        values = ", ".join(f"{name}={reprlib.repr(row[field])}" for field, name in names.items())
+        values = ", ".join(f"{name}={brief(row[field])}" for field, name in names.items())
         return f"now passes: {step} gives {values}." if values else "now passes."
 
 

@@ -1,20 +1,13 @@
 """Fields and values as a note shows them."""
 
-import reprlib
 from collections.abc import Iterable
 
 import polars as pl
 
+from scaldbook.errors import brief
 from scaldbook.plan.fields import Fields, shown_names
 from scaldbook.values.codec import to_rows
 from scaldbook.values.frames import pick
-
-_BRIEF = reprlib.Repr()
-_BRIEF.maxstring = _BRIEF.maxother = 60
-
-
-def brief(value: object) -> str:
-    return _BRIEF.repr(value)
 
 
 def named(fields: Iterable[str]) -> str:
