@@ -1,7 +1,7 @@
 """A plan as a list: in text, and in HTML with what the sample showed of each step."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 from scaldbook.display.captions import Caption, captions_of
 from scaldbook.display.cells import spelled
@@ -17,7 +17,6 @@ from scaldbook.runners.outline import PlanStep
 from scaldbook.runners.sketch import SketchStep
 from scaldbook.values.dtypes import type_name
 
-_ROWS = 5
 _MOST_FIELDS, _LONGEST_NAME = 60, 40
 _MOST_COLUMNS_IN_ALL = 600  # When every step's rows are in the page.
 _NOT_KEPT = "A live %%scald cell shows its rows here, and so does plan().with_rows()."
@@ -65,23 +64,27 @@ def _schema(step: SketchStep) -> Markup:
     """Every field, where a table may have scrolled some away. Only a sample gives types."""
     types = {}
     if isinstance(step, PlanStep) and step.rows is not None:
-        types = dict(shown(step.sample.frame.head(_ROWS)).schema)
+        rows = shown(step.sample.frame)
+        types = dict(zip(rows.columns, rows.dtypes, strict=True))
     names, added = list(types or step.fields), set(step.added)
     fields = (
-        tag(
-            "span",
-            tag("span", "+", css="sb-plus") if name in added else None,
-            cut(spelled(name), _LONGEST_NAME),
-            tag("small", " ", cut(printable(type_name(types[name])), _LONGEST_NAME))
-            if types
-            else None,
-            " ",
-            css="sb-added" if name in added else None,
-        )
+        _field(spelled(name), type_name(types[name]) if types else "", name in added)
         for name in names[:_MOST_FIELDS]
     )
     count = tag("span", tag("small", f"{counted(len(names), 'field')}: "))
     return tag("div", count, *fields, "…" * (len(names) > _MOST_FIELDS), css="sb-schema")
+
+
+@lru_cache(1024)  # Most steps have the fields of the one before.
+def _field(name: str, type: str, is_added: bool) -> Markup:
+    return tag(
+        "span",
+        tag("span", "+", css="sb-plus") if is_added else None,
+        cut(name, _LONGEST_NAME),
+        type and tag("small", " ", cut(printable(type), _LONGEST_NAME)),
+        " ",
+        css="sb-added" if is_added else None,
+    )
 
 
 def _sampled(
@@ -103,8 +106,8 @@ def _sampled(
 
 
 def rows_markup(step: PlanStep, most_fields: int = _MOST_FIELDS) -> Markup:
-    rows = shown(step.sample.frame.head(_ROWS))
-    return Table(rows, 0, _ROWS, step.added, most_fields=most_fields, narrow=True).markup()
+    rows = shown(step.sample.frame)
+    return Table(rows, 0, rows.height, step.added, most_fields=most_fields, narrow=True).markup()
 
 
 def _place_for_rows(_: PlanStep) -> Markup:

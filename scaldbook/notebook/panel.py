@@ -61,7 +61,7 @@ class RunPanel(anywidget.AnyWidget):
         self.launch, self._plan, self._pipes, self._earlier = launch, plan, pipes, earlier
         self.is_stream = launch.standing.is_stream
         self._pages: set[str] = set()
-        self._job_read = 0.0
+        self._job_read, self._refreshing = 0.0, threading.Lock()
         self.further = {"looks": 0, "seconds": pipes and pipes.further, "found": ""}
         self._draw_intent()
         launch.listen(self._draw)
@@ -115,8 +115,9 @@ class RunPanel(anywidget.AnyWidget):
 
     def _refresh(self) -> None:
         if self.launch.job:
-            self.launch.job.refresh()
-            self._draw_intent()
+            with self._refreshing:  # Or a look from before the run ended could be drawn last.
+                self.launch.job.refresh()
+                self._draw_intent()
 
     def _draw_intent(self) -> None:
         if self.launch.job:

@@ -123,8 +123,9 @@ class CellPipes:
             self._latest = sample_plan(roots)
 
     def _draw(self, roots: Sequence[Node]) -> Plan[PlanStep]:
+        is_sampled = self._latest.keys() == set(walk(roots))
         with configure(preview_seconds=self._seconds):
-            return Plan(outline(roots))
+            return Plan(outline(roots, self._latest if is_sampled else None))
 
     def _table(self, node: Node, title: str, unfolded: int = 2 * _FEW_ROWS) -> Preview:
         sampled = self._latest[node]
@@ -167,8 +168,9 @@ class CellPipes:
         assert self.last
         shown = _last_with_rows(self.last, self._latest) or self.last
         title = "Result" if shown is self.last else "Before the error"
-        table, self._latest = _Drawn(self._table(shown, title)), {}
-        return table, self._draw(self._roots)
+        drawn = _Drawn(self._table(shown, title)), self._draw(self._roots)
+        self._latest = {}
+        return drawn
 
 
 class _Drawn(View):

@@ -1,7 +1,7 @@
 """A plan as the user wrote it: one step for each verb, with what the sample showed of it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -15,7 +15,9 @@ from scaldbook.runners.kinds import Kind
 from scaldbook.runners.preview import Sampled, sample_plan
 from scaldbook.runners.sketch import SketchStep, sketch
 from scaldbook.settings import current
-from scaldbook.values.frames import columns_of
+from scaldbook.values.frames import columns_of, compacted
+
+_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -28,13 +30,16 @@ class PlanStep(SketchStep):
     rows: int | None  # On the sample; None if that failed at or before this step.
     kind: Kind
     error: ScaldbookError | None  # Only on the step that raised it.
-    sample: Sampled = field(repr=False)
+    sample: Sampled = field(repr=False)  # With just its first rows, as a notebook keeps its plans.
     estimate: int | None = None  # Its rows in a full run, where the sample allows a guess.
     warnings: tuple[str, ...] = ()
 
 
-def outline(roots: Sequence[Node]) -> tuple[PlanStep, ...]:
-    sampled = sample_plan(roots)
+def outline(
+    roots: Sequence[Node], sampled: Mapping[Node, Sampled] | None = None
+) -> tuple[PlanStep, ...]:
+    """It previews the plan, unless that is `sampled` already."""
+    sampled = sampled or sample_plan(roots)
     return tuple(_described(step, its_nodes, sampled) for step, its_nodes in sketch(roots))
 
 
@@ -50,7 +55,7 @@ def _described(step: SketchStep, own: Sequence[Node], sampled: Mapping[Node, Sam
         rows=None if last.error else last.rows,
         kind=last.kind,
         error=None if any(sampled[source].error for source in sources) else last.error,
-        sample=last,
+        sample=replace(last, frame=compacted(last.frame.head(_ROWS)), searched=last.rows),
         estimate=last.estimate,
         warnings=tuple(warning for node in own for warning in sampled[node].warnings),
     )

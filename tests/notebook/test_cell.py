@@ -6,8 +6,10 @@ import subprocess
 import sys
 
 import pytest
+from IPython.core.interactiveshell import InteractiveShell
 
 import scaldbook as sb
+from scaldbook.formats import location
 from scaldbook.runners.preview import sampler
 from tests.notebook.support import WORD_COUNT, assert_counts_were_written, true_counts
 
@@ -56,6 +58,22 @@ def test_reloading_is_harmless(cell, shell):
     assert sum(hooks()) == sum(loaded) - 4
     assert "not found" in cell("Csv?").printed
     assert "not found" in cell("%%scald\n1", fails=True).printed
+
+
+def test_an_ipython_without_the_private_hook_loses_only_the_help(cell, monkeypatch):
+    cell("%unload_ext scaldbook")
+    monkeypatch.delattr(InteractiveShell, "_object_find")
+    monkeypatch.delattr(InteractiveShell.instance(), "_object_find")
+    cell("%load_ext scaldbook")
+    assert cell("%%scald\nRows([1], 'n')").titles == ["Result"]
+
+
+def test_a_cell_lists_its_files_once_for_its_tables_and_plan(cell, monkeypatch):
+    cell("%%scald\nusers = Csv('sample_data/users.csv').limit(5)")
+    listings, list_files = [], location.list_files
+    monkeypatch.setattr(location, "list_files", lambda *at: listings.append(at) or list_files(*at))
+    assert "Plan: 4 steps" in cell("%%scald\nusers.debug().project('plan')").texts[1]
+    assert len(listings) == 1
 
 
 def test_await(cell):

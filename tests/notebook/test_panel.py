@@ -36,7 +36,7 @@ def test_run_cancel_and_run_again_while_the_kernel_is_busy(kernel, folder):
     kernel.click(panel, "run", 1)
     kernel.click(panel, "run", 1)
     kernel.until(lambda: panel["run"]["status"].startswith("Running Rows → "))
-    assert f"%scald_jobs {panel['job']['id']}" in cell.texts[1]
+    kernel.until(lambda: f"%scald_jobs {panel['job']['id']}" in cell.texts[1])
     kernel.click(panel, "cancel", 1)
     kernel.until_state(panel, "cancelled")
     assert sb.attach(panel["job"]["id"]).status == "cancelled"
@@ -56,8 +56,8 @@ def test_run_cancel_and_run_again_while_the_kernel_is_busy(kernel, folder):
     (folder / "free").touch()
     kernel.run("pass")  # The kernel has now had each click a second time.
     assert len(sb.jobs()) == jobs + 2
+    kernel.until(lambda: "in full" in cell.texts[0])  # The outputs change after the panel.
     assert "Wrote gated.tsv: 2 rows" in cell.texts[1]
-    assert "in full" in cell.texts[0]
 
 
 @pytest.mark.usefixtures("cluster")
@@ -97,6 +97,16 @@ def test_it_notices_a_target_that_appears(kernel, folder):
         'Replaces Tsv("a.tsv")',
         'Appends to Tsv("b.tsv")',
     ]
+
+
+def test_a_kernel_without_the_private_hook_hears_clicks_in_their_turn(kernel, folder):
+    kernel.run("from ipykernel.comm.comm import BaseComm\nhook = BaseComm._reply_subshell_for")
+    kernel.run("del BaseComm._reply_subshell_for")
+    panel = kernel.panel(kernel.run("%%scald\nRows([1], 'n').write(Tsv('a.tsv'))"))
+    (folder / "a.tsv").write_text("n\n0\n")
+    kernel.click(panel, "refresh")
+    kernel.until(lambda: deeds(panel) == ['Replaces Tsv("a.tsv")'])
+    kernel.run("BaseComm._reply_subshell_for = hook")
 
 
 def test_a_job_that_cannot_be_submitted_says_why(kernel, folder, scaldbook_home):

@@ -40,11 +40,11 @@ def install(shell: Any, undo: ExitStack) -> None:
     undo.callback(shell.Completer.custom_matchers.remove, complete)
     # IPython has no hook for a name that it cannot find, nor ipykernel for a cursor in a chain.
     _wrap(shell, "_object_find", find, undo)
-    if hasattr(shell, "kernel"):
-        _wrap(shell.kernel, "do_inspect", inspect, undo)
+    _wrap(getattr(shell, "kernel", None), "do_inspect", inspect, undo)
 
 
 def _wrap(owner: object, method: str, wrapper: Callable[..., Any], undo: ExitStack) -> None:
-    original = getattr(owner, method)
-    setattr(owner, method, wraps(original)(partial(wrapper, original)))
-    undo.callback(setattr, owner, method, original)
+    """A version without the method loses just what the wrapper adds."""
+    if original := getattr(owner, method, None):
+        setattr(owner, method, wraps(original)(partial(wrapper, original)))
+        undo.callback(setattr, owner, method, original)
