@@ -125,6 +125,8 @@ class Csv(FileTap):
     ) -> None:
         if not isinstance(types, Mapping | None):
             raise PlanError('`types` must be a dict, as in types={"zip": str}.')
+        if isinstance(fields, str) and fields.lower().endswith(self._extension):
+            raise PlanError(f"Several paths go in one list, as in {type(self).__name__}([a, b]).")
         self._options = Options(
             fields=_fields(fields),
             header=header,

@@ -126,6 +126,10 @@ class Source(ABC):
         """Those of the fields whose type only a read to the end confirms."""
         return ()
 
+    def keeps_type(self, field: str) -> bool:
+        """Whether the field has its type even in a batch where all its values are None."""
+        return False
+
     def classes(self) -> Function | None:
         """What brings the cell's classes that its rows hold to another process."""
         return None

@@ -4,7 +4,7 @@ import codecs
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Generic, TypeVar
 
@@ -20,6 +20,7 @@ Block = TypeVar("Block", bound=Lines)
 BLOCK_BYTES = 8 * 2**20
 LONGEST_RECORD = 64 * 2**20
 _PEEK_BYTES = 2**15
+_SMALL_BYTES = 2**19
 NEAR_BYTES = 2**27
 """A preview does not read further than this into a file just to count lines."""
 
@@ -39,6 +40,11 @@ class TextFile:
 
     file: File
     encoding: str
+    held: bytes | None = field(default=None, compare=False, repr=False)
+
+    def in_memory(self) -> "TextFile":
+        """A small file that is opened just once, for both its head and its rows."""
+        return TextFile(self.file, self.encoding, b"".join(self.chunks(0, None, _SMALL_BYTES)))
 
     @property
     def can_seek(self) -> bool:
@@ -62,6 +68,10 @@ class TextFile:
     def chunks(self, start: int, stop: int | None, size: int | None = None) -> Iterator[bytes]:
         """The text in pieces of about `size`, or a block's. No `stop` means the end."""
         size = min(size or BLOCK_BYTES, BLOCK_BYTES)
+        if self.held is not None:
+            text = self.held[start:stop]
+            yield from (text[at : at + size] for at in range(0, len(text), size))
+            return
         if self.can_seek:
             yield from self._stretch(start, self.file.size if stop is None else stop, size)
             return
@@ -115,19 +125,23 @@ class TextFile:
         return ReadError(self.file.path, cause if line else f"At byte {offset:,}: {cause}", line)
 
     def line_at(self, offset: int, near: bool = False) -> int | None:
-        """With `near`, it is None far into the file."""
+        """None if the file has since changed or gone or, with `near`, far into the file."""
         if near and offset > NEAR_BYTES:
             return None
         known = _known_lines(self)
         start = max(each for each in list(known) if each <= offset)
         line = known[start]
-        with contextlib.suppress(RecordError):  # The fault is the line's length.
+        try:
             for block in Body(self, 0, Lines).blocks(start, None):
                 known[block.offset] = line
                 before = np.array([min(offset - block.offset, len(block.data))])
                 line += int(block.ends().count_before(before)[0])
                 if offset <= block.offset + len(block.data):
                     break
+        except RecordError:  # The fault is the line's length.
+            pass
+        except ReadError:
+            return None
         return line
 
 

@@ -92,7 +92,7 @@ class FileSource(Source):
     def __init__(self, input: Input, options: object = None) -> None:
         self._input, self._notes = input, tuple[str, ...]()
         self.label, self.paths = input.label, input.location.paths
-        files = self._files()
+        files = self.files()
         self._folder_keys = Keys.of(files)
         self._name_fields(self._open(files))
         stores = {entry.store.options: None for entry in input.location.entries if entry.store}
@@ -127,14 +127,11 @@ class FileSource(Source):
     def _prepare(self, files: Sequence[File], fields: Sequence[str]) -> None:
         """Get ready to read these fields of the files as they are now."""
 
-    def files(self) -> list[File]:
-        return self._files()
-
     def only(self, files: Sequence[File]) -> Self:
         """A copy that reads just these files, as they were when listed."""
-        return self._changed(version_of(files), _files=partial(list, files))
+        return self._changed(version_of(files), files=partial(list, files))
 
-    def _files(self) -> list[File]:
+    def files(self) -> list[File]:
         listing = self._input.location.listing(self._input.missing_ok)
         days = missing_days(listing)
         self._notes = (f"{self.label} has no files for {days}.",) if days else ()
@@ -155,13 +152,13 @@ class FileSource(Source):
         return self._notes
 
     def version(self) -> str:
-        return version_of(self._files())
+        return version_of(self.files())
 
     def size(self) -> int:
-        return sum(each_file(self._size, self._files()))
+        return sum(each_file(self._size, self.files()))
 
     def splits(self, request: Request, target_bytes: int) -> list[Split]:
-        files = self._files()
+        files = self.files()
         own = Request(tuple(f for f in request.fields if f in self.own_fields), request.conditions)
         self._prepare(files, own.fields)
         constants = self._constants(files, files)
@@ -204,7 +201,7 @@ class FileSource(Source):
         return self._sampled(budget_bytes, reject)
 
     def _sampled(self, budget: int, reject: Reject | None) -> Sample:
-        every = self._files()
+        every = self.files()
         files = some_of(every, max(_MOST_SPANS, budget // _OPENING_BYTES))
         self._prepare_sample(every)
         sizes, constants = each_file(self._size, files), self._constants(files, every)

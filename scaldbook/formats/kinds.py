@@ -13,7 +13,7 @@ from scaldbook.values.codec import to_column
 from scaldbook.values.dtypes import EXACT_IN_FLOAT
 
 _BLANKS = " \t"
-_SMALL_INT = "^-?(?:0|[1-9][0-9]{0,14})$"  # Every kind of number takes these.
+_SMALL_INT = "-?(?:0|[1-9][0-9]{0,14})"  # Every kind of number takes these.
 _MANY = 2**15  # Enough values to be worth importing Arrow for.
 
 
@@ -32,7 +32,7 @@ class Kind:
 
     def read(self, text: pl.Series) -> pl.Series | None:
         """The values, if all of the text fits. Blank text is None, unless the kind is text."""
-        if self == ADDRESS:
+        if self in (ADDRESS, LISTS):
             return text if self.matches(_trimmed(text)).all() else None
         if self.type is str:
             return None if self == BLANK and _trimmed(text).count() else text
@@ -64,10 +64,10 @@ def fitting(kinds: Iterable[Kind], text: pl.Series) -> tuple[Kind, ...]:
     if values.is_empty():
         return tuple(kinds)
     first = values[0]
-    are_digits = first[-1].isdigit() and values.str.contains(_SMALL_INT).all()
+    are_digits = first[-1].isdigit() and values.str.contains(f"^{_SMALL_INT}$").all()
 
     def fits(kind: Kind) -> bool:
-        if are_digits and kind.type in (int, float):
+        if are_digits and (kind.type in (int, float) or kind == LISTS):
             return True
         return bool(re.fullmatch(kind.pattern, first)) and kind.read(values) is not None
 
@@ -145,6 +145,8 @@ def _fractional(whole: str, decimal: str | None) -> str:
     return f"(?:{digits})(?:[eE][+-]?[0-9]+)?|[+-]?{_NOT_FINITE}"
 
 
+LISTS = Kind("text", str, f"{_SMALL_INT}|[1-9][0-9]{{2}}(?:,[1-9][0-9]{{2}})+", _same)
+"""Lists of codes, such as `101,102`, that would pass for numbers with commas between thousands."""
 INT = Kind("int", int, _WHOLE, _ints)
 FLOAT = Kind("float", float, _fractional(_WHOLE, "."), _floats, ".")
 _UNMARKED_FLOAT = Kind("float", float, _fractional(_WHOLE, None), _floats)
@@ -246,9 +248,10 @@ def inferable(decimals: str) -> tuple[Kind, ...]:
     """The kinds that a column may turn out to be. `decimals` holds its usual marks, if known."""
     plain = (FLOAT,) if decimals != "," else ()
     local = [kind for mark in decimals or "." for kind in _local_numbers(mark)]
-    doubtful = () if decimals else (COMMA_FLOAT,)
+    lists, doubtful = ((), ()) if decimals else ((LISTS,), (COMMA_FLOAT,))
     unmarked = (ADDRESS, _UNMARKED_FLOAT) if len(decimals) > 1 else ()
-    return (BLANK, QUOTED, INT, *unmarked, *plain, *local, *doubtful, BOOL, *_CALENDARS, TEXT)
+    numbers = (INT, *unmarked, *plain, *lists, *local, *doubtful)
+    return (BLANK, QUOTED, *numbers, BOOL, *_CALENDARS, TEXT)
 
 
 def spelled_values(decimals: str) -> str:

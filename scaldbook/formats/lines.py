@@ -1,13 +1,13 @@
 """A block of text, and where its lines end: at LF, at CRLF or at a CR by itself."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 import polars as pl
 
 from scaldbook.formats.bits import Bits, Bytes, Positions
+from scaldbook.values.cached import cached_property
 
 LF, CR = b"\n", b"\r"
 _MAGIC = (b"x", b"\x1f", b"(", b"\xef")
@@ -64,6 +64,7 @@ class Lines:
         self.data, self.offset = data, offset
         self._found: dict[bytes, Bits] = {}
         self._offsets: Positions | None = None
+        self._parts: Sequence[Lines] = ()
 
     @property
     def array(self) -> Bytes:
@@ -93,7 +94,8 @@ class Lines:
     def offsets(self) -> Positions:
         """Where each record starts in the file."""
         if self._offsets is None:
-            self._offsets = self.starts() + self.offset
+            parts = [part.offsets() for part in self._parts]
+            self._offsets = np.concatenate(parts) if parts else self.starts() + self.offset
         return self._offsets
 
     def start_of(self, row: int) -> int:
@@ -121,7 +123,7 @@ class Lines:
         if not others:
             return self
         joined = self._like(b"".join(block.as_stored() for block in (self, *others)))
-        joined._offsets = np.concatenate([block.offsets() for block in (self, *others)])
+        joined._parts = (self, *others)
         return joined
 
     @property

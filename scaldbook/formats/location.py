@@ -1,5 +1,7 @@
 """What the user gives a tap as its path, and whether two paths overlap."""
 
+import contextlib
+import difflib
 import os
 import re
 from collections.abc import Sequence
@@ -7,6 +9,7 @@ from dataclasses import dataclass
 from datetime import date
 from fnmatch import fnmatchcase
 from functools import cache
+from itertools import islice
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +26,7 @@ PathLike = str | os.PathLike[str]
 Paths = PathLike | DatedPaths | Sequence[PathLike | DatedPaths]
 
 _DAYS_SHOWN = 10
+_NAMES_COMPARED = 1000
 
 
 class Entry(NamedTuple):
@@ -80,9 +84,8 @@ class Location:
             if entry.day is None:
                 is_folder = not entry.store and Path(entry.path).is_dir()
                 cause = "The folder has no data files" if is_folder else "No file matches"
-                raise ReadError(
-                    entry.path, f"{cause}. Pass missing_ok=True to read that as no rows."
-                )
+                advice = _near_name(entry) or "Pass missing_ok=True to read that as no rows."
+                raise ReadError(entry.path, f"{cause}. {advice}")
             if not entry.may_be_missing:
                 raise ReadError(
                     entry.path,
@@ -100,6 +103,18 @@ class Location:
         by_path = {file.path: file for files in reversed(found) for file in files}
         missing = [entry for entry, files in zip(entries, found, strict=True) if not files]
         return Listing(sorted(by_path.values(), key=attrgetter("path")), missing)
+
+
+def _near_name(entry: Entry) -> str:
+    path = Path(entry.path)
+    if entry.store or os.path.lexists(path):
+        return ""
+    with contextlib.suppress(OSError):
+        names = [other.name for other in islice(path.parent.iterdir(), _NAMES_COMPARED)]
+        for name in difflib.get_close_matches(path.name, names, 1, 0.85):
+            if re.sub(r"\d", "", name) != re.sub(r"\d", "", path.name):  # Not just another day's.
+                return f"Did you mean {name}?"
+    return ""
 
 
 def missing_days(listing: Listing) -> str:
@@ -167,7 +182,8 @@ def overlaps(sink_path: str, other: str) -> bool:
     if is_url(other) or is_url(sink_path):
         return other.split("/") == sink[: other.count("/") + 1]
     try:  # Links below the root lead anywhere.
-        return _leads_into(list_files(other), "/".join(sink))
+        files = Location((Entry(other, None),), other).listing(missing_ok=True).files
+        return _leads_into(files, "/".join(sink))
     except (OSError, ReadError):
         return False  # Reading will report it.
 

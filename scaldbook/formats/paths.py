@@ -56,7 +56,7 @@ class File(NamedTuple):
         """A seekable stream. A store is asked for at least `buffer_bytes` at a time."""
         with self.reading():
             if self.store is None:
-                with Path(self.path).open("rb") as stream:
+                with open(self.path, "rb") as stream:  # noqa: PTH123 - pathlib would double it.
                     yield stream
             else:
                 download = Download(self.store, _handle(self), self.size)

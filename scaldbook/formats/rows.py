@@ -28,6 +28,9 @@ class RowsSource(Source):
         self._carried, self._frame = carried, frame
         self.label, self.fields, self.token = label, tuple(frame.columns), uuid.uuid4().hex
 
+    def keeps_type(self, field: str) -> bool:
+        return True
+
     def classes(self) -> Function | None:
         return self._carried
 

@@ -66,6 +66,8 @@ def test_our_own_rows_are_never_taken_for_them(tmp_path, rows):
         (Csv, 'v,w\n"1,234",0.5\n7,1\n', [1234, 7], ""),
         (Csv, 'v,w\n"1,234",x\n7,x\n', [1234, 7], "decimal="),
         (Csv, 'v,w\n"1,234",x\n"7,000",x\n', ["1,234", "7,000"], "decimal="),
+        (Csv, 'v,w\n"101,102",0.5\n7,1\n', ["101,102", "7"], "may hold lists"),
+        (Csv, 'v,w\n"101,102",x\n"9,102",x\n7,x\n', [101102, 9102, 7], "decimal="),
         (Csv, "v;w\n1\u00a0234;x\n7;x\n", [1234, 7], ""),
         (Tsv, "v\tw\n1.234\tx\n", [1.234], ""),
         (Csv, "v,w\n" + "1,x\n" * 20 + "n/a,x\n", ["1"] * 20 + ["n/a"], "null_values=['n/a']"),

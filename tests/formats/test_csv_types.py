@@ -145,6 +145,41 @@ def test_files_line_up_by_name_and_share_their_types(save, tmp_path):
         read(Csv(tmp_path / "in"))
 
 
+def test_a_column_that_was_added_is_none_in_earlier_files(save, tmp_path):
+    save("a,b\n1,x\n", "in/1.csv")
+    save("a,c,b\n2,2024-01-31,y\n", "in/2.csv")
+    save("b\nz\n", "in/3.csv")
+    source = Csv(tmp_path / "in")._source()
+    assert read_every_way(source) == [
+        (1, "x", None),
+        (2, "y", date(2024, 1, 31)),
+        (None, "z", None),
+    ]
+    assert read(source, fields=["c"]) == [(None,), (date(2024, 1, 31),), (None,)]
+    assert "Some files lack `a`, `c`" in source.notes(source.fields)[0]
+    save("a,c\n1,2024-01-31\n", "in/4.csv")
+    with pytest.raises(ReadError, match=r"4\.csv: The header lacks `b`"):
+        read(source)
+
+
+def test_fields_do_not_make_a_row_of_the_header(save):
+    path = save("id,plan\n1,plus\n")
+    for fields in (["id", "plan"], ["plan"]):
+        with pytest.raises(ReadError, match=r"line 1: .*`project`"):
+            read(Csv(path, fields))
+    assert read(Csv(path, ["id", "plan"], header=False)) == [("id", "plan"), ("1", "plus")]
+    with pytest.raises(PlanError, match="one list"):
+        Csv("a.csv", "b.csv")
+
+
+@pytest.mark.parametrize("are_many", [True, False])
+def test_a_late_code_is_found_either_way(save, small_scale, monkeypatch, are_many):
+    monkeypatch.setattr("scaldbook.formats.csv.columns._are_many", lambda *_: are_many)
+    for late in ("007", "-01", "+4915112345678", '"101,102"'):
+        cells = ["1"] * 150 + [late] + ["1"] * 150
+        assert column(save, cells) == [cell.strip('"') for cell in cells]
+
+
 def test_numbers_agree_with_duckdb(save):
     rng = random.Random(1)
     rows = [

@@ -130,3 +130,12 @@ def test_overlaps(folder, sink, other, expected):
 def test_bad_arguments(build, message):
     with pytest.raises(PlanError, match=message):
         build()
+
+
+def test_a_misspelt_name_is_told_the_nearest(tmp_path):
+    for name in ("users.csv", "day-01.csv"):
+        (tmp_path / name).write_text("a\n1\n")
+    with pytest.raises(ReadError, match=r"Did you mean users\.csv\?"):
+        read(Csv(tmp_path / "user.csv"))
+    with pytest.raises(ReadError, match="missing_ok=True"):
+        read(Csv(tmp_path / "day-02.csv"))

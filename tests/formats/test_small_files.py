@@ -59,8 +59,8 @@ def test_together_is_as_one_by_one(seed, tmp_path, monkeypatch):
     found = outcome(folder, *case, tmp_path)
 
     monkeypatch.setattr(bundles, "_MOST_FILES", 1)
-    monkeypatch.setattr(head._Head, "_skim", lambda _: None)
-    head.read_head.cache_clear()
+    monkeypatch.setattr(head, "_plain_head", lambda *_: None)
+    head._remembered.cache_clear()
     assert found == outcome(folder, *case, tmp_path)
 
 

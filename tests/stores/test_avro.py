@@ -199,6 +199,20 @@ def test_a_sample_is_small_spread_and_repeatable(tmp_path):
     assert (whole.complete, whole.frame.height) == (True, 20_000)
 
 
+@pytest.mark.parametrize("fields", [None, ["flag"], []])
+@pytest.mark.parametrize("count", [0, 4, 6])
+@pytest.mark.parametrize("type", ["long", ["long", "string"]])
+def test_a_block_with_a_wrong_count_of_rows(tmp_path, type, count, fields):
+    schema = record("Row", flag="boolean", n=type)
+    path = save(tmp_path / "a.avro", schema, [{"flag": True, "n": 7}] * 5)
+    assert len(read(Avro(path), fields=fields)) == 5
+    data = path.read_bytes()
+    start = data.index(data[-16:]) + 16
+    (path := tmp_path / "b.avro").write_bytes(data[:start] + blocks.long(count) + data[start + 1 :])
+    with pytest.raises(ReadError, match="cannot be read as Avro"):
+        read(Avro(path), fields=fields)
+
+
 def test_a_file_that_is_cut_short_or_damaged(tmp_path):
     path = numbers(tmp_path / "a.avro", 30, codec="snappy", sync_interval=80)
     data, rows = path.read_bytes(), by_fastavro(path)

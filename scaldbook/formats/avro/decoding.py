@@ -10,11 +10,14 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from scaldbook.formats.avro.blocks import long
 from scaldbook.formats.avro.types import LOGICAL, NULL, PRIMITIVES
 from scaldbook.values import dtypes
 from scaldbook.values.codec import to_column, to_values
 
 Convert = Callable[[pl.Series], pl.Series]
+
+MARK = b"\x1d\x7f\x02\x5c"
 
 _MOST_TYPES = 50_000
 _NANOS_IN = {"time-millis": 10**6, "time-micros": 10**3}
@@ -105,6 +108,24 @@ class Simplifier:
 def record(name: str, types: list[Any]) -> dict[str, Any]:
     fields = [{"name": f"c{at}", "type": type} for at, type in enumerate(types)]
     return {"type": "record", "name": name, "fields": fields}
+
+
+def last_row(schema: Any) -> bytes:
+    """A value of a simpler schema, encoded, that a file is most unlikely to hold."""
+    match schema:
+        case [first, second]:
+            return long(1) + last_row(second) if first == "null" else long(0) + last_row(first)
+        case {"type": "record", "fields": fields}:
+            return b"".join(last_row(field["type"]) for field in fields)
+        case {"type": "array", "items": items}:
+            return long(1) + last_row(items) + long(0)
+        case {"type": "fixed", "size": size}:
+            return MARK.rjust(size, b"\0")[:size]
+        case {"type": type}:
+            return last_row(type)
+    number, text = long(int.from_bytes(MARK)), long(len(MARK)) + MARK
+    sized = {"null": b"", "boolean": b"\1", "float": MARK, "double": MARK * 2}
+    return (sized | {"int": number, "long": number}).get(schema, text)
 
 
 def _array(items: Any) -> dict[str, Any]:

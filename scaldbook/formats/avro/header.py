@@ -10,7 +10,14 @@ from typing import Any, BinaryIO, cast
 import polars as pl
 
 from scaldbook.formats.avro import blocks
-from scaldbook.formats.avro.decoding import IrregularError, Simpler, Simplifier, record
+from scaldbook.formats.avro.decoding import (
+    MARK,
+    IrregularError,
+    Simpler,
+    Simplifier,
+    last_row,
+    record,
+)
 from scaldbook.formats.avro.types import written_schema
 from scaldbook.formats.containers.header import Header, exactly
 from scaldbook.formats.files import MOST_FIELDS
@@ -18,6 +25,7 @@ from scaldbook.formats.frames import filled
 from scaldbook.values.codec import to_column
 
 _BATCH_BYTES = 2**22
+_UNCOUNTED = "a block has more records than it says"
 
 
 class AvroHeader(Header):
@@ -49,7 +57,7 @@ class AvroHeader(Header):
             if size >= _BATCH_BYTES:
                 yield self._decoder.frame(rows, held, size, fields)
                 held, rows, size = [], 0, 0
-        if rows:
+        if rows or size:
             yield self._decoder.frame(rows, held, size, fields)
 
 
@@ -81,33 +89,39 @@ class _Decoder:
         if self._simpler and rows > size:
             raise ValueError("a block has more rows than bytes")
         wanted = [at for at, name in enumerate(self.fields) if name in fields]
-        if not wanted:
-            return filled({}, fields, rows)
-        columns = (self._by_polars if self._simpler else self._by_fastavro)(
-            rows, data, size, wanted
-        )
+        columns = (self._by_polars if self._simpler else self._by_fastavro)(rows, data, wanted)
         return filled({self.fields[at]: columns[at] for at in wanted}, fields, rows)
 
-    def _by_polars(
-        self, rows: int, data: list[Any], size: int, wanted: list[int]
-    ) -> dict[int, pl.Series]:
-        schema, sync = record("row", [field.schema for field in self._simpler]), bytes(16)
-        start = blocks.header(schema, "null") + sync + blocks.long(rows) + blocks.long(size)
-        try:
-            frame = pl.read_avro(io.BytesIO(b"".join([start, *data, sync])), columns=wanted)
-        except OSError:
-            raise ValueError("a block ends before its last record does") from None
+    def _by_polars(self, rows: int, data: list[Any], wanted: list[int]) -> dict[int, pl.Series]:
+        """Polars ignores what follows the last row, so one more row shows where it stopped."""
+        ends = [last_row(field.schema) for field in self._simpler]
+        telling = max(wanted, key=lambda at: len(ends[at]), default=None)
+        if telling is None or len(ends[telling]) < len(MARK):
+            telling = max(range(len(ends)), key=lambda at: len(ends[at]))
+        frame = self._read(rows + 1, [*data, *ends], sorted({*wanted, telling}))
+        if not frame[f"c{telling}"].tail(1).equals(self._read(1, ends, [telling]).to_series()):
+            raise ValueError(_UNCOUNTED)
+        frame = frame.head(rows)
         return {at: self._simpler[at].convert(frame[f"c{at}"]) for at in wanted}
 
-    def _by_fastavro(
-        self, rows: int, data: list[Any], size: int, wanted: list[int]
-    ) -> dict[int, pl.Series]:
+    def _read(self, rows: int, data: list[Any], columns: list[int]) -> pl.DataFrame:
+        schema, sync = record("row", [field.schema for field in self._simpler]), bytes(16)
+        counts = blocks.long(rows) + blocks.long(sum(map(len, data)))
+        file = b"".join([blocks.header(schema, "null"), sync, counts, *data, sync])
+        try:
+            return pl.read_avro(io.BytesIO(file), columns=columns)
+        except OSError:
+            raise ValueError("a block ends before its last record does") from None
+
+    def _by_fastavro(self, rows: int, data: list[Any], wanted: list[int]) -> dict[int, pl.Series]:
         from fastavro import schemaless_reader
 
         stream = io.BytesIO(b"".join(data))
         records: list[Any] = list(
             map(schemaless_reader, repeat(stream, rows), repeat(self._parsed))
         )
+        if stream.read(1):
+            raise ValueError(_UNCOUNTED)
         return {at: to_column([row[self.fields[at]] for row in records]) for at in wanted}
 
 

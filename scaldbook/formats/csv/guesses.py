@@ -1,8 +1,10 @@
 """What a sample says of each field: the kinds that fit it, and what is doubtful about them."""
 
+import operator
 import reprlib
 from collections.abc import Mapping, Sequence
 from datetime import date
+from functools import reduce
 
 import polars as pl
 
@@ -19,6 +21,17 @@ def narrowed(candidates: Sequence[Kind], text: pl.Series, quoted: bool) -> tuple
     if not quoted or fitting == (kinds.QUOTED, kinds.TEXT):
         return tuple(kind for kind in fitting if kind != kinds.QUOTED)
     return fitting
+
+
+def likeliest(allowed: Sequence[Kind], text: pl.Series) -> tuple[Kind, ...]:
+    """Of a declared type's kinds, those that fit all the text that any of them fits."""
+    if fitting := kinds.fitting(allowed, text):
+        return fitting
+    return kinds.fitting(allowed, text.filter(~hopeless(allowed, text))) or (allowed[-1],)
+
+
+def hopeless(candidates: Sequence[Kind], text: pl.Series) -> pl.Series:
+    return reduce(operator.and_, (kind.misfits(text) for kind in candidates))
 
 
 def settled(field: str, guesses: Mapping[str, tuple[Kind, ...]]) -> tuple[Kind, ...] | None:
@@ -89,11 +102,12 @@ def remark(field: str, fitting: Sequence[Kind], text: pl.Series) -> str | None:
     """Why a field may not be what the user expects."""
     if not field and fitting[0] == kinds.BLANK:
         return 'A stray separator gives a field with no name or values. `discard("")` drops it.'
-    if fitting[0] == kinds.QUOTED and fitting[1].type in (int, float):
+    if fitting[0] in (kinds.QUOTED, kinds.LISTS) and any(k.type in (int, float) for k in fitting):
         marked = text.filter(text.str.contains(",", literal=True))
+        cause = "all of it is in quotes" if fitting[0] == kinds.QUOTED else "it may hold lists"
         if len(marked):
             return (
-                f"`{field}` is text such as {marked[0]!r}, since all of it is in quotes. "
+                f"`{field}` is text such as {marked[0]!r}, since {cause}. "
                 'To read numbers, name their decimal mark: decimal="." or decimal=",".'
             )
     elif fitting[0] == kinds.TEXT and kinds.FLOAT.matches(text.head(100)).sum():

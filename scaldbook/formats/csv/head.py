@@ -7,26 +7,31 @@ from functools import lru_cache
 from itertools import count, islice
 
 from scaldbook.formats.blocks import LONGEST_RECORD, TextFile, too_long
-from scaldbook.formats.csv.cells import Row, names_values, scan, stands_out, usual_width
+from scaldbook.formats.csv.cells import Cell, Row, names_values, scan, stands_out, usual_width
 from scaldbook.formats.csv.margins import TOTAL, check_units
 from scaldbook.formats.csv.options import SEPARATORS, Options
 from scaldbook.formats.csv.records import Layout
-from scaldbook.formats.lines import Lines, RecordError, undecodable
+from scaldbook.formats.lines import LF, Lines, RecordError, undecodable
 
 _HEAD_BYTES = 2**14
 _HEAD_ROWS = 30
 _PLAIN_WORDS = re.compile(rf"(?!(?:{TOTAL})$)[A-Za-z]\w*(?: \w+)*")
 
 
-@lru_cache(maxsize=1024)
 def read_head(text: TextFile, options: Options) -> tuple[Layout, int]:
     """A file's layout, and the offset of its first row. A file with no header has no names."""
+    return (_remembered if text.held is None else _read_head)(text, options)
+
+
+def _read_head(text: TextFile, options: Options) -> tuple[Layout, int]:
     size = _HEAD_BYTES
     while True:
         data, bom = text.head(size)
         whole = len(data) + bom < size
         skipped = re.match(rb"(?:[^\r\n]*+(?:\r\n?|\n|\Z)){%d}" % (options.skip_lines or 0), data)
         start = skipped.end() if skipped else 0
+        if plain := _plain_head(data[start:], bom + start, whole, options):
+            return plain
         head = _Head(data[start:], bom + start, whole, options)
         layout = head.layout()
         rows = head.rows(layout)
@@ -37,40 +42,60 @@ def read_head(text: TextFile, options: Options) -> tuple[Layout, int]:
         size *= 8
 
 
+_remembered = lru_cache(maxsize=1024)(_read_head)
+
+
+def _plain_head(
+    data: bytes, offset: int, whole: bool, options: Options
+) -> tuple[Layout, int] | None:
+    """If words head even rows of data with no quotes, the header alone tells all."""
+    header = data[: data.find(LF) + 1]
+    if options.fields or not (known := _plain_header(header, offset, options)):
+        return None
+    layout, even_rows = known
+    rows = even_rows.match(data, len(header))
+    if not rows or (whole and rows["cut"]):
+        return None
+    first = rows["first"].decode(errors="replace").rstrip("\r\n").split(layout.separator.decode())
+    has_values = any(Cell(text, quoted=False).is_value for text in first)
+    return (layout, offset + len(header)) if has_values else None
+
+
+@lru_cache(maxsize=64)
+def _plain_header(
+    line: bytes, offset: int, options: Options
+) -> tuple[Layout, re.Pattern[bytes]] | None:
+    """The layout that a line of words gives, and a pattern for plain rows that agree with it."""
+    marks = [mark for mark in map(str.encode, options.separator or SEPARATORS) if mark in line]
+    if len(marks) != 1 or marks[0] + b" " in line:
+        return None
+    cell = b"[^%b\r\n]*+" % re.escape(marks[0] + (options.quote or "").encode())
+    row = b"%b(?:%b%b){%d}\r?\n" % (cell, re.escape(marks[0]), cell, line.count(marks[0]))
+    if not re.fullmatch(row, line):
+        return None
+    head = _Head(line, offset, True, options)
+    layout = head.layout()
+    if any(name.is_empty or name.is_value for name in head.rows(layout)[0].cells):
+        return None
+    others = b"(?:%b){%d}|(?:%b)*+(?P<cut>[^\r\n]*)\\Z" % (row, _HEAD_ROWS - 2, row)
+    return head.find_header(layout)[0], re.compile(b"(?P<first>%b)(?:%b)" % (row, others))
+
+
 class _Head:
     def __init__(self, data: bytes, offset: int, whole: bool, options: Options) -> None:
         self.data, self.offset, self.whole, self.options = data, offset, whole, options
         self._rows: dict[tuple[bytes, bool], list[Row]] = {}
         self._quote = options.quote.encode() if options.quote else None
-        self._marks = [mark.encode() for mark in options.separator or SEPARATORS]
-        self._skim()
-
-    def _skim(self) -> None:
-        """If words head even rows of data with no quotes, two rows tell all that more would."""
-        data, lines = self.data, self.data.split(b"\n", _HEAD_ROWS)[:-1]
-        if self.options.fields or len(lines) < _HEAD_ROWS or (self._quote and self._quote in data):
-            return
-        marks = [mark for mark in self._marks if mark in lines[0]]
-        if len(marks) != 1 or len({line.count(marks[0]) for line in lines}) != 1:
-            return
-        if marks[0] + b" " in lines[0] or any(b"\r" in line[:-1] for line in lines):
-            return
-        header, first = self._scan(Layout(marks[0], None), 2)
-        has_words = not any(cell.is_empty or cell.is_value for cell in header.cells)
-        if has_words and any(cell.is_value for cell in first.cells):
-            self._marks, self._rows = marks, {(marks[0], False): [header, first]}
-
-    def _scan(self, layout: Layout, count: int) -> list[Row]:
-        return list(islice(scan(self.data, self.offset, layout, self.whole), count))
 
     def rows(self, layout: Layout) -> list[Row]:
         if (key := (layout.separator, layout.padded)) not in self._rows:
-            self._rows[key] = self._scan(layout, _HEAD_ROWS)
+            found = scan(self.data, self.offset, layout, self.whole)
+            self._rows[key] = list(islice(found, _HEAD_ROWS))
         return self._rows[key]
 
     def layout(self) -> Layout:
         """With the separator that gives the most rows of one width, and then the widest."""
-        marks = self._marks
+        marks = [mark.encode() for mark in self.options.separator or SEPARATORS]
         layouts = [Layout(m, self._quote) for m in marks if m == marks[0] or m in self.data]
         layouts = [replace(each, padded=self._is_padded(each)) for each in layouts]
         return max(layouts, key=self._merit)
@@ -130,6 +155,7 @@ class _Head:
         )
         filled = [row for row in rows if row.filled]
         if not options.has_header:
+            self._check_no_header(filled[:1])
             return replace(layout, spare=_spare(len(layout.names), filled) or 0), self.offset
         if not filled:
             return layout, self.offset + len(self.data)
@@ -151,6 +177,15 @@ class _Head:
         if options.skip_first is None:
             check_units(below, layout, options)
         return layout, header.stop
+
+    def _check_no_header(self, first: Sequence[Row]) -> None:
+        for row in first if self.options.header is None else ():
+            if {cell.text.strip() for cell in row.cells}.issuperset(self.options.fields or ()):
+                raise RecordError(
+                    row.start,
+                    "This row has the names in `fields`, which is for a file with no header. "
+                    "Pick fields with `project` instead, or pass header=False if the row is data.",
+                )
 
     def _check_header(self, header: Row, below: Sequence[Row], named: int, spare: int) -> None:
         width, fields = len(header.cells), self.options.fields

@@ -45,8 +45,8 @@ class Options:
         for field, wanted in self.types:
             if not kinds.declared(wanted, "."):
                 raise PlanError(
-                    f"The type of `{field}` must be str, int, float, bool, Decimal, date, datetime "
-                    f'or a format such as "%d/%m/%Y", not {wanted!r}.'
+                    f"The type of `{field}` must be str, int, float, bool, Decimal, date or "
+                    f'datetime, without quotes, or a format such as "%d/%m/%Y", not {wanted!r}.'
                 )
 
     def check_writable(self) -> None:

@@ -7,7 +7,6 @@ quote. So each block is checked with bit masks, and rewritten as strict CSV when
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -15,8 +14,10 @@ import polars as pl
 
 from scaldbook.formats.bits import Bits, Positions
 from scaldbook.formats.lines import CR, LF, Fault, Lines, raise_first, shielded
+from scaldbook.values.cached import cached_property
 
 _QUOTE_HINT = "If quotes are ordinary characters in this file, pass quote=None."
+_FIRST_ROWS_BYTES = 2**15
 
 
 @dataclass(frozen=True)
@@ -137,14 +138,25 @@ class Records(Lines):
 
     def read(self, dtypes: Mapping[int, type[pl.DataType]]) -> pl.DataFrame | None:
         """These columns, in the file's order, or None if one is not of its dtype."""
-        frame = self._tidy._read_strict(dtypes)
-        if frame is not None and self._is_plainly_even(frame, dtypes):
-            return frame
-        if self._blank_rows.any():
+        last = self.layout.width - 1
+        with_last = dict(dtypes)
+        if not self._lacks_last_values:
+            with_last.setdefault(last, pl.String)
+        frame = self._tidy._read_strict(with_last)
+        is_even = frame is not None and last in with_last and self._is_plainly_even(frame)
+        if not is_even and self._blank_rows.any():
             return self._without_blank_rows.read(dtypes)
         if frame is None:
             self.check_utf8()
+        elif len(with_last) > len(dtypes):
+            frame.drop_in_place(str(last))
         return frame
+
+    @property
+    def _lacks_last_values(self) -> bool:
+        """Whether one of the first rows shows that reading the last column would prove nothing."""
+        first_rows = self.data[:_FIRST_ROWS_BYTES]
+        return any(self.layout.separator + end in first_rows for end in (LF, CR))
 
     def _read_strict(self, dtypes: Mapping[int, type[pl.DataType]]) -> pl.DataFrame | None:
         width, separator = self.layout.width, self.layout.separator
@@ -162,12 +174,11 @@ class Records(Lines):
         except pl.exceptions.PolarsError:
             return None
 
-    def _is_plainly_even(self, frame: pl.DataFrame, dtypes: Mapping[int, object]) -> bool:
+    def _is_plainly_even(self, frame: pl.DataFrame) -> bool:
         """No row is short if each has a last value, and then none is long if the total is right."""
-        last = self.layout.width - 1
-        if last not in dtypes or frame.to_series(-1).has_nulls():
+        if frame.to_series(-1).has_nulls():
             return False
-        return self._separators.count() == last * frame.height
+        return self._separators.count() == (self.layout.width - 1) * frame.height
 
     @cached_property
     def _widths(self) -> tuple[Positions, Positions]:
@@ -196,7 +207,8 @@ class Records(Lines):
         ends, widths = self._widths
         for row in rows:
             if (record := self.record(row)).strip(b" \t\r" + self.layout.separator):
-                cause = f"Expected {self.layout.width} fields, but the row has {widths[row]}."
+                expected = f"{self.layout.width} field{'s' * (self.layout.width > 1)}"
+                cause = f"Expected {expected}, but the row has {widths[row]}."
                 spans_lines = LF in record and self.layout.quote
                 yield int(self.offsets()[row]), cause + f" {_QUOTE_HINT}" * bool(spans_lines)
         if self.data and len(self.data) - 1 not in ends[-1:]:

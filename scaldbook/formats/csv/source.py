@@ -6,11 +6,10 @@ every field as the first kind that fits all of its text.
 """
 
 import contextlib
-import operator
 import reprlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial, reduce
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Self, cast
 
 import polars as pl
@@ -19,9 +18,12 @@ from scaldbook.errors import PlanError, ReadError
 from scaldbook.formats import kinds
 from scaldbook.formats.base import Reject, Sample
 from scaldbook.formats.blocks import Body, TextFile
+from scaldbook.formats.csv.columns import columns_of, is_quoted
 from scaldbook.formats.csv.guesses import (
     Guesses,
     family_of,
+    hopeless,
+    likeliest,
     narrowed,
     question,
     remark,
@@ -31,24 +33,21 @@ from scaldbook.formats.csv.guesses import (
 )
 from scaldbook.formats.csv.head import read_head
 from scaldbook.formats.csv.margins import after_rows, footer_start, totals_in
+from scaldbook.formats.csv.names import Names
 from scaldbook.formats.csv.options import Options
 from scaldbook.formats.csv.records import Records
-from scaldbook.formats.files import FileSource, Input, version_of
+from scaldbook.formats.files import FileSource, Input, some_of, version_of
 from scaldbook.formats.frames import filled
 from scaldbook.formats.kinds import Kind
 from scaldbook.formats.lines import Fault, RecordError, raise_first
-from scaldbook.formats.paths import File
+from scaldbook.formats.paths import File, each_file
 from scaldbook.formats.salvage import salvaged
 from scaldbook.formats.text_source import SurpriseError, TextSource
 
-Types = dict[int, type[pl.DataType]]
-
-_NATIVE: dict[Kind, type[pl.DataType]] = {kinds.INT: pl.Int64, kinds.FLOAT: pl.Float64}
 _HINT = (
     'If it means None, pass it in null_values=[...]; for a decimal comma, pass decimal=",". '
     "To read the field as text, give it `str` in `types`."
 )
-_UNNAMED = "The row has a value after the last named column. Name all the columns in `fields`."
 _SECOND_LOOK_BYTES = 2**24  # How much is searched for a value that settles a doubt.
 _THOUSANDS = 'Commas in numbers are read as marks between thousands. Pass decimal="." or ",".'
 _DIALECTS = "separator, and so may in decimal mark. Read them with two taps, or pass `decimal`."
@@ -61,12 +60,11 @@ class CsvSource(TextSource[Records]):
             raise PlanError("A file with no header needs names for its columns: fields=[...].")
         self._options = options
         self._decimals, self._separator = "", b""
-        self._first_path: str | None = None
+        self._names = Names(options.fields or ())
         self._kinds: Guesses = {}
-        self._kept = frozenset[str]()  # The fields that are not to be guessed again.
         self._remarks: dict[str | None, str] = {}  # By field.
         self._title = ""
-        self._guessed_from: str | None = ""
+        self._guessed_from: str | None = ""  # The files' version, or None to keep the kinds.
         super().__init__(input, options.encoding, options)
         if self.own_fields and (unknown := dict(options.types).keys() - {*self.own_fields}):
             raise PlanError(
@@ -80,24 +78,23 @@ class CsvSource(TextSource[Records]):
                 layout, _ = read_head(text, self._options)
             if layout.names:
                 self._decimals = self._options.decimals(layout.separator.decode())
-                self._first_path, self._separator = text.file.path, layout.separator
-                self._title = layout.title
-                return layout.names
-        if files and not self._input.missing_ok:
-            raise ReadError(files[0].path, "The file is empty, so it has no header.")
-        return self._options.fields or ()
+                self._separator, self._title = layout.separator, layout.title
+                headers = [layout.names, *each_file(self._header_of, some_of(files))]
+                self._names = Names.of(headers, text.file.path)
+                break
+        else:
+            if files and not self._input.missing_ok:
+                raise ReadError(files[0].path, "The file is empty, so it has no header.")
+        return self._names.every
+
+    def _header_of(self, file: File) -> tuple[str, ...]:
+        with contextlib.suppress(RecordError, ReadError):  # The read will report it.
+            return read_head(self._text(file), self._options)[0].names
+        return ()
 
     def _body(self, text: TextFile) -> Body[Records]:
         layout, start = read_head(text, self._options)
-        if layout.names and set(layout.names) != set(self.own_fields):
-            extra = [f"has `{name}`" for name in layout.names if name not in self.own_fields]
-            missing = [f"lacks `{name}`" for name in self.own_fields if name not in layout.names]
-            first = self._first_path != text.file.path and self._first_path
-            raise ReadError(
-                text.file.path,
-                f"The header {' and '.join([*extra[:3], *missing[:3]])}, "
-                + (f"unlike that of {first}." if first else "unlike when the tap was first used."),
-            )
+        self._names.check(layout.names, text.file.path)
         first_rows, last_rows = self._options.skip_first, self._options.skip_last
         start = after_rows(text, layout, start, first_rows) if first_rows else start
         end = footer_start(text, layout, start, last_rows) if last_rows else None
@@ -125,25 +122,31 @@ class CsvSource(TextSource[Records]):
     def _know(self, files: Sequence[File], fields: Sequence[str]) -> None:
         """Guesses just these fields' kinds, unless one leaves a doubt that another may settle."""
         if self._guessed_from not in (version := version_of(files), None):
-            self._guess(files, list(dict.fromkeys([*self._kinds, *fields])))
+            self._guess(files, self._possible([*self._kinds, *fields]))
             self._guessed_from = version
-        if unknown := [field for field in fields if field not in self._kinds]:
-            self._guess(files, unknown)
+        self._guess(files, self._possible(f for f in fields if f not in self._kinds))
         if any(settled(field, {field: self._kinds[field]}) is None for field in fields):
-            others = [field for field in self.own_fields if field not in self._kept]
-            self._guess(files, others)
-            if any(settled(field, self._kinds) is None for field in others):
-                self._guess(files, others, _SECOND_LOOK_BYTES)
+            self._guess(files, self._possible(f for f in self.own_fields if f not in self._kinds))
+            if any(settled(field, self._kinds) is None for field in fields):
+                self._guess(files, self._kinds, _SECOND_LOOK_BYTES)
 
-    def _guess(self, files: Sequence[File], names: Sequence[str], budget: int = 0) -> None:
+    def _possible(self, names: Iterable[str]) -> Guesses:
+        types, every = dict(self._options.types), kinds.inferable(self._decimals)
+        return {n: kinds.declared(types[n], self._decimals) if n in types else every for n in names}
+
+    def _guess(self, files: Sequence[File], possible: Guesses, budget: int = 0) -> None:
+        """Narrows these fields' kinds to those that fit a sample."""
+        if not (names := list(possible)):
+            return
         texts: dict[str, list[pl.Series]] = defaultdict(list)
         unquoted, remarks = set(), dict[str | None, str]()
+        as_text = dict.fromkeys(names, kinds.TEXT)
 
         def look_at(body: Body[Records], block: Records) -> None:
             self._check(body, block)
-            for name, text in self._columns(block, names)[0].items():
+            for name, text in columns_of(block, as_text, self._options.null_values)[0].items():
                 texts[name].append(text)
-                if name not in unquoted and not _is_quoted(block, name, text):
+                if name not in unquoted and not is_quoted(block, name, text):
                     unquoted.add(name)
             if not self._options.empty_rows and block.bare_rows().any():
                 remarks[None] = f"{self.label}: {_BARE_ROWS}"
@@ -155,16 +158,18 @@ class CsvSource(TextSource[Records]):
         for name in names:
             text = pl.concat(texts[name] or [pl.Series(dtype=pl.String)])
             if name in types:
-                guesses[name] = _likeliest(kinds.declared(types[name], self._decimals), text)
+                guesses[name] = likeliest(possible[name], text)
                 continue
-            guesses[name] = narrowed(kinds.inferable(self._decimals), text, name not in unquoted)
+            guesses[name] = narrowed(possible[name], text, name not in unquoted) or possible[name]
             if found := remark(name, guesses[name], text):
                 remarks[name] = f"{self.label}: {found}"
-        earlier = {name: said for name, said in self._remarks.items() if name not in names}
+        earlier = {f: said for f, said in self._remarks.items() if budget or f not in possible}
         self._kinds, self._remarks = self._kinds | guesses, earlier | remarks
 
     def notes(self, fields: Sequence[str]) -> tuple[str, ...]:
         remarks = [self._remarks.get(field) for field in (None, *fields)]
+        if lacked := ", ".join(f"`{field}`" for field in self._names.optional if field in fields):
+            remarks.append(f"{self.label}: Some files lack {lacked}, and give None.")
         if self._title:
             remarks.append(
                 f"{self.label}: {reprlib.repr(self._title)} was taken for a title, and the header "
@@ -172,15 +177,18 @@ class CsvSource(TextSource[Records]):
             )
         return (*super().notes(fields), *dict.fromkeys(filter(None, remarks)))
 
+    def keeps_type(self, field: str) -> bool:
+        return field in self.own_fields
+
     def guessed(self, fields: Sequence[str]) -> tuple[str, ...]:
         unsure = set(self.own_fields) - dict(self._options.types).keys()
         if unknown := [field for field in fields if field in unsure and field not in self._kinds]:
-            self._know(self._files(), unknown)
+            self._know(self.files(), unknown)
         return tuple(f for f in fields if f in unsure and self._kinds[f][0] != kinds.TEXT)
 
     def only(self, files: Sequence[File]) -> Self:
         """With the types that all of its files suggest."""
-        self._know(self._files(), self.own_fields)
+        self._know(self.files(), self.own_fields)
         part = super().only(files)
         part._guessed_from = None
         return part
@@ -190,7 +198,7 @@ class CsvSource(TextSource[Records]):
 
         It also gives those families: the `known` ones, and the others that a value has shown.
         """
-        self._know(self._files(), self.own_fields)
+        self._know(self.files(), self.own_fields)
         unsure = [name for name in self.own_fields if name not in dict(self._options.types)]
         shown = {name: family_of(self._kinds[name][0]) for name in unsure}
         families = {name: its for name in unsure if (its := known.get(name) or shown[name])}
@@ -208,14 +216,17 @@ class CsvSource(TextSource[Records]):
                 self._kinds = source._kinds
 
     def _parse(self, block: Records, fields: Sequence[str]) -> pl.DataFrame:
-        columns, height = self._columns(block, fields, as_numbers=True)
+        wanted = {field: self._kinds[field][0] for field in fields}
+        columns, height = columns_of(block, wanted, self._options.null_values)
         if self._options.decimals(block.layout.separator.decode()) != self._decimals:
             self._check_marks(block, columns)
+        for name in wanted.keys() - columns.keys():
+            columns[name] = pl.Series(dtype=pl.String).clear(height)
         misfits = {}
         for name, column in columns.items():
             if column.dtype == pl.String:
-                kind = self._kinds[name][0]
-                fits = kind != kinds.QUOTED or _is_quoted(block, name, column)
+                kind = wanted[name]
+                fits = kind != kinds.QUOTED or is_quoted(block, name, column)
                 if fits and (values := kind.read(column)) is not None:
                     columns[name] = values
                 else:
@@ -234,43 +245,15 @@ class CsvSource(TextSource[Records]):
                     cause = f"`{name}` is {text[row]!r}, but the files differ in {_DIALECTS}"
                     raise RecordError(block.start_of(row), cause)
 
-    def _columns(
-        self, block: Records, fields: Sequence[str], as_numbers: bool = False
-    ) -> tuple[dict[str, pl.Series], int]:
-        """Each field as text or, where Polars is sure to read it as its kind does, as numbers."""
-        names, wanted = block.layout.names, set(fields)
-        places = [at for at, name in enumerate(names) if name in wanted] or [len(names) - 1]
-        spare = range(len(names), block.layout.width)
-        as_text: Types = dict.fromkeys([*places, *spare], pl.String)
-        frame = None
-        if as_numbers and not self._options.null_values:
-            firsts = {at: self._kinds[names[at]][0] for at in places if names[at] in wanted}
-            if numeric := {at for at, kind in firsts.items() if kind in _NATIVE}:
-                frame = _with_numbers(block, as_text, {at: _NATIVE[firsts[at]] for at in numeric})
-        if frame is None or not all(kinds.are_small(c) for c in frame if c.dtype == pl.Float64):
-            frame = block.read(as_text)
-        if frame is None:
-            raise RecordError(block.offset, "The rows from here on are not valid CSV.")
-        for column in frame.get_columns()[len(places) :]:
-            stray = column.str.strip_chars().str.len_bytes() > 0
-            raise_first((block.start_of(row), _UNNAMED) for row in stray.arg_true())
-        columns = {
-            names[at]: c for at, c in zip(places, frame, strict=False) if names[at] in wanted
-        }
-        if nulls := self._options.null_values:
-            columns = {name: text.replace(list(nulls), None) for name, text in columns.items()}
-        return columns, frame.height
-
     def _widened(self, block: Records, misfits: dict[str, pl.Series]) -> Exception:
         wider, causes = {}, []
         for name, column in misfits.items():
             kind, *others = self._kinds[name]
             row = kind.misfits(column).arg_max() or 0
             found, offset = f"`{name}` is {reprlib.repr(column[row])}", block.start_of(row)
-            wider[name] = narrowed(others, column, _is_quoted(block, name, column))
+            wider[name] = narrowed(others, column, is_quoted(block, name, column))
             if not wider[name]:  # Its type was declared.
-                hopeless = _hopeless(self._kinds[name], column)
-                raise_first(_unfit(block, name, column, kind, hopeless))
+                raise_first(_unfit(block, name, column, kind, hopeless(self._kinds[name], column)))
                 raise_first(_unfit(block, name, column, kind, kind.misfits(column)))
             change = f"is {wider[name][0].name}, not {kind.name} as"
             if wider[name][0].name == kind.name:
@@ -285,18 +268,7 @@ class CsvSource(TextSource[Records]):
     def _keeping(self, how: object, changed: Guesses) -> Self:
         """A copy whose kinds stay even if the files grow, or a busy log would restart for ever."""
         known = self._kinds | changed
-        return self._changed(how, _kinds=known, _kept=frozenset(known), _guessed_from=None)
-
-
-def _with_numbers(block: Records, as_text: Types, as_numbers: Types) -> pl.DataFrame | None:
-    """Reads as numbers those of the columns in which nothing is spelled like a code."""
-    frame = block.read(as_text | as_numbers)
-    if frame is None:
-        return None
-    signed = any((column <= 0).any() for column in frame if column.dtype.is_numeric())
-    if odd := block.with_odd_numbers(set(as_numbers), signed):
-        return block.read(as_text | as_numbers | dict.fromkeys(odd, pl.String))
-    return frame
+        return self._changed(how, _kinds=known, _guessed_from=None)
 
 
 def _unfit(
@@ -305,23 +277,3 @@ def _unfit(
     for row in where.arg_true():
         found = f"`{name}` is {reprlib.repr(text[row])}"
         yield block.start_of(row), f"{found}, which cannot be read as {kind.name}. {_HINT}"
-
-
-def _is_quoted(block: Records, name: str, text: pl.Series) -> bool:
-    """Whether quotes mark every value in the column as text."""
-    layout = block.layout
-    starts_blank = not len(text) or not (text[0] or "").strip()
-    if starts_blank and kinds.BLANK.read(text) is not None:
-        return True
-    return layout.quotes_mark_text and block.count_quoted(layout.names.index(name)) >= text.count()
-
-
-def _likeliest(allowed: Sequence[Kind], text: pl.Series) -> tuple[Kind, ...]:
-    """Of a declared type's kinds, those that fit all the text that any of them fits."""
-    if fitting := kinds.fitting(allowed, text):
-        return fitting
-    return kinds.fitting(allowed, text.filter(~_hopeless(allowed, text))) or (allowed[-1],)
-
-
-def _hopeless(candidates: Sequence[Kind], text: pl.Series) -> pl.Series:
-    return reduce(operator.and_, (kind.misfits(text) for kind in candidates))

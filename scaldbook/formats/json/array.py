@@ -1,12 +1,11 @@
 """A file that is one JSON array, read a block of elements at a time, as if each were a line."""
 
-from functools import cached_property
-
 import numpy as np
 
 from scaldbook.formats.bits import Bits, Positions
 from scaldbook.formats.blocks import Body, TextFile
 from scaldbook.formats.lines import CR, LF, Lines, RecordError
+from scaldbook.values.cached import cached_property
 
 _BLANKS = b" \t\r\n"
 _UNCLOSED = "The JSON array is never closed. The file may have been cut short."

@@ -53,6 +53,7 @@ class Footer:
             schema = metadata.schema.to_arrow_schema()
         leaves = list(metadata.schema)
         self.names: list[str] = schema.names
+        self.typed = {field.name for field in schema if str(field.type) != "null"}
         flat = {leaf.name: at for at, leaf in enumerate(leaves) if leaf.path == leaf.name}
         self.int96 = [name for name, at in flat.items() if leaves[at].physical_type == "INT96"]
         self._bounded = {f.name: flat[f.name] for f in schema if f.name in flat and _has_bounds(f)}

@@ -18,6 +18,8 @@ from scaldbook.values import dtypes
 from scaldbook.values.frames import sliced
 
 _FETCHED_BYTES = 2**25
+_PAGE_BYTES = 2**20  # For the shortest span, about this much of each column is decoded.
+_SPAN_BYTES = 2**24  # Where a span costs more, a sample takes fewer.
 _DECODED_ROWS = 2**19
 _SPREAD_FILES = 8
 _DAY = 86_400 * 10**6
@@ -44,12 +46,15 @@ class ParquetSource(FileSource):
     def _size(self, file: File) -> int:
         return sum(group.size for group in footer_of(file).groups)
 
+    def keeps_type(self, field: str) -> bool:
+        return all(field in footer.typed for footer in each_file(footer_of, some_of(self.files())))
+
     def row_count(self) -> int:
-        footers = each_file(footer_of, self._files())
+        footers = each_file(footer_of, self.files())
         return sum(group.rows for footer in footers for group in footer.groups)
 
     def spread(self, field: str) -> Spread:
-        footers = each_file(footer_of, some_of(self._files(), _SPREAD_FILES))
+        footers = each_file(footer_of, some_of(self.files(), _SPREAD_FILES))
         parts = [part for footer in footers for part in footer.spreads(field)]
         if not parts:
             return Spread()
@@ -84,6 +89,8 @@ class ParquetSource(FileSource):
         ranges, reached = [], 0
         if file.store:  # A group is fetched whole, so a few have to give all the rows.
             spans = _fewer(spans, _FETCHED_BYTES * len(footer.groups) // max(1, file.size))
+        decoded = min(size // max(1, len(footer.groups)), len(footer.names) * _PAGE_BYTES)
+        spans = _fewer(spans, len(spans) * _SPAN_BYTES // max(1, decoded))
         for span in spans:
             start, stop = (min(rows, -(-rows * offset // max(1, size))) for offset in span)
             length = max(stop - start, span[0] == 0)
