@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import compress
 from types import NoneType
 from typing import Any, Self
@@ -11,6 +10,7 @@ from typing import Any, Self
 import polars as pl
 
 from scaldbook.plan.origin import Origin
+from scaldbook.values.cached import cached_property
 from scaldbook.values.codec import to_column, to_values
 from scaldbook.values.frames import frame_of, where
 

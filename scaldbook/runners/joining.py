@@ -31,37 +31,39 @@ class Joining:
         if isinstance(node, Sift):
             return self._sifted(sides)
         first = node.smaller or min(choices or OTHER, key=lambda side: total_size(sides[side]))
-        second = OTHER[first]
         alone = all(len(lanes) == 1 for lanes in sides.values())
         if first in choices or alone:
-            if not all(lane.is_held for lane in sides[first]):
-                endings = [join.keep_in_chunks] * len(sides[first])
-                sides[first] = pieces_of(*waves.run(sides[first], endings))
-            affordable = total_size(sides[first]) <= waves.stages.backend.task_bytes // 2
-            hinted = affordable and (node.tiny or node.how == "cross")
-            if first in choices and (hinted or self._is_small(sides[first])):
-                return self._broadcast(sides, first)
-            # Even if each slot were a node of its own, copies would be less than a shuffle.
-            copies = total_size(sides[first]) * waves.stages.backend.slots
-            worthwhile = waves.fits(sides[first]) and copies <= total_size(sides[second])
-            if (
-                first in choices
-                and worthwhile
-                and (lanes := self._indexed(sides[second], first, sides[first]))
-            ):
-                return lanes
+            sides[first] = waves.computed(sides[first], keep=join.keep_in_chunks)
+        if first in choices and (lanes := self._copied(sides, first)):
+            return lanes
         if alone or node.how == "cross":
             sides = {side: waves.computed(lanes) for side, lanes in sides.items()}
             if node.how == "cross":
                 return self._broadcast(sides, _smaller(sides))
             if waves.fits(_both(sides)):
-                return [self._joined(held(sides[second]), first, held(sides[first]))]
+                return [self._joined(held(sides[OTHER[first]]), first, held(sides[first]))]
+        return self._shuffled(sides, first)
+
+    def _copied(self, sides: Pair, side: Side) -> Lanes:
+        """Each lane of the other side beside all of this computed one. None if it is too large."""
+        waves, pieces, others = self.waves, sides[side], sides[OTHER[side]]
+        size, backend = total_size(pieces), waves.stages.backend
+        hinted = (self.node.tiny or self.node.how == "cross") and size <= backend.task_bytes // 2
+        if hinted or self._is_small(pieces):
+            return self._broadcast(sides, side)
+        # Even if each slot were a node of its own, copies would be less than a shuffle.
+        worthwhile = waves.fits(pieces) and size * backend.slots <= total_size(others)
+        return self._indexed(others, side, pieces) if worthwhile else []
+
+    def _shuffled(self, sides: Pair, first: Side) -> Lanes:
+        """The second side goes first: if it turns out small, the other need not move."""
+        waves, second = self.waves, OTHER[first]
         if all(lane.is_held for lane in sides[first]):
             sides[first] = waves.runs(sides[first])
         size, tasks = total_size(_both(sides)), len(_both(sides))
         count = waves.fan_out(waves.table_count(max(map(total_size, sides.values()))), tasks, size)
         [seconds] = waves.scatter([self._hashed(sides[second], second, count, 0)])
-        if second in choices and self._is_small(pieces := list(chain(*seconds))):
+        if second in self.node.broadcastable and self._is_small(pieces := list(chain(*seconds))):
             return self._broadcast(sides | {second: pieces}, second)
         [firsts] = waves.scatter([self._hashed(sides[first], first, count, 0)])
         pairs = [{first: a, second: b} for a, b in zip(firsts, seconds, strict=True)]

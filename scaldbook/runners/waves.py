@@ -73,10 +73,15 @@ class Waves:
         for check in self.checks:
             check()
 
-    def computed(self, lanes: Lanes, watch: Callable[[Finished], None] = lambda _: None) -> Lanes:
+    def computed(
+        self,
+        lanes: Lanes,
+        watch: Callable[[Finished], None] = lambda _: None,
+        keep: Ending = endings.keep,
+    ) -> Lanes:
         if all(lane.is_held for lane in lanes):
             return lanes
-        return pieces_of(*self.run(lanes, [endings.keep] * len(lanes), watch=watch))
+        return pieces_of(*self.run(lanes, [keep] * len(lanes), watch=watch))
 
     def each_computed(self, groups: Sequence[Lanes]) -> list[Lanes]:
         """The pieces of each group of lanes, from one wave."""
