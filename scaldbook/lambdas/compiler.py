@@ -18,14 +18,12 @@ from scaldbook.lambdas.refusal import NotCompilable, UnsupportedError
 from scaldbook.lambdas.vectors.columns import read, write
 from scaldbook.lambdas.vectors.operands import ABSENT, Constant, Operand, type_name
 from scaldbook.lambdas.vectors.rows import Rows, Run
+from scaldbook.values.memory import reuse_freed_memory
 
 __all__ = ["Evaluation", "Goal", "NotCompilable", "evaluate"]
 
 _log = logging.getLogger(__name__)
-
-# Once glibc has freed a block this large, it reuses smaller ones. Until then, it gives a batch's
-# arrays back to the system, and page faults take a quarter of the time of arithmetic on them.
-np.empty(12 * 2**20, np.uint8)
+_MANY_ROWS = 2**14
 
 
 class Goal(Enum):
@@ -68,6 +66,8 @@ def interpret(
     function: Function, arguments: Sequence[pl.Series], count: int, goal: Goal
 ) -> Evaluation:
     """`evaluate` with no safety net."""
+    if count > _MANY_ROWS:
+        reuse_freed_memory()
     run = Run(Caller(inline), function.cache)
     rows = Rows(run, count, np.zeros(count, bool))
     with np.errstate(all="ignore"):  # Guards, not warnings, deal with overflow and the like.

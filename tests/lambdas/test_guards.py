@@ -63,8 +63,8 @@ NUMBERS = [
     case(lambda x: x >= 0.05, [Decimal("0.05"), Decimal("0.06")]),
 ]
 TEXT = [
-    case(lambda s: s.lower(), ["Ça ÉTÉ", "İ", "ΟΔΟΣ ΟΔΟΣ.", "\U0001fae9", "\ua7cb"], [4]),
-    case(lambda s: s.upper(), ["straße", "ǆ", "\u019b"], [2]),
+    case(lambda s: s.lower(), ["Ça ÉTÉ", "İ", "ΟΔΟΣ ΟΔΟΣ.", "\U0001fae9", "\ua7cb"]),
+    case(lambda s: s.upper(), ["straße", "ǆ", "\u019b"]),
     case(lambda s: s.split(), ["a  b", " a\tb\x1cc\xa0d\u2003é ", "", "a\u200bb"]),
     case(lambda s: s.strip(), ["\x1f a\x85", "\u200b"]),
     case(lambda s: (s.isdigit(), s.isdecimal(), s.isalpha()), ["²", "٣", "é", "e\u0301", ""]),

@@ -19,13 +19,7 @@ from scaldbook.lambdas.kernels.operators import operate
 from scaldbook.lambdas.refusal import NotCompilable, UnsupportedError
 from scaldbook.lambdas.source import Definition, Source
 from scaldbook.lambdas.vectors.merging import choose
-from scaldbook.lambdas.vectors.operands import (
-    ABSENT,
-    NONE,
-    Constant,
-    Operand,
-    cases_of,
-)
+from scaldbook.lambdas.vectors.operands import ABSENT, NONE, Constant, Operand, cases_of
 from scaldbook.lambdas.vectors.rows import Rows
 
 OPERATORS: dict[type, Callable[..., Any]] = {
@@ -72,12 +66,17 @@ class Evaluator:
         try:
             yield
         except UnsupportedError as error:
-            raise NotCompilable.because(self.source.quote(node), str(error)) from None
+            raise self._refusal(node, error) from None
+
+    def _refusal(self, node: ast.expr | ast.stmt, error: UnsupportedError) -> NotCompilable:
+        return NotCompilable.because(self.source.quote(node), str(error))
 
     def value(self, node: ast.expr, rows: Rows) -> Operand:
-        with self.blaming(node):
+        try:  # `blaming` would take longer than most nodes do.
             rows.run.step()
             return self._value(node, rows)
+        except UnsupportedError as error:
+            raise self._refusal(node, error) from None
 
     def _value(self, node: ast.expr, rows: Rows) -> Operand:
         match node:
@@ -143,17 +142,11 @@ class Evaluator:
         raise UnsupportedError("has no column form")
 
     def read(self, name: str, rows: Rows) -> Operand:
-        def check(rows: Rows, value: Operand) -> Operand:
-            if isinstance(value, Unreadable):
-                raise UnsupportedError("carries a value from one turn of a loop to the next")
-            if isinstance(value, Unbound):
-                rows.trip()
-                return ABSENT
-            return value
-
         value = self.scope[name]
-        unset = any(isinstance(case, Unbound | Unreadable) for case in cases_of(value))
-        return apply(rows, check, value) if unset else value
+        for case in cases_of(value):
+            if isinstance(case, Unbound | Unreadable):
+                return apply(rows, _if_set, value)
+        return value
 
     def assign(self, target: ast.expr, value: Operand, rows: Rows) -> None:
         match target:
@@ -250,6 +243,15 @@ class Evaluator:
                 raise UnsupportedError("passes an argument twice")
             named |= more
         return named
+
+
+def _if_set(rows: Rows, value: Operand) -> Operand:
+    if isinstance(value, Unreadable):
+        raise UnsupportedError("carries a value from one turn of a loop to the next")
+    if isinstance(value, Unbound):
+        rows.trip()
+        return ABSENT
+    return value
 
 
 def _compare(rows: Rows, op: ast.cmpop, left: Operand, right: Operand) -> Operand:

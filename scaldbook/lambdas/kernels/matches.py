@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 
 import polars as pl
 
@@ -10,6 +9,7 @@ from scaldbook.lambdas.kernels.base import AlwaysRaisesError, Kernel, constant, 
 from scaldbook.lambdas.vectors.merging import choose
 from scaldbook.lambdas.vectors.operands import NONE, ZERO, Bundle, Column, Ints, Operand
 from scaldbook.lambdas.vectors.rows import Rows, to_mask
+from scaldbook.values.cached import cached_property
 
 
 @dataclass(frozen=True, eq=False)

@@ -44,7 +44,7 @@ def operate(rows: Rows, op: Callable[..., Any], *operands: Operand) -> Operand:
 def _binary(op: numbers.Operator) -> Kernel:
     def kernel(rows: Rows, left: Operand, right: Operand, /) -> Operand:
         kinds = {left.kind, right.kind}
-        if kinds <= {*REAL}:
+        if kinds.issubset(REAL):
             if float in kinds and op not in numbers.OPERATORS:
                 raise AlwaysRaisesError
             return numbers.arithmetic(rows, op, left, right)

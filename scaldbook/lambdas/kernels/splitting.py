@@ -13,7 +13,15 @@ from scaldbook.lambdas.kernels.base import (
     is_none,
 )
 from scaldbook.lambdas.kernels.iteration import items_of
-from scaldbook.lambdas.kernels.text import NO_LIMIT, in_python, lengths_of, literal, text_of
+from scaldbook.lambdas.kernels.text import (
+    NO_LIMIT,
+    encoded,
+    in_python,
+    lengths_of,
+    literal,
+    text_of,
+)
+from scaldbook.lambdas.kernels.words import words_of
 from scaldbook.lambdas.refusal import UnsupportedError
 from scaldbook.lambdas.vectors.merging import MOST_PARTS, chained, choose
 from scaldbook.lambdas.vectors.operands import (
@@ -29,17 +37,6 @@ from scaldbook.lambdas.vectors.rows import Rows, to_mask
 STRINGS = pl.List(pl.String)
 
 
-def _words(rows: Rows, text: Operand) -> Operand:
-    """`text.split()`. Finding the words with NumPy takes half the time of Polars' split."""
-    data, offsets = characters.utf8(characters.with_plain_spaces(text_of(rows, text)))
-    inside = np.concatenate([[False], data != ord(" "), [False]])
-    goes_on = inside[1:] & inside[:-1]  # Whether a word spans the gap before each byte.
-    goes_on[offsets] = False
-    starts, ends = np.flatnonzero(inside[1:] > goes_on), np.flatnonzero(inside[:-1] > goes_on)
-    words = characters.substrings(data, starts, np.subtract(ends, starts, out=ends))
-    return Items(list, np.diff(starts.searchsorted(offsets)), Column(words))
-
-
 def pieces_of(rows: Rows, lists: pl.Series) -> Items:
     return items_of(rows, Column(lists))
 
@@ -49,7 +46,7 @@ def _split(
 ) -> Operand:
     limit, separator = constant(maxsplit, int), literal(rows, sep)
     if is_none(sep) and limit < 0:
-        return _words(rows, text)
+        return words_of(encoded(rows, text))
     if separator is None or limit > MOST_PARTS:
         return in_python("split", STRINGS)(rows, text, sep, maxsplit)
     strings = text_of(rows, text)

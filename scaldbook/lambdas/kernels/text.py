@@ -18,9 +18,11 @@ from scaldbook.lambdas.kernels.base import (
     mapped,
     series,
 )
+from scaldbook.lambdas.kernels.encoded import Encoded
 from scaldbook.lambdas.kernels.iteration import items_of, parts_of
 from scaldbook.lambdas.refusal import UnsupportedError
 from scaldbook.lambdas.vectors.columns import blanked, write
+from scaldbook.lambdas.vectors.merging import choose
 from scaldbook.lambdas.vectors.operands import (
     NONE,
     Absent,
@@ -41,6 +43,13 @@ _ARGUMENTS = (str, NoneType, *WHOLE)
 def text_of(rows: Rows, text: Operand) -> pl.Series:
     """The strings, with None on inactive rows so that no work is spent on them."""
     return blanked(series(rows, text, str), rows.active)
+
+
+def encoded(rows: Rows, text: Operand) -> Encoded:
+    """`text_of`, as bytes."""
+    if isinstance(text, Encoded) and not text.has_nulls and rows.active is None:
+        return text
+    return Encoded.of(text_of(rows, text))
 
 
 def lengths_of(text: pl.Series) -> Ints:
@@ -65,31 +74,20 @@ def in_python(name: str, result: type | pl.DataType) -> Kernel:
     return mapped(getattr(str, name), result, *_ARGUMENTS)
 
 
-def _recase(upper: bool) -> Kernel:
+def _recase(case: str) -> Kernel:
     def kernel(rows: Rows, text: Operand, /) -> Operand:
-        strings = text_of(rows, text)
-        foreign = characters.foreign_characters(strings)
-        if (foreign.upper() if upper else foreign.lower()) == foreign:
-            import pyarrow.compute as pc  # Only ASCII letters change, which Arrow does faster.
-
-            return Column(
-                pl.Series((pc.ascii_upper if upper else pc.ascii_lower)(strings.to_arrow()))
-            )
-        if disputed := characters.recased_differently(foreign, upper):
-            rows.trip(strings.str.contains(characters.one_of(disputed)))
-        return Column(strings.str.to_uppercase() if upper else strings.str.to_lowercase())
+        result, disputed = encoded(rows, text).recased(case)
+        if disputed.any():
+            return choose(disputed, in_python(case, str)(rows.where(disputed), text), result)
+        return result
 
     return kernel
-
-
-def _spaces_in(strings: pl.Series) -> str:
-    return " " + "".join(filter(str.isspace, characters.unusual_characters(strings)))
 
 
 def _strip(name: str, in_polars: str) -> Kernel:
     def kernel(rows: Rows, text: Operand, chars: Operand = NONE, /) -> Operand:
         strings = series(rows, text, str)
-        wanted = _spaces_in(strings) if is_none(chars) else literal(rows, chars)
+        wanted = characters.SPACES if is_none(chars) else literal(rows, chars)
         if wanted is None:
             return in_python(name, str)(rows, text, chars)
         return Column(getattr(strings.str, in_polars)(wanted))
@@ -192,8 +190,8 @@ def repeat(rows: Rows, text: Operand, times: Operand) -> Operand:
 
 
 _METHODS: dict[str, Kernel] = {
-    "lower": _recase(upper=False),
-    "upper": _recase(upper=True),
+    "lower": _recase("lower"),
+    "upper": _recase("upper"),
     "strip": _strip("strip", "strip_chars"),
     "lstrip": _strip("lstrip", "strip_chars_start"),
     "rstrip": _strip("rstrip", "strip_chars_end"),

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from scaldbook.lambdas.kernels import characters, times
+from scaldbook.lambdas.kernels import times
 from scaldbook.lambdas.kernels.base import constant, each, series, unsupported
+from scaldbook.lambdas.kernels.encoded import Encoded
 from scaldbook.lambdas.refusal import UnsupportedError
 from scaldbook.lambdas.vectors.merging import choose
 from scaldbook.lambdas.vectors.operands import Aware, Bundle, Column, Constant, Mask, Operand
@@ -29,7 +30,8 @@ class _Reader:
 
     def __init__(self, rows: Rows, text: Operand) -> None:
         self._rows = rows
-        data, offsets = characters.utf8(series(rows, text, str))
+        encoded = Encoded.of(series(rows, text, str))
+        data, offsets = encoded.data, encoded.offsets
         self._data = data if len(data) else np.zeros(1, np.uint8)
         self._starts, self._sizes = offsets[:-1], np.diff(offsets)
         self._width = int(self._sizes.max(initial=0))

@@ -90,7 +90,7 @@ def _family(operand: Operand) -> Hashable:
                 dtype = to_column([value]).dtype
                 if not isinstance(dtype, pl.Struct):
                     return dtype
-            return type(operand), id(value)
+            return id(type(operand)), id(value)
         case Bundle(cls, parts, names):
             return cls, len(parts), names
         case Items(cls):

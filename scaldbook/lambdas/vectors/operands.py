@@ -1,11 +1,10 @@
 """The forms that a value takes while a function runs on a batch."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
-from functools import cached_property
 from types import NoneType
 from typing import Any
 
@@ -14,6 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from scaldbook.values import dtypes
+from scaldbook.values.cached import cached_property
 from scaldbook.values.dtypes import Shape
 
 Mask = NDArray[np.bool_]
@@ -33,8 +33,8 @@ def is_plain_offset(zone: object) -> bool:
     return type(zone) is timezone and repr(zone) == repr(timezone(zone.utcoffset(None)))
 
 
-class Operand(ABC):
-    """One Python value for each row."""
+class Operand:
+    """One Python value for each row. As an `ABC`, it would slow every `isinstance` and `match`."""
 
     @property
     @abstractmethod
