@@ -1,16 +1,17 @@
 """How much memory rows take, and cutting a partition of any size into blocks of a bounded one."""
 
-import io
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import polars as pl
 
 from scaldbook.values import dtypes
-from scaldbook.values.frames import pick, sliced
+from scaldbook.values.frames import NEWEST as NEWEST
+from scaldbook.values.frames import compacted, pick, sliced
+from scaldbook.values.frames import from_ipc as from_ipc
+from scaldbook.values.frames import to_ipc as to_ipc
 from scaldbook.values.merge import concat_frames
 
-NEWEST = pl.CompatLevel.newest()  # Strings stay views, as Polars holds them.
 _VIEW_BYTES = 16
 _SLACK_BYTES = 16 * 2**10
 _FEW_BATCHES = 16
@@ -92,22 +93,7 @@ def lean(frame: pl.DataFrame) -> pl.DataFrame:
         kept = text.to_arrow(compat_level=NEWEST).get_total_buffer_size()
         if kept - size_of(text) <= size_of(frame) / 2 + _SLACK_BYTES:
             return frame
-    return from_ipc(to_ipc(frame))
-
-
-def to_ipc(frame: pl.DataFrame) -> bytes:
-    """A compact copy of any frame, as an Arrow stream."""
-    # Polars compacts string views only at the top level. The older layout has no views.
-    nested = any(dtype.is_nested() for dtype in frame.dtypes)
-    stream = io.BytesIO()
-    level = pl.CompatLevel.oldest() if nested else NEWEST
-    # Writing locks a frame and then waits for the GIL, which a thread that reads it would hold.
-    frame.clone().write_ipc_stream(stream, compat_level=level)
-    return stream.getvalue()
-
-
-def from_ipc(data: bytes) -> pl.DataFrame:
-    return pl.read_ipc_stream(data)
+    return compacted(frame)
 
 
 def survives_pyarrow(dtype: pl.DataType) -> bool:

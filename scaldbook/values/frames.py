@@ -7,9 +7,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+NEWEST = pl.CompatLevel.newest()  # Strings stay views, as Polars holds them.
+
 
 def frame_of(columns: Mapping[str, pl.Series], height: int) -> pl.DataFrame:
-    return pl.DataFrame(dict(columns)) if columns else pl.DataFrame(height=height)
+    if "" in columns:  # A list of series is three times as quick, but would rename this one.
+        return pl.DataFrame(dict(columns))
+    named = [each if each.name == name else each.alias(name) for name, each in columns.items()]
+    return pl.DataFrame(named) if named else pl.DataFrame(height=height)
 
 
 def columns_of(frame: pl.DataFrame, fields: Iterable[str]) -> list[pl.Series]:
@@ -17,7 +22,8 @@ def columns_of(frame: pl.DataFrame, fields: Iterable[str]) -> list[pl.Series]:
 
 
 def pick(frame: pl.DataFrame, fields: Iterable[str]) -> pl.DataFrame:
-    return frame_of({field: frame.get_column(field) for field in fields}, frame.height)
+    names = list(dict.fromkeys(fields))
+    return frame[names] if names else pl.DataFrame(height=frame.height)
 
 
 def taken(frame: pl.DataFrame, rows: NDArray[np.integer]) -> pl.DataFrame:
@@ -46,4 +52,19 @@ def sliced(frame: pl.DataFrame, rows: int) -> Iterator[pl.DataFrame]:
 
 def compacted(frame: pl.DataFrame) -> pl.DataFrame:
     """A copy that keeps alive none of the buffers of the frame that it was cut from."""
-    return pl.DataFrame.deserialize(io.BytesIO(frame.serialize())) if frame.width else frame
+    return from_ipc(to_ipc(frame)) if frame.width else frame
+
+
+def to_ipc(frame: pl.DataFrame) -> bytes:
+    """A compact copy of any frame, as an Arrow stream."""
+    # Polars compacts string views only at the top level. The older layout has no views.
+    nested = any(dtype.is_nested() for dtype in frame.dtypes)
+    stream = io.BytesIO()
+    level = pl.CompatLevel.oldest() if nested else NEWEST
+    # Writing locks a frame and then waits for the GIL, which a thread that reads it would hold.
+    frame.clone().write_ipc_stream(stream, compat_level=level)
+    return stream.getvalue()
+
+
+def from_ipc(data: bytes) -> pl.DataFrame:
+    return pl.read_ipc_stream(data)
