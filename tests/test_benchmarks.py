@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import polars as pl
 import pytest
 
+from benchmarks import shapes
 from benchmarks.check import MismatchError, check
 from benchmarks.engines import DAFT, DUCKDB, LOCAL, POLARS, POLARS_MEMORY, RAY, RAY_DATA, RDD, SPARK
 from benchmarks.harness import Harness
@@ -32,7 +33,7 @@ def data(tmp_path_factory):
     [(engine, job) for engine in (LOCAL, POLARS_MEMORY, DUCKDB) for job in engine.jobs],
     ids=lambda each: each.name,
 )
-def test_a_job_equals_hand_written_polars(engine, job, data, tmp_path):
+def test_a_job_equals_native_polars(engine, job, data, tmp_path):
     folders = prepare(job, data, SCALE)
     with engine.load().started(**engine.options) as finish:
         _, files = timed(engine, finish, job, folders, tmp_path / "output")
@@ -40,6 +41,14 @@ def test_a_job_equals_hand_written_polars(engine, job, data, tmp_path):
     assert reference.height > 1
     assert reference.select(job.key).is_unique().all()
     check(job, pl.read_parquet(files), reference)
+
+
+@pytest.mark.parametrize("shape", shapes.SHAPES, ids=lambda shape: shape.name)
+def test_each_interface_equals_polars_on_a_shape(shape, tmp_path):
+    """`measure` raises on a result that differs."""
+    folder, ways = shapes.prepared(shape, 200, tmp_path), ["script", "typed", "sql", "matrix"]
+    cells = shapes.measure(shape, folder, ways, lambda work: work() or 1)
+    assert cells[2] == cells[4] == "1.00"
 
 
 def test_inputs_repeat(data, tmp_path):
