@@ -1,8 +1,10 @@
 """Scalding's pipe DSL as a notebook REPL: plain lambdas, previewed at once, run on Ray."""
 
 # ruff: noqa: F405
-import importlib
+from pathlib import Path
 from typing import TYPE_CHECKING
+
+from scaldbook.lazy import on_first_use
 
 __all__ = [
     "Aggregator",
@@ -116,16 +118,10 @@ __all__ = [
 if TYPE_CHECKING:
     from scaldbook.api import *  # noqa: F403
 else:
-
-    def __getattr__(name):
-        """The first use of a name imports the engine, so that `scaldbook --help` need not."""
-        if name not in __all__:
-            raise AttributeError(f"module 'scaldbook' has no attribute {name!r}")
-        globals()[name] = value = getattr(importlib.import_module("scaldbook.api"), name)
-        return value
+    __getattr__ = on_first_use(__name__, Path(__file__).with_name("api.py"))
 
     def __dir__():
-        return sorted({*globals(), *__all__})
+        return __all__
 
 
 def load_ipython_extension(shell: object) -> None:

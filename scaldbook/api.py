@@ -1,4 +1,4 @@
-"""Where each public name comes from."""
+"""Where each public name comes from. `scaldbook` reads this, and imports a name on first use."""
 
 # ruff: noqa: F401
 from scaldbook.algebra.sketches.base import Sketch

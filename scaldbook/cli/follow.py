@@ -10,8 +10,8 @@ from tqdm import tqdm
 from scaldbook.display.progress import time_left
 from scaldbook.display.report import Report, sink_title
 from scaldbook.display.text import counted, printable
+from scaldbook.runners import ray
 from scaldbook.runners.outcome import Outcome, Progress
-from scaldbook.runners.ray import Job
 
 _POLL_SECONDS = 0.2
 _OUTAGE_SECONDS = 120
@@ -38,7 +38,7 @@ class Bar:
         self._bar.update(progress.fraction - self._bar.n)
 
 
-def follow(job: Job, timeout: float | None = None) -> Outcome:
+def follow(job: "ray.Job", timeout: float | None = None) -> Outcome:
     """Waits as `job.wait` does, but sits out a short loss of contact with the cluster."""
     began = heard = time.monotonic()
     with Bar() as bar:

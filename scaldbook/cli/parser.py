@@ -39,14 +39,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
             options.parser.error("name the job's script")
         # Or it would join the values of the job's argument before the option.
         for before, word in pairwise(arguments):
-            follows_ours = before in (
-                "--local",
-                "--ray",
-                "--plan",
-                "--detach",
-                "--drain",
-                options.address,
-            )
+            follows_ours = before in {*RUN_OPTIONS, options.address} - {"--address", "--help"}
             if follows_ours and word in words and not word.startswith("--"):
                 options.parser.error(f"{redacted(word)!r} follows no name of the job's")
     elif options.words:

@@ -17,19 +17,15 @@ from scaldbook.cli.parser import RUN_OPTIONS
 from scaldbook.cli.stream import Interrupts, follow_stream
 from scaldbook.credentials import redacted
 from scaldbook.display.live import in_words
-from scaldbook.display.plan import Plan
 from scaldbook.display.report import Report
-from scaldbook.dsl import running, swaps, unrun
+from scaldbook.dsl import deferred, running, swaps, unrun
 from scaldbook.dsl.args import Args, ArgumentError
 from scaldbook.dsl.job import Job, Runner, drive, parameters, report_of
-from scaldbook.dsl.stream import start_nodes
-from scaldbook.dsl.stream_handle import RayStream
 from scaldbook.dsl.tap import Tap
 from scaldbook.errors import ClusterError, ScaldbookError, is_ours
 from scaldbook.plan.nodes import Node, Write
 from scaldbook.runners import ray
 from scaldbook.runners.outcome import Outcome
-from scaldbook.runners.outline import outline
 from scaldbook.runners.streams.modes import is_endless
 
 
@@ -135,8 +131,8 @@ def _runner(options: Namespace, job: type[Job]) -> Runner:
 def _stream(nodes: list[Node], on: running.Where, options: Namespace) -> Report:
     """Being told to stop is how a stream ends, so that is a success. No job follows it."""
     with _handling(interrupts := Interrupts()):
-        handle = start_nodes(nodes, on)
-        job = handle.job.id if isinstance(handle, RayStream) else ""
+        handle = deferred.start_nodes(nodes, on)
+        job = handle.job.id if isinstance(handle, deferred.RayStream) else ""
         if options.detach and not interrupts.has_come:
             print(job)
             raise _Stop(0)
@@ -150,8 +146,8 @@ def _stream(nodes: list[Node], on: running.Where, options: Namespace) -> Report:
 
 
 def _print_plan(runs_once: bool, nodes: list[Node]) -> NoReturn:
-    steps = outline(running.writing(nodes).roots)
-    print(Plan(steps))
+    steps = deferred.outline(running.writing(nodes).roots)
+    print(deferred.Plan(steps))
     if not runs_once:
         print("This is the first run. Any others are built once it has ended.")
     if error := next((s.error for s in steps if s.error and not s.error.uncertain), None):
@@ -182,7 +178,7 @@ def _on_ray(nodes: list[Node]) -> Report:
             _cancel(job)
 
 
-def _cancel(job: ray.Job) -> None:
+def _cancel(job: "ray.Job") -> None:
     """A command that exits without success must not leave its job to commit later."""
     _say(f"Cancelling job {job.id}.")
     try:

@@ -6,12 +6,15 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
 from scaldbook.display.live import in_words
 from scaldbook.display.text import printable
-from scaldbook.dsl.stream_handle import StreamHandle
+
+if TYPE_CHECKING:
+    from scaldbook.dsl.stream_handle import StreamHandle
 
 _LOOK_SECONDS, _LOG_SECONDS = 0.2, 60
 
@@ -29,7 +32,7 @@ class Interrupts:
         self.has_come = True
 
 
-def follow_stream(handle: StreamHandle, interrupts: Interrupts, drains: bool) -> None:
+def follow_stream(handle: "StreamHandle", interrupts: Interrupts, drains: bool) -> None:
     """Until a signal, an error or, if it `drains`, the present end of its feeds. Then it stops it.
 
     A terminal has one line that changes. A log gets a line each minute, and at each new trouble.
@@ -50,6 +53,6 @@ def follow_stream(handle: StreamHandle, interrupts: Interrupts, drains: bool) ->
             line.write("Stopping after this batch. Ctrl-C again ends it at once.", sys.stderr)
 
 
-def _stop_once_drained(handle: StreamHandle) -> None:
+def _stop_once_drained(handle: "StreamHandle") -> None:
     with suppress(Exception):  # The command raises the stream's error.
         handle.drain().stop()

@@ -6,13 +6,10 @@ from typing import TYPE_CHECKING, Any, Self
 import polars as pl
 
 from scaldbook.algebra.numeric import COUNT_ROWS
-from scaldbook.display.matrix import preview_of
-from scaldbook.display.plan import Plan
-from scaldbook.display.preview import Preview
 from scaldbook.display.report import Report
-from scaldbook.dsl import arguments, keeping, running, swaps, unrun, watch
+from scaldbook.dsl import arguments, deferred, keeping, running, swaps, unrun, watch
 from scaldbook.dsl.arguments import Names
-from scaldbook.dsl.handle import JobHandle
+from scaldbook.dsl.guidance import Guided
 from scaldbook.dsl.running import Where
 from scaldbook.engine.spread import as_table, is_typed
 from scaldbook.errors import PlanError
@@ -24,8 +21,6 @@ from scaldbook.plan.nodes import Node
 from scaldbook.plan.origin import Origin
 from scaldbook.plan.steps import Step
 from scaldbook.runners.memory import check_room_for_objects
-from scaldbook.runners.outline import PlanStep, outline
-from scaldbook.runners.preview import sample_plan
 from scaldbook.runners.run import Run
 from scaldbook.runners.sketch import newest_fields
 from scaldbook.runners.streams.modes import mode_of
@@ -36,13 +31,17 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
+    from scaldbook.display.plan import Plan
+    from scaldbook.display.preview import Preview
+    from scaldbook.dsl.handle import JobHandle
     from scaldbook.dsl.stream import Folder
     from scaldbook.dsl.stream_handle import StreamHandle
     from scaldbook.dsl.tap import Tap
+    from scaldbook.runners.outline import PlanStep
     from scaldbook.runners.streams.serving import OnBatch
 
 
-class BasePipe:
+class BasePipe(Guided):
     def __init__(self, node: Node) -> None:
         mode_of(node)  # It refuses what cannot stream.
         self._node = node
@@ -53,7 +52,7 @@ class BasePipe:
         """The last node of the pipe's plan."""
         return self._node
 
-    def preview(self, seconds: float | None = None) -> Preview:
+    def preview(self, seconds: float | None = None) -> "Preview":
         """The first rows on a sample, with their `kind`. It writes nothing and starts no Ray.
 
         `seconds` lets it look for longer than `configure(preview_seconds=)` does.
@@ -62,19 +61,19 @@ class BasePipe:
         [(1,), (3,)]
         """
         with configure(preview_seconds=seconds):
-            sampled = sample_plan([self.node], before_caches=False)[self.node]
+            sampled = deferred.sample_plan([self.node], before_caches=False)[self.node]
         if sampled.error:
             raise sampled.error.with_traceback(None) from sampled.error.__cause__
-        return preview_of(self.node, sampled, added=newest_fields(self.node))
+        return deferred.preview_of(self.node, sampled, added=newest_fields(self.node))
 
-    def plan(self) -> Plan[PlanStep]:
+    def plan(self) -> "Plan[PlanStep]":
         """The steps as a graph: which are compiled, and why the others run as Python.
 
         >>> plan = Rows([1], "n").map(twice=lambda n: 2 * n).plan()
         >>> [step.compiled for step in plan.steps]
         [None, True]
         """
-        return Plan(outline([self.node]), running.last_progress(self.node))
+        return deferred.Plan(deferred.outline([self.node]), running.last_progress(self.node))
 
     def to_pandas(self, on: Where | None = None) -> "pd.DataFrame":
         """All the rows, with nullable types, so that a None rounds no int.
@@ -120,7 +119,7 @@ class BasePipe:
         """
         return running.run(self, on=on)
 
-    def submit(self) -> JobHandle:
+    def submit(self) -> "JobHandle":
         """Start a detached job on Ray that runs the sinks or, with none, keeps the result.
 
         >>> job = Rows([1, 2], "n").write(Tsv("out/n.tsv")).submit()  # doctest: +SKIP
@@ -175,9 +174,7 @@ class BasePipe:
         >>> Rows([40, 7], "n").iterate(lambda state: state.map(n=lambda n: n // 2 or 1)).collect()
         [(1,), (1,)]
         """
-        from scaldbook.dsl.iteration import iterate
-
-        return self._like(iterate(self, step, rounds, tolerance, changes, max_rounds))
+        return self._like(deferred.iterate(self, step, rounds, tolerance, changes, max_rounds))
 
     def _like(self, node: Node) -> Self:
         """A pipe of this kind, whose `_core` is the node."""
@@ -202,9 +199,7 @@ class BasePipe:
         >>> stream = Socket("localhost", 9999).write(TextLine("lines")).start()  # doctest: +SKIP
         >>> stream.drain().stop()  # doctest: +SKIP
         """
-        from scaldbook.dsl.stream import start_nodes
-
-        return start_nodes([self.node], on, checkpoint, accept_changes, on_batch)
+        return deferred.start_nodes([self.node], on, checkpoint, accept_changes, on_batch)
 
     def _frame(self, on: Where | None) -> pl.DataFrame:
         return running.finish_and_warn(Run.collecting(self.node), [self.node], on).collected[0]

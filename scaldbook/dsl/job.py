@@ -4,22 +4,23 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Sequence
 from functools import partial
-from typing import Any, TypeGuard
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 from scaldbook.display.report import Report
-from scaldbook.dsl import running
+from scaldbook.dsl import deferred, running
 from scaldbook.dsl.args import Args
 from scaldbook.dsl.base import BasePipe
 from scaldbook.dsl.parameters import Parameters
 from scaldbook.dsl.running import Where
-from scaldbook.dsl.stream import start_nodes
-from scaldbook.dsl.stream_handle import StreamHandle
 from scaldbook.dsl.watch import watching
 from scaldbook.errors import Place, PlanError
 from scaldbook.plan.graph import walk, without
 from scaldbook.plan.nodes import Node, Trap, Write
 from scaldbook.runners.outcome import Outcome, Progress
 from scaldbook.runners.streams.modes import is_endless
+
+if TYPE_CHECKING:
+    from scaldbook.dsl.stream_handle import StreamHandle
 
 Pipes = BasePipe | Sequence[BasePipe] | None
 Runner = Callable[[list[Node]], Report]
@@ -81,7 +82,7 @@ class Job(ABC):
 
         def runner(nodes: list[Node]) -> Report:
             if any(map(is_endless, nodes)):
-                with start_nodes(nodes, on) as stream:
+                with deferred.start_nodes(nodes, on) as stream:
                     return report_of(stream.wait())
             return Report(running.finish_and_warn(running.writing(nodes), nodes, on))
 
@@ -90,7 +91,7 @@ class Job(ABC):
         return drive(self, args or Args(), runner)
 
 
-def report_of(stream: StreamHandle) -> Report:
+def report_of(stream: "StreamHandle") -> Report:
     return Report(Outcome((), (), Progress(counters=stream.progress.counters)))
 
 

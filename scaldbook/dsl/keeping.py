@@ -1,16 +1,15 @@
 """`cache`, `uncache` and `snapshot`."""
 
-from scaldbook.dsl import arguments, swaps
+from scaldbook.dsl import arguments, deferred, swaps
 from scaldbook.formats.location import Location, PathLike
 from scaldbook.plan.barriers import Cache, Lease, Snapshot
 from scaldbook.plan.graph import walk
 from scaldbook.plan.nodes import Node, Read
+from scaldbook.runners import ray
 from scaldbook.runners.keeping import caches
 from scaldbook.runners.keeping.serving import needed
 from scaldbook.runners.keeping.snapshots import SnapshotSink
 from scaldbook.runners.overlaps import refuse_overlaps
-from scaldbook.runners.preview import cache as previewed
-from scaldbook.runners.ray import attached
 
 
 def cached(node: Node) -> Node:
@@ -27,8 +26,8 @@ def release(node: Node) -> None:
     for cache in every.intersection(needed([node], every)):
         cache.lease.is_wanted = False
         caches.local.release(cache.lease.token)
-        attached.release(cache.lease.token)
-        previewed.clear()  # A slice that a search read would keep its whole block alive.
+        ray.release(cache.lease.token)
+        deferred.forget_previews()  # A slice that a search read would keep its whole block alive.
 
 
 def snapshotted(node: Node, path: PathLike) -> Node:

@@ -10,8 +10,7 @@ from weakref import WeakKeyDictionary, WeakSet
 import polars as pl
 
 from scaldbook.display.report import Report
-from scaldbook.dsl import swaps, unrun
-from scaldbook.dsl.handle import JobHandle
+from scaldbook.dsl import deferred, swaps, unrun
 from scaldbook.errors import PlanError, ScaldbookError
 from scaldbook.plan.graph import walk
 from scaldbook.plan.nodes import Node, Trap, Write
@@ -26,11 +25,12 @@ from scaldbook.settings import Settings
 
 if TYPE_CHECKING:
     from scaldbook.dsl.base import BasePipe
+    from scaldbook.dsl.handle import JobHandle
 
 T = TypeVar("T")
 Where = Literal["local", "ray"]
 
-_last_runs: WeakKeyDictionary[Node, Progress | JobHandle] = WeakKeyDictionary()
+_last_runs: WeakKeyDictionary[Node, "Progress | JobHandle"] = WeakKeyDictionary()
 _asked: WeakSet[Write] = WeakSet()
 
 
@@ -50,7 +50,7 @@ def run(*pipes: "BasePipe", on: Where | None = None) -> Report:
     return Report(finish_and_warn(work, nodes, on))
 
 
-def submit(*pipes: "BasePipe") -> JobHandle:
+def submit(*pipes: "BasePipe") -> "JobHandle":
     """Start the pipes' sinks as a detached job on Ray. With no sink, the job keeps the result.
 
     >>> numbers = Rows([1, 2, 3], "n")
@@ -78,7 +78,7 @@ def _ask_for(nodes: Sequence[Node]) -> None:
     unrun.started(write.sink for write in writes)
 
 
-def submit_nodes(nodes: Sequence[Node], settings: Settings | None = None) -> JobHandle:
+def submit_nodes(nodes: Sequence[Node], settings: Settings | None = None) -> "JobHandle":
     _ask_for(nodes)
     work = Run.of(nodes)
     if not work.sinks and len(nodes) != 1:
@@ -87,7 +87,7 @@ def submit_nodes(nodes: Sequence[Node], settings: Settings | None = None) -> Job
         raise PlanError("A job under JobTest cannot submit. Return or yield its pipes.")
     refuse_endless(work.roots)
     witnesses.settle(work.roots)
-    job = JobHandle(ray.submit(replace(work, settings=settings or work.settings)).record)
+    job = deferred.JobHandle(ray.submit(replace(work, settings=settings or work.settings)).record)
     _last_runs.update(dict.fromkeys(nodes, job))
     return job
 
@@ -150,7 +150,7 @@ def _warn(outcome: Outcome, nodes: Sequence[Node]) -> None:
 def last_progress(node: Node) -> Progress | None:
     """What the node's latest full run reported."""
     last = _last_runs.get(node)
-    return last.progress if isinstance(last, JobHandle) else last
+    return last if isinstance(last, Progress | None) else last.progress
 
 
 def nodes_of(pipes: Sequence["BasePipe"]) -> list[Node]:

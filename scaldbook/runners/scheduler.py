@@ -10,13 +10,14 @@ import polars as pl
 from scaldbook.engine.traps import rejects_of
 from scaldbook.errors import ClusterError, ScaldbookError, StepError
 from scaldbook.formats.base import RereadError, Source, one_listing
+from scaldbook.formats.store.tap import StoreSink
 from scaldbook.plan.barriers import Keep
 from scaldbook.plan.graph import consumers, walk
 from scaldbook.plan.loops import refuse_unfinished, unfinished
 from scaldbook.plan.nodes import Node, Read, Write
 from scaldbook.planner import optimize
 from scaldbook.planner.rewrite import Readers, everywhere, is_shared
-from scaldbook.runners import rereads
+from scaldbook.runners import rereads, streams
 from scaldbook.runners.backend import Backend, LostRowsError
 from scaldbook.runners.dataflow import Dataflow
 from scaldbook.runners.keeping.caches import Caches
@@ -27,7 +28,6 @@ from scaldbook.runners.outcome import Outcome, Progress
 from scaldbook.runners.output import OnStaging, Output, Staging
 from scaldbook.runners.run import Run
 from scaldbook.runners.stages import Stages
-from scaldbook.runners.streams.summing import Summing
 from scaldbook.runners.tracing import trace
 from scaldbook.runners.walker import Route, Walker
 
@@ -41,14 +41,14 @@ def stream(
     run: Run, backend: Backend, caches: Caches | None = None
 ) -> tuple[Iterator[pl.DataFrame], Outcome]:
     """A run that collects one root, whose frames stay stored until they are asked for."""
-    streams: list[Iterator[pl.DataFrame]] = []
+    gathered: list[Iterator[pl.DataFrame]] = []
 
     def gather(flow: Dataflow, lanes: Lanes) -> pl.DataFrame:
-        streams[:] = [flow.frames(lanes)]
+        gathered[:] = [flow.frames(lanes)]
         return pl.DataFrame()
 
     outcome = execute(run, backend, gather=gather, caches=caches)
-    return streams[0], outcome
+    return gathered[0], outcome
 
 
 def execute(
@@ -59,7 +59,9 @@ def execute(
     gather: Gather = Dataflow.collect,
     caches: Caches | None = None,
 ) -> Outcome:
-    with Summing(run) as summing:
+    if not any(isinstance(sink, StoreSink) for sink in run.sinks):
+        return _executed(run, backend, on_progress, on_staging, gather, caches)
+    with streams.Summing(run) as summing:
         outcome = _executed(summing.run, backend, on_progress, on_staging, gather, caches)
         return summing.reported(outcome)
 

@@ -51,6 +51,18 @@ def test_a_local_run(command, folder):
     assert done.out.startswith(f"Wrote out.tsv: {len(counts)} rows")
 
 
+def test_a_local_run_imports_only_the_parts_that_it_uses(folder):
+    command = [sys.executable, "-X", "importtime", *COMMAND[1:], "run", *WORDS]
+    said = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    imported = re.findall(r"\| +([\w.]+)$", said, re.MULTILINE)
+    assert {"polars", "scaldbook.runners.scheduler"} <= set(imported)
+    unused = (
+        r"(ray|pandas|IPython|sqlglot|graphviz|http|scaldbook\.(queries|notebook|display\.dot"
+        r"|formats\.(feeds|database|mongo|avro)|runners\.(preview|ray\.record|streams\.passes)))\b"
+    )
+    assert [name for name in imported if re.match(unused, name)] == []
+
+
 def test_help_needs_no_arguments(command):
     done = command("run", "word_count.py", "--help")
     assert done.code == 0

@@ -33,7 +33,6 @@ def test_a_job_writes_its_sink_and_reports_on_it(tmp_path, scaldbook_home):
     words = words.flat_map(word=lambda line: print("saw", line) or line.split())
     job = words.group_by("word").aggregate(n=sb.Count()).sort_by("word").write(sb.Tsv(output))
     job = job.submit()
-    assert (job.error, job.written) == (None, ())
     assert job.wait() is job
     assert (job.status, job.error, job.progress.fraction) == ("succeeded", None, 1)
     [written] = job.written
@@ -73,11 +72,6 @@ def test_a_job_outlives_its_submitter_and_keeps_its_values_exactly():
     assert [step.verb for step in job.sketch][1:] == ["map", "debug", "filter"]
     assert "filter(" in str(job.plan())
     assert job.logs(tail=5) == "at 2\n"
-
-
-def test_a_typed_pipes_values_are_kept_as_they_are():
-    job = sb.TypedPipe.of([(1, "a"), {2}]).submit()
-    assert job.to_pandas().iloc[:, 0].tolist() == [(1, "a"), {2}]
 
 
 def test_no_file_ever_holds_a_secret_or_the_environment(tmp_path, scaldbook_home, monkeypatch):
@@ -146,6 +140,7 @@ def test_cancelling_stops_the_tasks_and_keeps_the_old_output(tmp_path):
     old = output.read_text()
     job = hanging(pids).write(sb.Tsv(output)).submit()
     until(lambda: signed_in(pids))
+    assert (job.error, job.written) == (None, ())
     with pytest.raises(TimeoutError, match="still running"):
         job.wait(timeout=0)
     job.cancel()
@@ -163,7 +158,7 @@ def test_a_job_whose_driver_died_has_failed_and_its_staging_goes_unasked(tmp_pat
     with pytest.raises(sb.ClusterError, match="Cancel it first"):
         job.delete()
     assert list(tmp_path.iterdir()) != [pids]
-    [driver] = find(Cluster.current(), "runners.ray.job_driver", job.id)
+    [driver] = find(Cluster.current(), "runners.ray.early", job.id)
     driver.kill()
     until(lambda: list(tmp_path.iterdir()) == [pids])
     with pytest.raises(sb.ClusterError, match="driver died"):

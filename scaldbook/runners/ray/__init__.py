@@ -9,10 +9,23 @@ They meet in two kinds of folder, a `cluster.Cluster` and a `record.Record`. `re
 to a cluster that somebody else started, and copies its record back.
 """
 
-from scaldbook.runners.ray.cached import cached_file
-from scaldbook.runners.ray.job import Job
-from scaldbook.runners.ray.launch import attach, jobs, run_attached, shutdown, stream, submit
-from scaldbook.runners.ray.remote.connection import connect, destination, disconnect, is_connected
+from typing import TYPE_CHECKING
+
+from scaldbook.lazy import on_first_use
+
+if TYPE_CHECKING:
+    from scaldbook.runners.ray.attached import release
+    from scaldbook.runners.ray.cached import cached_file
+    from scaldbook.runners.ray.job import Job
+    from scaldbook.runners.ray.launch import attach, jobs, run_attached, shutdown, stream, submit
+    from scaldbook.runners.ray.remote.connection import (
+        connect,
+        destination,
+        disconnect,
+        is_connected,
+    )
+else:
+    __getattr__ = on_first_use(__name__, __file__)
 
 __all__ = [
     "Job",
@@ -23,6 +36,7 @@ __all__ = [
     "disconnect",
     "is_connected",
     "jobs",
+    "release",
     "run_attached",
     "shutdown",
     "stream",

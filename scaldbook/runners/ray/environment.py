@@ -98,12 +98,6 @@ def command(module: str, *arguments: object) -> list[str]:
     return [sys.executable, "-P", "-u", "-m", f"{__package__}.{module}", *map(str, arguments)]
 
 
-def job_command(address: str, folder: Path) -> list[str]:
-    """The command line of the driver of the job in `folder`."""
-    early = str(Path(__file__).with_name("early.py"))
-    return [sys.executable, "-P", "-u", early, address, f"{__package__}.job_driver", str(folder)]
-
-
 def idle_seconds() -> float:
     """How long an attached driver, and then the cluster, waits for more work."""
     return _number("SCALDBOOK_IDLE_SECONDS") or 300

@@ -67,7 +67,7 @@ class Head:
             memory.internal_kv_put(job.caller_key, caller, True, None, _ANSWER_SECONDS)
         except RayError as error:
             raise RuntimeError(error) from error
-        driver = shlex.join(environment.job_command(self._node.gcs_address, job.folder))
+        driver = shlex.join(environment.command("early", self._node.gcs_address, job.folder))
         entrypoint = f"exec {driver} >>{shlex.quote(str(job.log))} 2>&1"
         self._jobs.submit_job(entrypoint=entrypoint, submission_id=job.id)
 

@@ -1,6 +1,5 @@
 """What runs in a Ray worker."""
 
-import importlib
 import io
 import pickle
 import secrets
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple, TextIO
 from scaldbook.engine.task import returning
 from scaldbook.errors import ClusterError, ScaldbookError
 from scaldbook.formats.base import RereadError
+from scaldbook.lazy import import_for_good
 from scaldbook.runners.backend import LostRowsError
 from scaldbook.runners.ray import pickling
 from scaldbook.runners.ray.seals import Seal, opened, sealed
@@ -74,7 +74,7 @@ def run_task(
 
 def warm_up() -> None:
     """Import what tasks need."""
-    importlib.import_module("scaldbook.runners.scheduler")
+    import_for_good("scaldbook.runners.scheduler")
 
 
 def unexpected(who: str, error: BaseException) -> ClusterError:
