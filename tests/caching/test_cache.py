@@ -36,6 +36,13 @@ def test_later_runs_read_what_the_first_kept(calls):
 
 
 @pytest.mark.usefixtures("partitioning")
+def test_in_a_job_it_keeps_nothing_and_is_computed_once(calls):
+    pipe = counted(calls).cache()
+    both = pipe.filter(lambda n: n < 3) + pipe.join(pipe.project("n"), "n")
+    assert execute(Run.collecting(both.node), LocalBackend()).collected[0].height == 13
+    assert (calls.take(), caches.local.entries()) == (10, {})
+
+
 def test_values_come_back_as_they_were():
     pipe = sb.TypedPipe.of(range(len(ODD_VALUES))).map(lambda n: ODD_VALUES[n]).cache()
     assert repr(pipe.collect()) == repr(pipe.collect()) == repr(ODD_VALUES)

@@ -52,7 +52,8 @@ def test_a_loop_is_one_job_whose_snapshot_later_runs_use(tmp_path, calls):
     start = sb.Rows([40], "n").cache()
     halved = start.iterate(lambda state: state.map(n=lambda n: calls(n) // 2))
     pipe, before = halved.snapshot(tmp_path / "kept"), len(sb.jobs())
-    job = pipe.submit().wait()
-    assert (job.to_pandas()["n"].tolist(), len(sb.jobs()) - before, calls.take()) == ([0], 1, 7)
+    with pytest.warns(UserWarning, match=r"cache\(\) read no kept rows"):
+        rows = (job := pipe.submit()).to_pandas()["n"].tolist()
+    assert (rows, len(sb.jobs()) - before, calls.take()) == ([0], 1, 7)
     assert "iterate: 7 rounds" in [stage.label for stage in job.progress.stages]
     assert (pipe.collect(), pipe.preview().rows, calls.take()) == ([(0,)], [(0,)], 0)

@@ -1,8 +1,10 @@
 """`snapshot`: on disk, from one process to the next."""
 
+import importlib
 import json
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 from dataclasses import make_dataclass
@@ -11,7 +13,9 @@ import pytest
 
 import scaldbook as sb
 from scaldbook.runners.keeping.pickles import with_sorted_sets
+from scaldbook.runners.ray.remote import modules
 from tests.caching.support import ODD_VALUES, numbers_in
+from tests.ray.support import write_files
 
 SCRIPT = """
 from dataclasses import dataclass
@@ -56,6 +60,36 @@ def test_another_process_uses_it_until_the_input_or_a_module_changes(tmp_path):
     assert run("2") == ["[(True, True, 20)]"]
     set_rate(5)
     assert run("3") == ["computed", "[]"]
+
+
+@pytest.mark.parametrize("through", ["stemmer", "stemming"], ids=["direct", "by a module"])
+def test_an_upgrade_of_a_library_makes_it_stale(tmp_path, monkeypatch, calls, through):
+    site = tmp_path / "site-packages"
+    write_files(site, {"stemmer.py": "class Stem(str): ..."})
+    write_files(tmp_path, {"stemming.py": "import stemmer\nclass Stem(str): ..."})
+    os.utime(tmp_path / "stemming.py", (0, 0))
+    for path in (site, tmp_path):
+        monkeypatch.syspath_prepend(path)
+    for name in ("stemmer", "stemming"):
+        monkeypatch.setitem(sys.modules, name, None)
+        del sys.modules[name]
+    monkeypatch.setattr(modules, "_owners", lambda: {"stemmer": ["stemmer"]})
+    stem = importlib.import_module(through).Stem
+
+    def computed_with(version, installed_at=(0, 0)):
+        for old in site.glob("*.dist-info"):
+            shutil.rmtree(old)
+        about = site / f"stemmer-{version}.dist-info"
+        write_files(about, {"METADATA": f"Name: stemmer\nVersion: {version}"})
+        os.utime(about, installed_at)
+        importlib.invalidate_caches()
+        pipe = sb.Rows(["a"], "word").map(size=lambda word: len(stem(calls(word))))
+        assert pipe.snapshot(tmp_path / "kept").collect() == [("a", 1)]
+        return calls.take()
+
+    assert [computed_with(version) for version in ("1.0", "1.0", "2.0", "2.0")] == [1, 0, 1, 0]
+    # After an upgrade under a running process, which still has the old code, none other trusts it.
+    assert [computed_with("3.0", installed_at=None), computed_with("3.0")] == [1, 1]
 
 
 @pytest.mark.usefixtures("partitioning")

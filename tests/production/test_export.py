@@ -139,6 +139,14 @@ def test_what_cannot_be_exported(export, folder, cells, message):
     assert not (folder / "job.py").exists()
 
 
+@pytest.mark.parametrize(
+    "running", ["write(Tsv(path)).submit().wait()", "sum_into(Store(path)).run()"]
+)
+def test_a_plain_cell_that_runs_a_sink_stays(export, folder, running):
+    assert export('path = "first"', f"Rows([1], 'n').{running}", writing("1")).code == 0
+    assert running in (folder / "job.py").read_text()
+
+
 def test_a_notebook_with_no_sink_gets_a_note(export):
     assert "No cell has a sink" in export('%%scald\nRows([1], "n")').err
 

@@ -22,13 +22,8 @@ def home(monkeypatch, tmp_path):
     sb.shutdown()
 
 
-@pytest.fixture
-def pids(tmp_path):
-    (tmp_path / "pids").mkdir()
-    return tmp_path / "pids"
-
-
 def start_hanging(pids, sink=None):
+    pids.mkdir()
     job = sb.Rows([1], fields=["n"]).map(m=lambda n: hang(pids)).write(sink or sb.Null()).submit()
     until(lambda: signed_in(pids) or job.error)
     assert job.status == "running"
@@ -73,10 +68,10 @@ def test_two_kernels_share_one_cluster_that_ignores_their_settings_and_stops_whe
     assert [file.name for file in (home / "clusters").iterdir()] == ["gate"]
 
 
-def test_the_next_run_recovers_from_a_crash_and_shutdown_leaves_nothing(pids, tmp_path):
-    job = start_hanging(pids)
-    crashed = Cluster.current()
-    left_of_crashed = watch(crashed)
+def test_each_kind_of_crash_is_told_and_recovered_from_and_shutdown_leaves_nothing(tmp_path):
+    """One story, since a cluster is slow to start."""
+    job = start_hanging(tmp_path / "first")
+    left_of_crashed = watch(crashed := Cluster.current())
     find(crashed, "runners.ray.supervisor")[0].kill()
     with pytest.raises(sb.ClusterError, match="cluster stopped"):
         job.wait()
@@ -86,29 +81,25 @@ def test_the_next_run_recovers_from_a_crash_and_shutdown_leaves_nothing(pids, tm
     never_run.cancel()
     assert never_run.status == "cancelled"
 
-    (more_pids := tmp_path / "more").mkdir()
-    job = start_hanging(more_pids)
+    job = start_hanging(tmp_path / "second", sb.Tsv(tmp_path / "out/never.tsv"))
     assert left_of_crashed() == []
+    left_of_stopped = watch(stopped := Cluster.current())
+    # What `ray stop --force` does, but to this cluster alone.
+    names = ("gcs/gcs_server ", "raylet/raylet ", "ray::", "dashboard")
+    for process in {process: None for name in names for process in find(stopped, name)}:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+    with pytest.raises(sb.ClusterError, match="died"):
+        job.wait()
+    until(lambda: not stopped.is_serving())  # The driver's death may be seen first.
+
+    job = start_hanging(tmp_path / "third")
+    until(lambda: not left_of_stopped())
     left = watch(Cluster.current())
     sb.shutdown()
     until(lambda: not left())
     assert job.status == "cancelled"
     assert not (tmp_path / "never.tsv").exists()
-
-
-def test_when_rays_processes_are_stopped_jobs_say_so_and_the_next_run_recovers(pids, tmp_path):
-    job = start_hanging(pids, sb.Tsv(tmp_path / "out/never.tsv"))
-    cluster = Cluster.current()
-    left = watch(cluster)
-    # What `ray stop --force` does, but to this cluster alone.
-    names = ("gcs/gcs_server ", "raylet/raylet ", "ray::", "dashboard")
-    for process in {process: None for name in names for process in find(cluster, name)}:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            process.kill()
-    with pytest.raises(sb.ClusterError, match="died"):
-        job.wait()
-    assert sb.Rows([1], fields=["n"]).collect(on="ray") == [(1,)]
-    until(lambda: not left())
     assert not (tmp_path / "out").exists()
 
 

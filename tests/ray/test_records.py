@@ -107,6 +107,26 @@ def test_old_records_and_side_files_are_pruned(tmp_path, home, monkeypatch):
     assert sb.jobs() == []
 
 
+def test_a_job_that_runs_for_months_keeps_its_record_and_side_files(tmp_path, home):
+    (tmp_path / "side.txt").write_text("side")
+    side, run = sb.cached_file(tmp_path / "side.txt"), Run.of([sb.Rows([1], "n").node])
+    for endless in (False, True):
+        with Record.creating(run, b"") as record:
+            record.announce(run, address="http://127.0.0.1:1", endless=endless)
+        age(record.folder, 60)
+    (queue := home / "clusters/key-id/jobs").mkdir(parents=True)
+    (queue / "running").touch()
+    for path in (queue / "running", side.path.parent):
+        age(path, 60)
+    launch._prune()
+    assert (list((home / "jobs").iterdir()), side.path.read_text()) == ([record.folder], "side")
+
+
+def test_a_typed_pipes_values_are_kept_as_they_are():
+    job = finished(sb.TypedPipe.of([(1, "a"), {2}]))
+    assert job.to_pandas().iloc[:, 0].tolist() == [(1, "a"), {2}]
+
+
 def test_a_cached_file_is_as_it_was_when_the_step_was_built(tmp_path):
     one = sb.Rows([1], "n")
 

@@ -19,6 +19,7 @@ from scaldbook.runners.ray.remote.endpoint import UnreachableError
 from scaldbook.runners.run import Run
 from tests.ray import existing
 from tests.ray.support import (
+    PATIENCE,
     hang,
     holders_of,
     output_of,
@@ -50,6 +51,7 @@ def home(monkeypatch, tmp_path):
     monkeypatch.setattr(connection, "_chosen", "ambient")
     monkeypatch.setattr(connection, "_connected", {})
     monkeypatch.setattr(connection, "_found", {})
+    monkeypatch.setattr(mirror, "_PATIENCE_SECONDS", PATIENCE)  # A busy head is slow to answer.
     monkeypatch.chdir(tmp_path)
     return tmp_path / "home"
 
@@ -193,16 +195,6 @@ def test_after_connect_collect_runs_there_and_leaves_no_record(remote, tmp_path,
     assert sb.Rows([1], "n").map_to(pid=lambda n: os.getpid()).collect() == [(os.getpid(),)]
 
 
-def test_a_loop_and_a_snapshot_work_there_and_a_cache_says_that_it_cannot(remote, tmp_path):
-    (tmp_path / "n.csv").write_text("n\n40\n")
-    halved = sb.Csv("n.csv").cache().iterate(lambda state: state.map(n=lambda n: n // 2 or 1))
-    kept = halved.snapshot(remote.root / "nfs" / "kept")
-    sb.connect(remote.address, remote.token)
-    with pytest.warns(UserWarning, match=r"cache\(\) keeps nothing"):
-        assert kept.collect() == [(1,)]
-    assert "on disk" in kept.preview().notes[0]
-
-
 def test_a_result_too_large_to_collect_can_be_streamed(remote, monkeypatch):
     monkeypatch.setattr(mirror, "_EAGER_BYTES", 2**10)
     sb.connect(remote.address, remote.token)
@@ -241,14 +233,19 @@ def test_ray_address_takes_jobs_and_a_large_result_comes_a_page_at_a_time(remote
     assert not on_the_head.exists()
 
 
-def test_disks_that_every_node_mounts_are_read_and_written_in_place(remote, monkeypatch):
+def test_disks_that_every_node_mounts_take_inputs_sinks_and_a_loops_snapshot(remote, monkeypatch):
     nfs, between = remote.root / "nfs" / "in-place", remote.root / "between"
     write_files(nfs, {"in.csv": "n\n1\n0\n2\n"})
     monkeypatch.setattr(inputs, "MOST_BYTES", 0)
     sb.connect(remote.address, remote.token, shared=between)
     halves = sb.Csv(nfs / "in.csv").map(m=lambda n: 2 // n).trap(sb.JsonLine(nfs / "bad.jsonl"))
-    report = halves.write(sb.Parquet(between / "out")).write(sb.Tsv(nfs / "new/out.tsv")).run()
-    assert [sink.rows for sink in report.written] == [2, 2, 1]
+    halved = sb.Rows([40], "n").cache().iterate(lambda state: state.map(n=lambda n: n // 2 or 1))
+    kept = halved.snapshot(nfs.with_name("kept"))
+    halves = halves.write(sb.Parquet(between / "out")).write(sb.Tsv(nfs / "new/out.tsv"))
+    with pytest.warns(UserWarning, match=r"cache\(\) read no kept rows"):
+        report = sb.run(halves, kept.write(sb.Null()))
+    assert sorted(sink.rows for sink in report.written) == [1, 1, 2, 2]
+    assert (kept.preview().rows, "on disk" in kept.preview().notes[0]) == ([(1,)], True)
     assert (nfs / "new/out.tsv").read_text() == "n\tm\n1\t2\n2\t1\n"
     assert sorted(path.name for path in nfs.iterdir()) == ["bad.jsonl", "in.csv", "new"]
     assert list(between.iterdir()) == []

@@ -9,10 +9,13 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from importlib import metadata
 
+import cramjam
 import polars as pl
 import pytest
 
 import scaldbook as sb
+from scaldbook.engine.blocks import from_ipc
+from scaldbook.plan.graph import walk
 from scaldbook.runners.local import LocalBackend
 from scaldbook.runners.ray import destination, pickling
 from scaldbook.runners.ray.remote import connection, disks, inputs, modules, shipment, start
@@ -121,7 +124,7 @@ RAGGED = f"n,k\n{NUMBERS}1,2,3\n{NUMBERS}"
         (LATE_TEXT, lambda rows: rows.group_all().sum("n")),
         (RAGGED, lambda rows: rows.group_all().sum("n")),
         (RAGGED, lambda rows: rows.trap(sb.Null()).group_all().sum("n")),
-        ("n,k\n1,a\n0,b\n", lambda rows: rows.map_to(m=lambda n: 1 // n)),
+        ("n,k\n1,a\n0,b\n", lambda rows: rows.map(m=lambda n: 1 // n)),
         ("n,k\n1,a\n0,b\n", lambda rows: rows.project("n") + rows.map_to(n=lambda k: k)),
         ("n,k\n", lambda rows: rows),
     ],
@@ -131,6 +134,39 @@ def test_a_carried_input_gives_what_its_file_gives(folder, text, build):
     (folder / "in.csv").write_text(text)
     here, carried = here_and_carried(build(sb.Csv("in.csv")), folder)
     assert carried == here
+
+
+@pytest.mark.parametrize("keep", [lambda rows: rows, sb.Pipe.cache], ids=["plain", "cached"])
+def test_fields_and_folders_that_a_job_does_not_read_stay_here(folder, keep):
+    write_files(
+        folder, {"days/d=1/a.csv": "n,card\n1,4111\n", "days/d=2/a.csv": "n,card\n2,5500\n"}
+    )
+    pipe = keep(sb.Csv("days")).filter(lambda d: d == 1).project("n")
+    run = Run.of([pipe.node])
+    run = inputs.carrying(run, disks.sort_inputs(run, ())[0])
+    [recording] = walk(run.roots)[0].source._recordings
+    batches = [batch for split in recording.splits for batch in split.events]
+    held = [from_ipc(bytes(cramjam.zstd.decompress(batch))).to_dicts() for batch in batches]
+    assert held == [[{"n": 1, "d": 1}]]
+    assert execute(run, LocalBackend()).collected[0].rows() == [(1,)]
+
+
+def test_an_error_on_a_carried_input_shows_the_fields_that_were_shipped(folder):
+    (folder / "in.csv").write_text("n,k,card\n1,a,4111\n0,b,5500\n")
+    run = Run.of([sb.Csv("in.csv").map(m=lambda n: 1 // n).project("k", "m").node])
+    with pytest.raises(sb.StepError) as raised:
+        execute(inputs.carrying(run, disks.sort_inputs(run, ())[0]), LocalBackend())
+    assert raised.value.row == {"n": 0, "k": "b"}
+
+
+def test_a_snapshot_may_narrow_what_is_asked_of_a_carried_input(folder):
+    (folder / "in.csv").write_text("n,k\n1,5\n2,6\n3,7\n")
+    some = sb.Csv("in.csv").filter(lambda n: n > 1)
+    kept = some.snapshot("kept")
+    kept.count()
+    both = kept.project("n") + some.filter(lambda n: n < 3).project("n")
+    here, carried = here_and_carried(both, folder)
+    assert carried[0] == here[0] == [(2,), (3,), (2,)]
 
 
 def test_one_reader_of_a_carried_input_does_not_fail_on_the_field_of_another(folder):

@@ -82,7 +82,7 @@ def sets_up(statement: Statement, *more: str) -> bool:
 def _runs_a_sink(statement: Statement) -> bool:
     """A later cell may read what it wrote."""
     called = {node.attr for node in _evaluated(statement) if isinstance(node, ast.Attribute)}
-    return {"write", "run"} <= called
+    return bool(called & {"write", "sum_into"} and called & {"run", "submit"})
 
 
 def _changed_by(statement: Statement, functions: Mapping[str, set[str]]) -> set[str]:

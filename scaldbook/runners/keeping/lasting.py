@@ -1,12 +1,14 @@
 """Tokens that hold from one process to the next, as a snapshot's stamp must.
 
 A plan's own do not. `Rows` and the user's classes get random ones, and a module is known by its
-name alone, though its file may have been edited since.
+name alone, though it may have been edited or upgraded since.
 """
 
 import re
+import sys
 import uuid
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -70,13 +72,23 @@ def version_of(source: Source, ask: Callable[[Source], str]) -> str:
 
 
 def imported_code(node: Node) -> str:
-    """The text of the user's modules that the plan imports, and does not carry.
+    """What the plan imports, and does not carry: the user's modules, Python and libraries.
 
-    A file that was edited since this process began may not be what it has loaded.
+    A file that was edited or installed since this process began may not be what it has loaded.
     """
-    files = sorted(modules.users_files(list(Uses(Run((node,))).required), ()).items())
+    uses = Uses(Run((node,)))
+    files = modules.users_files(uses.required, ())
+    libraries = modules.libraries([*uses.required, *uses.possible], files.values())
+    installed = [
+        folder
+        for each in libraries.values()
+        for folder in Path(str(each.locate_file(""))).glob(f"*-{each.version}.dist-info")
+    ]
     began = psutil.Process().create_time()
-    edited = any(file.stat().st_mtime > began for _, file in files)
+    has_changed = any(path.stat().st_mtime > began for path in (*files.values(), *installed))
     return digest(
-        *(digest(name, file.read_bytes()) for name, file in files), _THIS_PROCESS * edited
+        *(digest(name, file.read_bytes()) for name, file in sorted(files.items())),
+        *libraries,
+        repr(sys.version_info[:2]),
+        _THIS_PROCESS * has_changed,
     )

@@ -5,6 +5,7 @@ import logging
 import pickle
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import ray
 from ray.experimental import internal_kv
@@ -12,6 +13,9 @@ from ray.experimental import internal_kv
 from scaldbook.credentials import redacted
 from scaldbook.errors import ScaldbookError
 from scaldbook.formats.base import Write
+from scaldbook.plan.barriers import Cache
+from scaldbook.plan.graph import walk
+from scaldbook.runners import streams
 from scaldbook.runners.keeping.caches import Caches
 from scaldbook.runners.outcome import Outcome, Progress
 from scaldbook.runners.ray import backend, files, worker
@@ -22,7 +26,11 @@ from scaldbook.runners.ray.result import ResultSink
 from scaldbook.runners.run import Run
 from scaldbook.runners.scheduler import execute
 from scaldbook.runners.streams.job import StreamRun
-from scaldbook.runners.streams.serving import serve
+
+_NO_CACHE = (
+    "This run was a Ray job of its own, so its cache() read no kept rows and keeps nothing for the "
+    "next run. To share rows between jobs, use snapshot(path)."
+)
 
 
 class Cancelled(BaseException):
@@ -63,8 +71,12 @@ class Driver:
         """It removes what the run staged before it raises."""
         with contextlib.closing(backend.RayBackend(caller, self.check, on_printed)) as tasks:
             if isinstance(run, StreamRun):
-                serve(run, tasks, on_progress or (lambda _: None), self.check)
-            return execute(run, tasks, on_progress, on_staging, caches=caches)
+                streams.serve(run, tasks, on_progress or (lambda _: None), self.check)
+            outcome = execute(run, tasks, on_progress, on_staging, caches=caches)
+        if caches or not any(isinstance(x, Cache) and x.lease.is_wanted for x in walk(run.roots)):
+            return outcome
+        notes = (*outcome.progress.notes, _NO_CACHE)
+        return replace(outcome, progress=replace(outcome.progress, notes=notes))
 
     def check(self) -> None:
         # Stopping here, and not on a signal, means that no commit is ever cut short.

@@ -7,7 +7,7 @@ import shutil
 import sys
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,7 +26,6 @@ from scaldbook.runners.ray.result import Result
 from scaldbook.runners.run import Run
 
 _SHUTDOWN_SECONDS = 60
-_PRUNED = ("jobs/*-*-*", "files/" + "[0-9a-f]" * 32, "released/*/*-*-*", "clusters/*-*.log")
 
 
 def submit(run: Run) -> Job:
@@ -107,20 +106,42 @@ def _followed(folder: Path) -> Followed:
 
 
 def _prune() -> None:
-    """Delete the records and side files that nothing has touched for a long time."""
-    oldest = time.time() - environment.keep_days() * 24 * 3600
-    for path in (path for pattern in _PRUNED for path in files.home("").glob(pattern)):
-        with contextlib.suppress(OSError):
-            if path.stat().st_mtime < oldest and not _may_be_running(path):
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
+    """Delete what nothing has touched for a long time, unless a job may still need it."""
+    seconds, now = environment.keep_days() * 24 * 3600, time.time()
+    for path in _older(("jobs/*-*-*", "released/*/*-*-*", "clusters/*-*.log"), now - seconds):
+        if not _may_be_running(path):
+            _delete(path)
+    queued = files.home("clusters").glob("*/jobs/*")
+    first = min((_touched(link) for link in queued), default=now)
+    for path in _older(["files/" + "[0-9a-f]" * 32], first - seconds):
+        _delete(path)
+
+
+def _older(patterns: Iterable[str], moment: float) -> list[Path]:
+    found = (path for pattern in patterns for path in files.home("").glob(pattern))
+    return [path for path in found if _touched(path) < moment]
+
+
+def _touched(path: Path) -> float:
+    try:
+        return path.lstat().st_mtime
+    except OSError:
+        return time.time()
+
+
+def _delete(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
 def _may_be_running(folder: Path) -> bool:
+    """It asks no remote cluster, where only a stream runs for so long."""
     try:
-        job = _followed(folder)
+        if isinstance(job := _followed(folder), PrivateJob):
+            return job.status() in ("pending", "running")
+        return bool(job.about().get("endless")) and not job.has_ended()
     except (ClusterError, OSError):
         return False
-    return isinstance(job, PrivateJob) and job.status() in ("pending", "running")
 
 
 def shutdown() -> None:

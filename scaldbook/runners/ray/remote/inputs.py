@@ -4,9 +4,8 @@ Shipping rows, and not files, works for any tap, and leaves paths in fields and 
 """
 
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import cramjam
 import polars as pl
@@ -15,7 +14,8 @@ from scaldbook.engine.blocks import from_ipc, to_ipc
 from scaldbook.errors import ReadError
 from scaldbook.formats.base import Reject, Request, RereadError, Sample, Source, Split
 from scaldbook.formats.frames import select
-from scaldbook.plan.graph import walk
+from scaldbook.plan.barriers import Cache
+from scaldbook.plan.graph import walk, without
 from scaldbook.plan.nodes import Node, Read, Trap
 from scaldbook.planner import UNSIZED_PHASES, optimize
 from scaldbook.planner.rewrite import Readers, everywhere
@@ -33,7 +33,9 @@ def carrying(run: Run, tokens: Collection[str]) -> Run:
     if not tokens:
         return run
     requests: dict[str, list[Request]] = {token: [] for token in tokens}
-    for node in walk(optimize(Ledger(run.roots).roots, UNSIZED_PHASES)):
+    roots = Ledger(run.roots).roots
+    caches = {node for node in walk(roots) if isinstance(node, Cache)}  # A job fills none.
+    for node in walk(optimize(without(caches, roots), UNSIZED_PHASES)):
         if isinstance(node, Read) and node.source.token in requests:
             requests[node.source.token].append(node.request)
     has_traps = any(isinstance(node, Trap) for node in walk(run.roots))
@@ -90,11 +92,23 @@ def _recorded(split: Split, has_traps: bool) -> _Replay:
     return _Replay(split.size, events, ())
 
 
-class _Carried(Source):
-    """It has every row and field if all read cleanly, so that an error can show its whole row.
+class _Recording(NamedTuple):
+    request: Request
+    splits: list[_Replay]
 
-    If not, each request is read as it would be in place: what one skips must not fail it.
-    """
+    def covers(self, other: Request) -> bool:
+        """A snapshot that the job finds may spare it a branch, and so narrow a request."""
+        has_rows = all(each in other.conditions for each in self.request.conditions)
+        return has_rows and set(other.fields) <= set(self.request.fields)
+
+    def stands_for(self, other: Request) -> bool:
+        """An error in a field or a row that the other skips must not fail it."""
+        is_clean = all(isinstance(event, bytes) for one in self.splits for event in one.events)
+        return other == self.request or (is_clean and self.covers(other))
+
+
+class _Carried(Source):
+    """Each request is read as it would be in place. What none asks for stays on this machine."""
 
     def __init__(
         self, source: Source, requests: Sequence[Request], split_bytes: int, has_traps: bool
@@ -103,22 +117,14 @@ class _Carried(Source):
         self._size, self._version = source.size(), source.version()
         self._reread: tuple[Source, str] | None = None
         self._notes: dict[tuple[str, ...], tuple[str, ...]] = {}
-
-        def record(asked: Sequence[Request]) -> list[tuple[Request, list[_Replay]]]:
-            with source.pinned() as pinned:
-                recordings = [
-                    (each, [_recorded(s, has_traps) for s in pinned.splits(each, split_bytes)])
-                    for each in asked
-                ]
-                self._notes = {each.fields: pinned.notes(each.fields) for each in requests}
-            return recordings
-
-        with suppress(RereadError, ReadError):
-            self._recordings = [(_, splits)] = record([Request(source.fields)])
-            if all(isinstance(event, bytes) for split in splits for event in split.events):
-                return
+        self._recordings: list[_Recording] = []
         try:
-            self._recordings = record(requests)
+            with source.pinned() as pinned:
+                for each in sorted(requests, key=lambda each: -len(each.fields)):
+                    if not any(held.stands_for(each) for held in self._recordings):
+                        splits = [_recorded(s, has_traps) for s in pinned.splits(each, split_bytes)]
+                        self._recordings.append(_Recording(each, splits))
+                    self._notes[each.fields] = pinned.notes(each.fields)
         except RereadError as reread:  # The job starts again, as it would have, with the note.
             added = tuple(name for name in reread.source.fields if name not in source.fields)
             wider = [replace(each, fields=each.fields + added) for each in requests] * bool(added)
@@ -138,16 +144,10 @@ class _Carried(Source):
     def splits(self, request: Request, target_bytes: int) -> list[Split]:
         if self._reread:
             raise RereadError(self.token, *self._reread)
-        serving = [
-            (held, splits)
-            for held, splits in self._recordings
-            if set(request.fields) <= set(held.fields)
-            and held.conditions in ((), request.conditions)
-        ]
-        if not serving:
+        if not (serving := [each for each in self._recordings if each.covers(request)]):
             raise ReadError(self.label, "Only the fields and rows that the job uses were shipped.")
-        _, splits = min(serving, key=lambda each: (len(each[0].fields), not each[0].conditions))
-        return [replace(split, fields=request.fields) for split in splits]
+        best = min(serving, key=lambda x: (not x.stands_for(request), len(x.request.fields)))
+        return [replace(split, fields=request.fields) for split in best.splits]
 
     def sample(self, budget_bytes: int) -> Sample:
         splits = self.splits(Request(self.fields), budget_bytes)

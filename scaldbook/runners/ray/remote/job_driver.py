@@ -8,7 +8,6 @@ import sys
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,8 +17,6 @@ import ray
 
 from scaldbook.credentials import redacted
 from scaldbook.errors import ClusterError
-from scaldbook.plan.barriers import Cache
-from scaldbook.plan.graph import walk
 from scaldbook.runners.outcome import Outcome, Progress
 from scaldbook.runners.ray import files, worker
 from scaldbook.runners.ray.driver import Driver, drive, keeping_result, load, log
@@ -29,10 +26,6 @@ from scaldbook.runners.ray.remote.mirror import PRINTED, RECORDS, envelope_name
 from scaldbook.runners.ray.remote.shipment import Envelope
 
 _KEEP_SECONDS = 30 * 24 * 3600
-_NO_CACHE = (
-    "On an existing cluster each run is a job of its own, so cache() keeps nothing for the next. "
-    "Use snapshot(path), with a URL or a disk that every node mounts."
-)
 
 
 def work(job: Record, driver: Driver) -> Outcome:
@@ -48,13 +41,7 @@ def work(job: Record, driver: Driver) -> Outcome:
     run = load(envelope.caller, envelope.run)
     run = keeping_result(run, job, relayed=True, collected=envelope.watched)
     on_printed = partial(_keep, job) if envelope.watched else log
-    outcome = driver.run(envelope.caller, run, job.report, on_printed, job.note_staging)
-    if envelope.watched and any(
-        isinstance(x, Cache) and x.lease.is_wanted for x in walk(run.roots)
-    ):
-        notes = (*outcome.progress.notes, _NO_CACHE)
-        return replace(outcome, progress=replace(outcome.progress, notes=notes))
-    return outcome
+    return driver.run(envelope.caller, run, job.report, on_printed, job.note_staging)
 
 
 def _keep(job: Record, printed: worker.Printed) -> None:

@@ -1,8 +1,12 @@
-"""Which files of the user's a job ships: the modules that it uses, and those that they import."""
+"""Where a plan's modules come from: the user's files, which a job ships, or libraries."""
 
+import functools
 import importlib.util
+import sys
 import warnings
 from collections.abc import Iterable, Iterator
+from importlib import metadata
+from itertools import islice
 from pathlib import Path
 
 from scaldbook.errors import ClusterError
@@ -35,6 +39,19 @@ def users_files(names: Iterable[str], whole: Iterable[str]) -> dict[str, Path]:
                 found["/".join([*filter(None, package.split(".")), _name_of(file, name)])] = file
                 pending += _imported_by(file, package)
     return found
+
+
+def libraries(names: Iterable[str], files: Iterable[Path] = ()) -> dict[str, metadata.Distribution]:
+    """Those that have these modules or what the files import, by pins such as `PyYAML==6.0.2`."""
+    imported = (name for file in files for name in _imported_by(file, ""))
+    tops = {name.partition(".")[0] for name in (*names, *imported)}
+    others = tops - sys.stdlib_module_names - {"scaldbook"}
+    owners = sorted({owner for top in others for owner in _owners().get(top, ())})
+    found = (each for owner in owners for each in islice(metadata.distributions(name=owner), 1))
+    return {f"{each.name}=={each.version}": each for each in found}
+
+
+_owners = functools.cache(metadata.packages_distributions)  # It is slow.
 
 
 def files_below(place: Path, target: str) -> Iterator[tuple[str, Path]]:

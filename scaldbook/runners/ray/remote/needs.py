@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import importlib
+import json
 import os
 import pickle
 import re
@@ -43,15 +44,14 @@ class Requirements(Need):
 class Import(Need):
     module: str
     step: str
-    pin: str | None
+    pins: list[str]
 
     def problems(self) -> Iterator[str]:
         try:
             importlib.import_module(self.module)
         except Exception as error:
-            fix = (
-                f', or pass runtime_env={{"pip": ["{self.pin}"]}} to connect()' if self.pin else ""
-            )
+            option = json.dumps({"pip": self.pins})
+            fix = f", or pass runtime_env={option} to connect()" if self.pins else ""
             install = f" Install it on every node{fix}." if isinstance(error, ImportError) else ""
             yield f"`{self.step}` needs `{self.module}`: {type(error).__name__}: {error}.{install}"
 

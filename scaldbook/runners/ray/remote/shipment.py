@@ -32,6 +32,7 @@ from scaldbook.runners.ray.remote.endpoint import MOST_UPLOAD_BYTES, Endpoint
 from scaldbook.runners.ray.remote.needs import Import, Need, Requirements
 from scaldbook.runners.ray.remote.uses import Uses
 from scaldbook.runners.run import Run
+from scaldbook.runners.streams.job import StreamRun
 
 NOT_FOR_NODES = {"anywidget", "ipython", "matplotlib", "nbformat", "pygraphviz", "ray"}
 """Our requirements that only the user's process has. Any Ray that the cluster runs will do."""
@@ -65,7 +66,8 @@ def submit(run: Run, connection: Connection, *, watched: bool = False) -> mirror
     pickled = pickling.dumps(inputs.carrying(run, shipped)) if shipped else original
     caller = Caller(dict(connection.env), credentials.named_in(pickled))
     needs: list[Need] = [Requirements(_requirements()), *readable, *disks.stores(run, shipped)]
-    needs += [Import(module, step, _pin_of(module)) for module, step in uses.required.items()]
+    for name, step in uses.required.items():
+        needs.append(Import(name, step, list(modules.libraries([name]))))
     released = list(mirror.released(endpoint.address).glob("*"))
     folder = _job_folder(own_files, uses.files)
 
@@ -77,6 +79,7 @@ def submit(run: Run, connection: Connection, *, watched: bool = False) -> mirror
             address=endpoint.address,
             ambient_token=endpoint.is_ambient,
             watched=watched,
+            endless=isinstance(run, StreamRun),
             markers=[str(output.folder() / output.marker) for output in marked],
         )
         for output in marked:
@@ -85,8 +88,8 @@ def submit(run: Run, connection: Connection, *, watched: bool = False) -> mirror
         packed = bytes(cramjam.zstd.compress(pickle.dumps(envelope), level=1))
         _refuse_if_large(len(packed), "The job's plan, with its Rows and the values that it uses,")
         _send(job, connection, folder, packed)
-    for name in released:
-        name.unlink(missing_ok=True)
+    for note in released:
+        note.unlink(missing_ok=True)
     return job
 
 
@@ -166,11 +169,3 @@ def _requirements() -> dict[str, str]:
         for each in everything
         if not each.marker and each.name not in NOT_FOR_NODES
     }
-
-
-_distributions = functools.cache(metadata.packages_distributions)
-
-
-def _pin_of(module: str) -> str | None:
-    names = _distributions().get(module.partition(".")[0])
-    return f"{names[0]}=={metadata.version(names[0])}" if names else None
