@@ -14,7 +14,7 @@ from scaldbook.engine.batch import Batch, Listed, copied
 from scaldbook.engine.blocks import gathered
 from scaldbook.engine.calls import compiled, each_row, listed, outputs_of
 from scaldbook.engine.context import Batches, Context, whole
-from scaldbook.engine.group_rows import rows_by_group
+from scaldbook.engine.group_rows import first_of_groups, rows_by_group
 from scaldbook.engine.time_windows import with_sessions
 from scaldbook.engine.traps import by_group
 from scaldbook.lambdas.compiler import Goal
@@ -29,10 +29,18 @@ def run_action(node: Groups, batches: Batches, context: Context) -> Batches:
     yield by_group(node, context, whole(batches), partial(_acted, node, context))
 
 
-def take_early(node: Groups, batches: Batches, context: Context) -> Batches:
-    """The rows that a `Take` keeps are among those that it keeps of each block."""
+def rows_wanted(node: Groups) -> int | None:
+    """How many of each group's first rows the action needs, if not all."""
+    match node.action:
+        case Take(n) | Annotate(first=n):
+            return n
+    return None
+
+
+def take_early(node: Groups, n: int, batches: Batches, context: Context) -> Batches:
+    """A group's first `n` rows are among the first `n` of each block."""
     for block in gathered(batches, context.block_bytes):
-        yield _acted(node, context, block)
+        yield first_of_groups(node, block, n)
 
 
 def _acted(node: Groups, context: Context, frame: pl.DataFrame) -> pl.DataFrame:

@@ -7,19 +7,17 @@ import polars as pl
 from numpy.typing import NDArray
 
 from scaldbook.engine.blocks import blocks, coalesced, gathered
-from scaldbook.engine.context import Batches, Context, Tally, whole
+from scaldbook.engine.context import Batches, Context, whole
 from scaldbook.engine.dense import DenseIndex
 from scaldbook.engine.endings import Pieces
 from scaldbook.engine.hash_join import OTHER, hashed, keys_of
 from scaldbook.engine.key_filter import KeyFilter
-from scaldbook.errors import PlanError
+from scaldbook.engine.key_types import note_families
 from scaldbook.plan.nodes import How, Join, Side
 from scaldbook.values import dtypes
 from scaldbook.values.codec import cheap_to_repeat
-from scaldbook.values.dtypes import MARK, Shape
-from scaldbook.values.equality import families
+from scaldbook.values.dtypes import Shape
 from scaldbook.values.frames import columns_of, frame_of, pick, taken
-from scaldbook.values.sql_equality import sql_families
 
 T = TypeVar("T")
 
@@ -89,10 +87,10 @@ def _indexed(
     batches: Batches,
     context: Context,
 ) -> Batches:
-    _note_families(node, held, other, context)
+    note_families(node, held, other, context)
     [key] = keys_of(node, OTHER[held])
     for batch in batches:
-        _note_families(node, OTHER[held], batch, context)
+        note_families(node, OTHER[held], batch, context)
         if (slots := index.slots_of(batch.get_column(key))) is not None:
             yield _looked_up(node, how, batch, other, slots)
         else:
@@ -103,7 +101,7 @@ def _thinned(
     node: Join, side: Side, keys: KeyFilter, batches: Batches, context: Context
 ) -> Batches:
     for batch in batches:
-        _note_families(node, side, batch, context)
+        note_families(node, side, batch, context)
         yield keys.thinned(batch, keys_of(node, side))
 
 
@@ -113,19 +111,13 @@ def _unindexed(
     for batch in batches:
         left, right = _in_order(held, batch, other)
         if node.how != "cross":
-            _note_families(node, "left", left, context)
-            _note_families(node, "right", right, context)
+            note_families(node, "left", left, context)
+            note_families(node, "right", right, context)
             yield from hashed(node, how, left, right)
         elif node.left_on and _compare_plainly(node, left, right):
             yield from hashed(node, how, left, right)
         else:
             yield from _cross(left, right)
-
-
-def _note_families(node: Join, side: Side, rows: pl.DataFrame, context: Context) -> None:
-    for place, column in enumerate(columns_of(rows, keys_of(node, side))):
-        for path, found in sql_families(column) if node.origin.is_sql else [((), families(column))]:
-            context.tally.key_families[node.token, int(side == "right"), (place, *path)] |= found
 
 
 def _compare_plainly(node: Join, left: pl.DataFrame, right: pl.DataFrame) -> bool:
@@ -172,18 +164,3 @@ def _cross(left: pl.DataFrame, right: pl.DataFrame) -> Batches:
         pairs = pl.int_range(start, min(start + _CROSSED_ROWS, total), eager=True)
         columns = left[pairs // right.height].to_dict() | right[pairs % right.height].to_dict()
         yield frame_of(columns, len(pairs))
-
-
-def check_key_types(node: Join, tally: Tally) -> None:
-    """Refuses a join whose keys could never be equal, such as text and numbers."""
-    advice = "Cast one of them." if node.origin.is_sql else "Convert one of them with map first."
-    for way in sorted({way for token, _, way in tally.key_families if token == node.token}):
-        names = [keys[way[0]].lstrip(MARK) for keys in (node.left_on, node.right_on)]
-        left, right = (tally.key_families[node.token, side, way] for side in (0, 1))
-        if left and right and left.isdisjoint(right) and "objects" not in left | right:
-            raise PlanError(
-                f"This join can match nothing: {names[0]!r} on the left holds "
-                f"{' and '.join(sorted(left))}, and {names[1]!r} on the right holds "
-                f"{' and '.join(sorted(right))}. {advice}",
-                node.origin.place,
-            )

@@ -13,6 +13,7 @@ from scaldbook.engine.batch import Arrow, Batch, Column, Listed, stored
 from scaldbook.engine.calls import Failures, apply, outputs_of
 from scaldbook.engine.context import Batches, Context
 from scaldbook.engine.pace import Pace
+from scaldbook.errors import StepError
 from scaldbook.formats.pruning import survivors
 from scaldbook.lambdas.compiler import Goal
 from scaldbook.plan.fields import Fields
@@ -112,7 +113,12 @@ def _kept(columns: Columns, mask: pl.Series) -> dict[str, Column]:
 
 def _filter(step: Filter, batch: Batch, live: Fields, context: Context) -> Batch:
     failures = _no_failures(step.origin)
-    truth = apply(step.origin, step.call, batch, Goal.TRUTH, context, (), failures)
+    try:
+        truth = apply(step.origin, step.call, batch, Goal.TRUTH, context, (), failures)
+    except StepError:
+        if step.lenient:
+            return batch.only(live)
+        raise
     mask = truth.series.cast(pl.Boolean)
     mask = mask if step.keep else ~mask
     if failures:

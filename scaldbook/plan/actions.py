@@ -42,6 +42,7 @@ class Annotate:
     """Each row gains the values of window functions, which all see the rows as they came."""
 
     outputs: tuple[Analytic, ...]
+    first: int | None = None  # A later filter drops each group's other rows, so they may go early.
 
 
 @dataclass(frozen=True)

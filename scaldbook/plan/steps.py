@@ -49,6 +49,7 @@ class Filter:
     origin: Origin
     call: Call
     keep: bool = True
+    lenient: bool = False  # A later filter's copy, which keeps any batch that it fails on.
 
     def after(self, fields: Fields) -> Fields:
         require(self.call.inputs, fields)

@@ -27,6 +27,7 @@ PHASES: tuple[Phase, ...] = (
     push_filters,
     everywhere(rules.fuse_steps),
     everywhere(rules.filter_in_reader),
+    everywhere(rules.bound_row_numbers),
     order_joins,
     use_smaller_sides,
     prune_fields,

@@ -29,7 +29,7 @@ from scaldbook.plan.nodes import (
 )
 from scaldbook.plan.sifting import Sift
 from scaldbook.plan.steps import Filter, FlatMap, Select, Sieve, Step, calls_of
-from scaldbook.planner.pushdown import conditions_of
+from scaldbook.planner.filters import conditions_of
 
 _VALUE_BYTES = 12
 _UNKNOWN_ROWS = 10**6

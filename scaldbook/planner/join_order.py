@@ -13,9 +13,9 @@ from scaldbook.plan.fields import Fields, hidden
 from scaldbook.plan.graph import consumers
 from scaldbook.plan.loops import inside
 from scaldbook.plan.nodes import Join, Node, PerRow
-from scaldbook.plan.steps import Filter, Select, Sieve
+from scaldbook.plan.steps import Filter, Select, Sieve, Step
 from scaldbook.planner.estimates import Estimate, Estimates, after, joined
-from scaldbook.planner.pushdown import Test, is_harmless, reads, renamed, tested
+from scaldbook.planner.filters import Test, passes_joins, reads, renamed, tested
 from scaldbook.planner.rewrite import Readers, is_shared
 
 _MOST_INPUTS = 24
@@ -78,7 +78,7 @@ class _Region:
                     self._equate(link)
             self.joins.add(node)
             return self._tree(left, right, links), lefts if filters else rights | lefts
-        if isinstance(node, PerRow) and _is_free(node.input) and all(map(is_harmless, node.steps)):
+        if isinstance(node, PerRow) and _is_free(node.input) and all(map(self._moves, node.steps)):
             tree, names = self.opened(node.input, room)
             for step in node.steps:
                 assert isinstance(step, Filter | Sieve)
@@ -87,6 +87,9 @@ class _Region:
                 tree = replace(tree, estimate=after(test, tree.estimate))
             return tree, names
         return self._input(node)
+
+    def _moves(self, step: Step) -> bool:
+        return passes_joins(step, self.is_sql)
 
     def _input(self, node: Node) -> tuple[_Tree, dict[str, str]]:
         bit = 1 << len(self.inputs)

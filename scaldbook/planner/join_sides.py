@@ -10,6 +10,7 @@ from scaldbook.plan.nodes import Aggregate, Join, Node, PerRow, Side
 from scaldbook.plan.sifting import Sift
 from scaldbook.plan.steps import Filter, Map, Select, Sieve, Step, changes_count, is_pinned
 from scaldbook.planner.estimates import Estimates, key_count
+from scaldbook.planner.filters import may_fail
 from scaldbook.planner.rewrite import is_shared
 
 _CLEARLY_SMALLER = 2
@@ -71,16 +72,19 @@ class _Sides:
     def _way_down(self, node: Node, keys: Fields) -> Iterator[tuple[Node, Fields]]:
         """The nodes that the keys come through, with their names, as far as rows may be dropped.
 
-        It stops above the steps next to a reader, whose filters the reader can use.
+        It stops above the steps next to a reader, whose filters the reader can use. A sift may
+        leave a part of a group, so it also stops at an aggregate that a function could fail on.
         """
+        could_fail = False
         while True:
             yield node, keys
             if node in self.shared or node.origin.trapped:
                 return
             match node:
                 case PerRow(input=Aggregate() | Join()) if before := _before(node.steps, keys):
+                    could_fail |= any(map(may_fail, node.steps))
                     node, keys = node.input, before
-                case Aggregate(calls_users=False) if set(keys) <= set(node.keys):
+                case Aggregate(calls_users=False) if set(keys) <= set(node.keys) and not could_fail:
                     node = node.input
                 case Join(how="inner" | "left" | "semi" | "anti") if _has(node.inputs[0], keys):
                     node = node.inputs[0]
@@ -114,7 +118,8 @@ def _before(steps: Sequence[Step], keys: Fields) -> Fields | None:
 
 def _uncounted(node: Node, old: Node, new: Node) -> Node:
     """The node with a thinned input in place of the old one."""
-    inputs = tuple(new if source is old else source for source in node.inputs)
+    place = node.inputs.index(old)  # Both sides of a join may be one node.
+    inputs = (*node.inputs[:place], new, *node.inputs[place + 1 :])
     if not isinstance(node, PerRow):
         return replace(node, inputs=inputs, origin=node.origin.counting_as(-1))
     steps = (

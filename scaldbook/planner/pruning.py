@@ -134,7 +134,8 @@ def _only_wanted(node: Groups, wanted: Set[str]) -> Groups:
     """The node stays though no window function is wanted, since it orders its rows."""
     if not isinstance(node.action, Annotate):
         return node
-    return replace(node, action=Annotate(tuple(x for x in node.action.outputs if x.name in wanted)))
+    outputs = tuple(each for each in node.action.outputs if each.name in wanted)
+    return replace(node, action=replace(node.action, outputs=outputs))
 
 
 def _pruned_steps(node: PerRow, wanted: Set[str]) -> tuple[Set[str], list[tuple[Step, Set[str]]]]:

@@ -2,11 +2,15 @@
 
 from dataclasses import replace
 
-from scaldbook.formats.base import Condition
-from scaldbook.plan.nodes import Debug, Limit, Node, PerRow, Read, Sort, Union, Write
-from scaldbook.plan.steps import Filter, Map, Select, Sieve, is_pinned
-from scaldbook.planner.pushdown import conditions_of, is_harmless
+from scaldbook.formats.pruning import reading_like
+from scaldbook.plan.actions import Annotate
+from scaldbook.plan.analytics import Ranked
+from scaldbook.plan.nodes import Debug, Groups, Limit, Node, PerRow, Read, Sort, Union, Write
+from scaldbook.plan.steps import Map, Select, is_pinned
+from scaldbook.planner.filters import conditions_of, counting, leading, sieve_of
 from scaldbook.planner.rewrite import Readers, is_shared
+
+_FROM_EARLIER_ROWS = "row_number", "rank", "dense_rank"
 
 
 def bypass_marks(node: Node, readers: Readers) -> Node | None:
@@ -97,14 +101,32 @@ def filter_in_reader(node: Node, readers: Readers) -> Node | None:
         case PerRow(inputs=(Read() as read,)) if _is_free_read(read) and not is_shared(
             read, readers
         ):
-            conditions: list[Condition] = []
-            for step in node.steps:
-                if isinstance(step, Filter | Sieve):
-                    conditions += conditions_of(step)
-                if not is_harmless(step):
-                    break
-            request = replace(read.request, conditions=tuple(conditions))
+            conditions = tuple(each for test in leading(node.steps) for each in conditions_of(test))
+            request = replace(read.request, conditions=conditions)
             return node.over(replace(read, request=request)) if conditions else None
+    return None
+
+
+def bound_row_numbers(node: Node, readers: Readers) -> Node | None:
+    """Law: the rows that a group numbers up to `n` are among the first `n` of each partition."""
+    match node:
+        case PerRow(inputs=(Groups(action=Annotate() as action) as groups,)):
+            rankings = {x.name: x.ranking for x in action.outputs if isinstance(x, Ranked)}
+        case _:
+            return None
+    if is_shared(groups, readers) or groups.origin.trapped:
+        return None
+    if any(rankings.get(each.name) not in _FROM_EARLIER_ROWS for each in action.outputs):
+        return None
+    numbers = [name for name, ranking in rankings.items() if ranking == "row_number"]
+    for place, test in enumerate(leading(node.steps)):
+        sieve = sieve_of(test, numbers)
+        for _, op, constant in sieve.conditions if sieve else ():
+            if op in ("<", "<=", "==") and type(last := reading_like(constant, 0)) is int:
+                action = replace(action, first=max(0, last - (op == "<")))
+                groups = replace(groups, action=action, origin=groups.origin.counting_as(-1))
+                before = (counting(each, -1) for each in leading(node.steps)[:place])
+                return replace(node, inputs=(groups,), steps=(*before, *node.steps[place:]))
     return None
 
 

@@ -9,11 +9,10 @@ from itertools import accumulate
 
 import polars as pl
 
-from scaldbook.engine import aggregate, endings, groups, join, rows, sample, sort
+from scaldbook.engine import aggregate, endings, groups, key_types, rows, sample, sort
 from scaldbook.engine.context import Batches, Context, Operation
 from scaldbook.formats.base import listed_size
 from scaldbook.plan import nodes
-from scaldbook.plan.actions import Take
 from scaldbook.plan.fields import Fields
 from scaldbook.plan.nodes import Node
 from scaldbook.plan.products import Products
@@ -68,14 +67,14 @@ class Dataflow(Waves):
                 return _then(lanes, node, partial(aggregate.finish, node))
             case nodes.Groups():
                 lanes, shrink = inputs[0], None
-                if isinstance(node.action, Take):
-                    shrink = partial(groups.take_early, node)
+                if (first := groups.rows_wanted(node)) is not None:
+                    shrink = partial(groups.take_early, node, first)
                     if len(lanes) > 1 or not lanes[0].is_held:
                         lanes = _then(lanes, node, shrink)
                 lanes = by_key(self, node, lanes, shrink)
                 return _then(lanes, node, partial(groups.run_action, node))
             case nodes.Join():
-                self.checks.append(partial(join.check_key_types, node, self.stages.tally))
+                self.checks.append(partial(self._check_keys, node))
                 return Joining(self, node).lanes({"left": inputs[0], "right": inputs[1]})
             case Products():
                 return Multiplying(self, node).lanes(inputs)
@@ -121,16 +120,22 @@ class Dataflow(Waves):
         first = (found or done[0]).then(partial(sort.head, 1), "peek")
         return self.collect([first]), done + lanes[taken:]
 
+    def _check_keys(self, node: nodes.Join) -> None:
+        stages = self.stages
+        key_types.check_key_types(node, stages.tally)
+        notes = (f"`{node.origin.label}` {x}" for x in key_types.stray_keys(node, stages.tally))
+        stages.notes = tuple(dict.fromkeys((*stages.notes, *notes)))
+
     def _first(self, n: int, lanes: Lanes) -> Lanes:
         """The first `n` rows. Lanes run in growing waves until they have given enough."""
         if len(lanes) == 1:
-            return [lanes[0].then(partial(sort.head, n), "limit")]
+            return [lanes[0].then(partial(key_types.head, n), "limit")]
         kept: Lanes = []
-        taken = found = 0
+        taken, found, tally = 0, 0, self.stages.tally
         with self.as_one_wave():
-            while not taken or (found < n and taken < len(lanes)):
+            while taken < len(lanes) and (not taken or found < n or key_types.any_clash(tally)):
                 width = max(taken, self.stages.backend.slots) if taken else 1
-                head = partial(sort.head, n - found)
+                head = partial(key_types.head, max(0, n - found))
                 wave = [lane.then(head, "limit") for lane in lanes[taken : taken + width]]
                 for finished in self.run(wave, [endings.keep] * len(wave)):
                     heights = finished.report.heights

@@ -13,7 +13,7 @@ import polars as pl
 from scaldbook.algebra.numeric import COUNT_ROWS
 from scaldbook.algebra.sketches.distinct import approx_distinct
 from scaldbook.engine.context import Batches, Context
-from scaldbook.engine.join import check_key_types
+from scaldbook.engine.key_types import check_key_types
 from scaldbook.engine.products import multiply
 from scaldbook.engine.task import counted
 from scaldbook.plan.graph import walk

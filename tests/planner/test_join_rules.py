@@ -10,7 +10,7 @@ import scaldbook as sb
 from scaldbook.plan.graph import walk
 from scaldbook.plan.nodes import Join
 from scaldbook.plan.sifting import Sift
-from scaldbook.planner import PHASES, join_order, join_sides, optimize
+from scaldbook.planner import PHASES, optimize
 from scaldbook.runners.dataflow import Dataflow
 from scaldbook.runners.ledger import Ledger
 from scaldbook.runners.local import LocalBackend
@@ -93,15 +93,6 @@ def ran(pipe, phases, partition_bytes=2**30):
     return plan, Counter(rows), ledger.rows(stages.tally)
 
 
-@pytest.fixture
-def eager(monkeypatch):
-    """The rules apply to the smallest tables, and for any gain."""
-    monkeypatch.setattr(join_order, "_WORTH_REORDERING", 2)
-    monkeypatch.setattr(join_sides, "_FEWEST_SIFTED", 0)
-    monkeypatch.setattr(join_sides, "_CLEARLY_SMALLER", 0.01)
-    monkeypatch.setattr(join_sides, "_MOST_KEPT", 100)
-
-
 @pytest.mark.usefixtures("eager")
 @pytest.mark.parametrize("seed", SEEDS)
 def test_rows_and_counts_are_those_of_the_plan_as_written(seed):
@@ -147,7 +138,8 @@ RIGHT = sb.Rows([(1, 5), (2, 6)], ["j", "b"])
 def test_sql_filters_pass_a_join_only_where_that_is_safe(how, where, steps, becomes):
     joined = LEFT.join(RIGHT, left_on="k", right_on="j", how=how)
     pipe = sb.sql(f"SELECT * FROM t WHERE {where}", t=joined)
-    assert verbs(pipe) == steps
+    copied = steps[: steps.index("Join")]  # The query's own filters stay after a pipe's join.
+    assert verbs(pipe) == steps + copied
     assert [node.how for node in planned(pipe) if isinstance(node, Join)] == [becomes]
 
 

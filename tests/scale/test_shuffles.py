@@ -110,7 +110,8 @@ def test_a_key_that_is_hot_on_both_sides(how):
 
 def test_a_limit_does_not_judge_a_joins_key_types_by_the_first_partition():
     text = Rows(["a"], "key")
-    assert (Rows([1], "key") + text).join(text, "key").limit(1).collect() == [("a",)]
+    with pytest.warns(UserWarning, match="no match for the numbers"):
+        assert (Rows([1], "key") + text).join(text, "key").limit(1).collect() == [("a",)]
     with pytest.raises(sb.PlanError, match="can match nothing"):
         (Rows([1], "key") + Rows([2], "key")).join(text, "key").limit(1).collect()
 

@@ -1,7 +1,5 @@
 """Where each row stands among its group and its peers, and which rows its frames have."""
 
-from functools import cached_property
-
 import numpy as np
 import polars as pl
 
@@ -10,6 +8,7 @@ from scaldbook.engine.analytic.distances import moved
 from scaldbook.engine.analytic.spans import Flags, Places, Spans
 from scaldbook.plan.analytics import PEERS, ROW, Edge, Frame, Peers, Reach, Rows, Within
 from scaldbook.plan.nodes import Order
+from scaldbook.values.cached import cached_property
 from scaldbook.values.frames import columns_of
 from scaldbook.values.merge import concat_columns
 from scaldbook.values.ordering import order_columns

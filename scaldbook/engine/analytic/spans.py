@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from scaldbook.algebra.sketches.runs import Array, bounds_of
+from scaldbook.values.cached import cached_property
 
 Places = Array
 Flags = NDArray[np.bool_]

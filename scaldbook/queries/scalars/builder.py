@@ -15,6 +15,7 @@ from scaldbook.queries.errors import SqlError, suggestion
 from scaldbook.queries.scalars.aggregates import AGGREGATORS
 from scaldbook.queries.scalars.choices import Connective
 from scaldbook.queries.scalars.expression import Expression
+from scaldbook.queries.scalars.facts import TESTS
 from scaldbook.queries.scalars.kernels import KERNELS
 from scaldbook.queries.scalars.syntax import FUNCTIONS
 from scaldbook.queries.scalars.terms import Apply, Constant, Field, Forgiven, Let, Term, Udf
@@ -33,7 +34,6 @@ RULES: dict[Key, Rule] = {}
 """For the nodes that `FUNCTIONS` cannot describe."""
 
 _QUOTED = 200
-_TESTS = {":=", ":<>", ":<", ":<=", ":>", ":>=", ":same", ":is_null", ":not", ":in", ":like"}
 
 
 def rule(*keys: Key) -> Callable[[AnyRule], AnyRule]:
@@ -141,7 +141,7 @@ class Builder:
 
     def condition(self, node: exp.Expr) -> Term:
         term = self.term(node)
-        is_test = isinstance(term, Connective) or (isinstance(term, Apply) and term.name in _TESTS)
+        is_test = isinstance(term, Connective) or (isinstance(term, Apply) and term.name in TESTS)
         return term if is_test else self.apply(node, ":truth", term)
 
     def flag(self, node: exp.Expr) -> bool:

@@ -13,6 +13,7 @@ from scaldbook.queries.scalars.kernels.patterns import like_prefix
 from scaldbook.queries.scalars.terms import Apply, Constant, Field, Let, Random, Term, Try, Udf
 
 _OPERATORS = {":=": "==", ":<": "<", ":<=": "<=", ":>": ">", ":>=": ">="}
+TESTS = {*_OPERATORS, ":<>", ":same", ":is_null", ":not", ":in", ":like"}
 _FLIPPED = {"<": ">", "<=": ">=", "==": "==", ">=": "<=", ">": "<"}
 _SHARES = {":=": 0.05, ":same": 0.05, ":is_null": 0.05, ":<>": 0.95, ":like": 0.1}
 _RANGE_SHARE, _OTHER_SHARE = 0.3, 0.5
@@ -23,6 +24,7 @@ def of(term: Term) -> Facts:
     return Facts(
         movable=movable,
         total=movable and _is_total(term),
+        only_compares=all(map(_only_compares, term.walk())),
         strict=frozenset(_never_true(term)),
         selectivity=_selectivity(term),
         comparisons=tuple(_comparisons(term)) if movable else (),
@@ -37,6 +39,12 @@ def _is_total(term: Term) -> bool:
     if isinstance(term, Apply) and not (term.kernel.total or term.forgives):
         return False
     return isinstance(term, Try) or all(map(_is_total, term.children))
+
+
+def _only_compares(term: Term) -> bool:
+    if isinstance(term, Apply):
+        return term.name in TESTS
+    return isinstance(term, Field | Constant | Connective | Let)
 
 
 def _null_with(term: Term) -> set[int]:

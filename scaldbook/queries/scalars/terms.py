@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,6 +23,7 @@ from scaldbook.queries.scalars.kernels import KERNELS
 from scaldbook.queries.scalars.scope import Name, Scope
 from scaldbook.queries.scalars.table import Kernel
 from scaldbook.values import dtypes
+from scaldbook.values.cached import cached_property
 from scaldbook.values.codec import to_column
 
 Forgiven = tuple[type[Exception], ...]
