@@ -16,15 +16,10 @@ from scaldbook.plan.nodes import Node, Order, PerRow, Union
 from scaldbook.plan.origin import Origin
 from scaldbook.plan.steps import Call, Map, Select, Step
 from scaldbook.queries.errors import SqlError
-from scaldbook.queries.expressions import (
-    bare,
-    field_of,
-    fields_that_type_constants,
-    is_null,
-    rebuilt,
-)
+from scaldbook.queries.expressions import bare, field_of, is_null, rebuilt
 from scaldbook.queries.scalars.meeting import NullTypes
 from scaldbook.queries.scalars.translate import Translator
+from scaldbook.queries.untyped import fields_to_type
 from scaldbook.values.dtypes import MARK, is_pattern
 
 MOST_STEPS = 2000
@@ -76,8 +71,7 @@ class Context:
             for field, expression in expressions.items()
             if field_of(bare(expression)) != field
         )
-        if typing := fields_that_type_constants(expressions.values()):
-            node = Union(origin, (node,), NullTypes(typing, searches=True))
+        node = typed(node, expressions.values(), origin)
         return then(node, Map(origin, calls)) if calls else node
 
     def computed(
@@ -110,6 +104,12 @@ def _written(node: exp.Expr) -> str | None:
         parts = node.parts
         return None if any(p.args.get("quoted") for p in parts) else ".".join(p.name for p in parts)
     return None
+
+
+def typed(node: Node, expressions: Iterable[exp.Expr], origin: Origin) -> Node:
+    """The node, with a type in every batch for the fields whose NULLs need one."""
+    fields = fields_to_type(node, expressions)
+    return Union(origin, (node,), NullTypes(fields, searches=True)) if fields else node
 
 
 def then(node: Node, step: Step) -> Node:

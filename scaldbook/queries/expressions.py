@@ -47,29 +47,6 @@ def fields_of(expressions: Iterable[exp.Expr]) -> Fields:
     return tuple(dict.fromkeys(node.name for node in columns))
 
 
-def fields_that_type_constants(expressions: Iterable[exp.Expr]) -> Fields:
-    """As `x` does in `coalesce(x, 0.1)` or `coalesce(x, '2024-01-01')`, even where it is NULL."""
-    choices = (exp.Coalesce, exp.Case, exp.Greatest, exp.Least)
-    found = (_branches(node) for each in expressions for node in each.find_all(*choices, exp.If))
-    return fields_of(each for values in found if any(map(_adapts, values)) for each in values)
-
-
-def _branches(choice: exp.Expr) -> list[exp.Expr]:
-    if isinstance(choice, exp.Case):
-        values = [*(each.args["true"] for each in choice.args["ifs"]), choice.args.get("default")]
-    elif isinstance(choice, exp.If):
-        values = [choice.args["true"], choice.args.get("false")]
-    else:
-        values = list(choice.iter_expressions())
-    return [bare(each) for each in values if each]
-
-
-def _adapts(value: exp.Expr) -> bool:
-    """Whether it is a constant that, in another type, would not equal itself."""
-    value = value.this if isinstance(value, exp.Neg) else value
-    return isinstance(value, exp.Literal) and not value.is_int and value.name[:1].isdigit()
-
-
 def has_subquery(expression: exp.Expr) -> bool:
     return expression.find(Nested) is not None
 

@@ -25,7 +25,7 @@ from scaldbook.plan.analytics import (
 from scaldbook.plan.fields import Fields
 from scaldbook.plan.nodes import Groups, Node
 from scaldbook.plan.steps import Call, Map
-from scaldbook.queries.context import Context, then
+from scaldbook.queries.context import Context, then, typed
 from scaldbook.queries.errors import SqlError
 from scaldbook.queries.expressions import bare, field_of
 from scaldbook.queries.scalars.kinds import Interval
@@ -91,6 +91,7 @@ class _Pass:
         keys = tuple(dict.fromkeys(map(self._field, _partitions(first))))
         node, order = context.ordered(node, _order(first), origin)
         if self._calls:
+            node = typed(node, self._windows.values(), origin)
             node = then(node, Map(origin, tuple(self._calls.values())))
         return Groups(origin, (node,), keys, order, Annotate(outputs))
 

@@ -8,6 +8,8 @@ import polars as pl
 import pytest
 
 import scaldbook as sb
+from scaldbook.plan.graph import walk
+from scaldbook.plan.nodes import Union
 
 FRAME = pl.DataFrame(
     {
@@ -82,6 +84,34 @@ def test_a_type_is_found_past_partitions_of_nulls(text):
     with sb.configure(partition_bytes=48):
         rows = sb.sql(text, t=changing(None, 0.1)).collect()
     assert shown(row for row in rows if row != (None,)) == ["(0.1,)"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "select coalesce(x, 0), case when n > 0 then x else 1 end, greatest(x, n) from t",
+        "select count(*) from t where coalesce(x, 1) // 2 > 0",
+        "select n % 2, min(coalesce(x, 0)::varchar) from t group by 1",
+        "select sum(coalesce(x, 1) // 2) over (order by n) from t",
+        "select coalesce(y, 0) from (select n, max(x * 2) y from t group by n)",
+    ],
+)
+def test_a_choice_has_one_type_however_the_nulls_are_split(text, tmp_path):
+    pipe = changing(None, 2.5)
+    table = pipe.to_polars()
+    with duckdb.connect(config={"threads": 1}) as database:
+        database.from_arrow(table.to_arrow()).create("t")
+        expected = shown(database.sql(text).fetchall())
+    table.head(55).select("n").write_parquet(tmp_path / "before.parquet")
+    table.tail(5).write_parquet(tmp_path / "since.parquet")
+    with sb.configure(partition_bytes=200):
+        for source in pipe, sb.Parquet(tmp_path):
+            assert shown(sb.sql(text, t=source).collect()) == expected
+
+
+def test_a_source_with_types_is_not_searched_for_them():
+    nodes = walk([sb.sql("select coalesce(f, 0), coalesce(f, 0.1) from t", t=FRAME).node])
+    assert not any(isinstance(node, Union) for node in nodes)
 
 
 def test_a_late_type_that_would_change_earlier_rows_is_refused():

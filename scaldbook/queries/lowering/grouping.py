@@ -11,7 +11,7 @@ from scaldbook.plan.nodes import Aggregate, Measure, Node, Union
 from scaldbook.plan.origin import Origin
 from scaldbook.plan.sessions import for_grouping
 from scaldbook.plan.steps import Map
-from scaldbook.queries.context import Context, narrowed, then
+from scaldbook.queries.context import Context, narrowed, then, typed
 from scaldbook.queries.expressions import column, field_of, or_else
 from scaldbook.queries.lowering import joins, subqueries
 from scaldbook.queries.relations import Grouping, Named
@@ -85,7 +85,7 @@ def prepared(
         for field, aggregate in zip(aggregates, values, strict=True)
     ]
     if calls := {call.outputs: call for each in made for call in each.before}:
-        node = then(node, Map(origin, tuple(calls.values())))
+        node = then(typed(node, values, origin), Map(origin, tuple(calls.values())))
     return node, [each.measure for each in made]
 
 

@@ -10,7 +10,7 @@ from scaldbook.algebra.picking import FIRST
 from scaldbook.plan.nodes import Aggregate, Measure, Node
 from scaldbook.plan.origin import Origin
 from scaldbook.plan.steps import Filter
-from scaldbook.queries.context import Context, narrowed, then
+from scaldbook.queries.context import Context, narrowed, then, typed
 from scaldbook.queries.expressions import (
     AnyRow,
     HasRows,
@@ -40,6 +40,7 @@ class Inner:
 
 
 def kept(context: Context, node: Node, condition: exp.Expr, origin: Origin) -> Node:
+    node = typed(node, [condition], origin)
     return then(node, Filter(origin, context.scalars.call(condition, field_of)))
 
 
