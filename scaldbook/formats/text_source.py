@@ -96,19 +96,31 @@ class TextSource(FileSource, Generic[Block]):
             return text.can_seek and (body := self._body(text)).can_cut and body.end is None
 
     def follow(
-        self, file: File, start: int, size: int, fields: Sequence[str], reject: Reject, to_end: bool
-    ) -> Iterator[tuple[pl.DataFrame, int]]:
-        """The rows from `start` on, in blocks of about `size`, each with the offset of its end.
+        self, file: File, start: int, size: int, fields: Sequence[str], to_end: bool
+    ) -> Iterator[tuple[Body[Block], Block, int]]:
+        """Blocks of about `size` from `start` on, for `parsed`, each with the offset of its end.
 
         A last record with no line end is left, unless `to_end`.
         """
-        self._prepare([file], fields)
+        self.ready(file, fields)
         with self._reading(text := self._text(file)):
             body = self._body(text)
             for block in body.blocks(start, None, size):
                 if (stop := block.offset + len(block.data)) <= file.size or to_end:
-                    (frame,) = self._batches(body, [block], fields, reject)
-                    yield frame, min(stop, file.size)
+                    yield body, block, min(stop, file.size)
+
+    def ready(self, file: File, fields: Sequence[str]) -> None:
+        """Comes before `parsed`, which any thread may then call."""
+        self._prepare([file], fields)
+
+    def parsed(
+        self, body: Body[Block], block: Block, fields: Sequence[str], reject: Reject
+    ) -> pl.DataFrame:
+        with self._reading(body.text):
+            with contextlib.suppress(RecordError):  # Most blocks need no search for faults.
+                block.check_utf8()
+                return self._rows(body, fields, block)
+            return next(self._batches(body, [block], fields, reject))
 
     @contextlib.contextmanager
     def _reading(self, text: TextFile) -> Iterator[None]:
@@ -127,7 +139,7 @@ class TextSource(FileSource, Generic[Block]):
         fields, blocks = splits[0].fields, []
         try:
             for stretch in splits:
-                body = self._body(stretch.text)
+                body = self._body(stretch.text.in_memory())
                 for block in body.blocks(stretch.start, stretch.stop):
                     self._check(body, block)
                     blocks.append(block)

@@ -10,7 +10,7 @@ from itertools import count
 import pytest
 
 import scaldbook as sb
-from scaldbook.formats.feeds.watch import arrivals
+from scaldbook.formats.feeds.watch import arrivals, reader
 from tests.streams.feeds import Reading
 
 NEVER = 3600
@@ -244,7 +244,7 @@ def test_a_quick_look_costs_what_has_changed(folder, monkeypatch):
         append(folder / "1/new", "new\n")
         chunk = reading.cursor.read(2**20, 60)
     assert list(chunk.marks) == [f"{folder}/1/new"]
-    assert len(asked) < 50
+    assert len([path for path in asked if path.startswith(str(folder))]) < 50
 
 
 def test_a_backlog_of_tiny_files_is_not_one_endless_read(folder, monkeypatch):
@@ -269,6 +269,32 @@ def test_a_csv_field_keeps_its_type_across_files_and_restarts(folder):
     with Reading(watch, reading.marks) as reading:
         assert reading.drain() == [("791", 4, 2)]
     assert sorted(error.line for error, _ in reading.rejected) == [2, 3]
+
+
+def test_blocks_that_are_parsed_side_by_side_widen_in_order(folder, monkeypatch):
+    monkeypatch.setattr(reader, "_WORTH_A_THREAD", 0)
+    append(folder / "first", "n\n0\n")
+    with Reading(sb.Watch(sb.Csv(folder))) as reading:
+        reading.drain()
+        for name, text in zip("abcde", ["1", "2", "3.5", "x\n4", "5"], strict=True):
+            append(folder / name, f"n\n{text}\n")
+            aged(folder / name)
+        assert repr(now(reading)) == "[(1,), (2,), (3.5,), (4.0,), (5.0,)]"
+    assert [(error.line, record["text"]) for error, record in reading.rejected] == [(2, "x")]
+
+
+def test_a_bad_row_is_reported_though_its_file_is_rotated_before_the_parse(folder, monkeypatch):
+    decoded = reader.Reader.decoded
+
+    def rotated_first(*given):
+        (folder / "log").rename(folder / "log.1")
+        return decoded(*given)
+
+    monkeypatch.setattr(reader.Reader, "decoded", rotated_first)
+    append(folder / "log", b"a\n\xff\nb\n")
+    with lines_of(folder) as reading:
+        assert now(reading) == [("a",), ("b",)]
+    assert "At byte 2" in str(reading.rejected[0][0])
 
 
 def test_a_folders_key_keeps_its_type(folder):

@@ -3,17 +3,18 @@
 import time
 from collections import deque
 
-_BATCH_SECONDS = 0.4
+_BATCH_SECONDS = 1.0
 _HEAVY_SECONDS = 0.05  # Less work than this is done sooner than it is handed out.
-_FIRST_BYTES, _LEAST_BYTES, _MOST_BYTES = 2**20, 2**14, 2**24
+_FIRST_BYTES, _LEAST_BYTES, _SLOT_BYTES, _MOST_BYTES = 2**20, 2**14, 2**25, 2**28
+_GROWTH = 16
 _RATE_SECONDS = 5
 
 
 class Pace:
-    """A backlog is taken in batches of a bounded size, which each last a fraction of a second."""
+    """A backlog is taken in batches of a bounded size, which each last a second at most."""
 
     def __init__(self, partition_bytes: int, slots: int) -> None:
-        self._most = min(partition_bytes, _MOST_BYTES) * slots
+        self._most = min(_MOST_BYTES, min(partition_bytes, _SLOT_BYTES) * slots)
         self.bytes = min(self._most, _FIRST_BYTES)
         self._heavy_bytes = _FIRST_BYTES / 2
         self._counts = deque([(time.monotonic(), 0)])
@@ -23,9 +24,9 @@ class Pace:
 
     def took(self, size: int, seconds: float) -> None:
         """A small batch says little, as most of its cost is fixed."""
-        if 2 * size >= self.bytes or (size and seconds > _BATCH_SECONDS):
+        if 2 * size >= min(self.bytes, _FIRST_BYTES) or (size and seconds > _BATCH_SECONDS):
             speed = size / seconds
-            wanted = min(4 * self.bytes, max(_LEAST_BYTES, int(speed * _BATCH_SECONDS)))
+            wanted = max(_LEAST_BYTES, min(_GROWTH * size, int(speed * _BATCH_SECONDS)))
             self.bytes, self._heavy_bytes = min(self._most, wanted), speed * _HEAVY_SECONDS
 
     def rate(self, rows: int) -> float:

@@ -14,7 +14,7 @@ from scaldbook.formats.feeds.decoded import Decoded
 from scaldbook.formats.feeds.watch.arrivals import Arrivals, Unread
 from scaldbook.formats.feeds.watch.folder import version_of
 from scaldbook.formats.feeds.watch.progress import Progress
-from scaldbook.formats.feeds.watch.reader import Piece, Reader, changed
+from scaldbook.formats.feeds.watch.reader import Piece, Reader, Taken, changed
 from scaldbook.formats.feeds.watch.settling import Settling
 from scaldbook.formats.feeds.watch.tap import Watched
 from scaldbook.formats.frames import filled
@@ -46,7 +46,7 @@ class WatchCursor(Cursor):
         """What is left of the files that were found waiting together, with their sizes then."""
 
     def read(self, most_bytes: int, seconds: float) -> Chunk:
-        arrivals, deadline, splits = self._arrivals, time.monotonic() + seconds, list[Decoded]()
+        arrivals, deadline, splits = self._arrivals, time.monotonic() + seconds, list[Taken]()
         self._reader.block_bytes = max(_LEAST_BLOCK_BYTES, most_bytes // pl.thread_pool_size())
         while True:
             self._look()
@@ -56,7 +56,7 @@ class WatchCursor(Cursor):
             if splits or arrivals.marks or (now := time.monotonic()) >= deadline:
                 break
             time.sleep(max(0, min(deadline, arrivals.due) - now))
-        marks, arrivals.marks = arrivals.marks, {}
+        decoded, marks, arrivals.marks = self._reader.decoded(splits), arrivals.marks, {}
         if self._reader.types != self._types:
             self._types = dict(self._reader.types)
             marks[self._name] = json.dumps(self._types)
@@ -65,10 +65,10 @@ class WatchCursor(Cursor):
         self.trouble = arrivals.trouble or next((u.trouble for u in waiting if u.trouble), "")
         # Any file of a backlog may hold the earliest rows, so this partition never shows a time.
         behind = ["backlog"] * bool(self._backlog)
-        shared = [part for split in splits for part in split.cut(len(splits))]
+        shared = [part for split in decoded for part in split.cut(len(splits))]
         return Chunk({self._name: shared} if shared else {}, marks, frozenset(behind))
 
-    def _gather(self, splits: list[Decoded], most_bytes: int) -> None:
+    def _gather(self, splits: list[Taken], most_bytes: int) -> None:
         """It stops at the backlog's end, so that windows close even if files never stop coming."""
         arrivals, size, now = self._arrivals, 0, time.monotonic()
         due = {each: each.file.size for each in arrivals.unread.values() if each.due <= now}
@@ -95,7 +95,7 @@ class WatchCursor(Cursor):
             if not end.sizes:
                 self._ends.remove(end)
 
-    def _rows(self, unread: Unread) -> Iterator[Decoded]:
+    def _rows(self, unread: Unread) -> Iterator[Taken]:
         """The caller may stop after any split, and the next call goes on from there."""
         arrivals, file, is_held = self._arrivals, unread.file, False
         if not self._current or self._current[0] != file:

@@ -1,13 +1,15 @@
 """One file's rows, from where its progress stands, with the types that earlier files had."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, cast
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, NamedTuple, cast
 
 import polars as pl
 
 from scaldbook.errors import ReadError
 from scaldbook.formats.base import Reject, Request, RereadError
-from scaldbook.formats.blocks import BLOCK_BYTES
+from scaldbook.formats.blocks import BLOCK_BYTES, Body
 from scaldbook.formats.csv.source import CsvSource
 from scaldbook.formats.feeds.decoded import Decoded, Rejected
 from scaldbook.formats.feeds.watch.progress import Progress
@@ -15,19 +17,31 @@ from scaldbook.formats.feeds.watch.settling import finished_part
 from scaldbook.formats.feeds.watch.tap import Watched
 from scaldbook.formats.files import FileSource, with_constants
 from scaldbook.formats.frames import filled
-from scaldbook.formats.lines import CR, LF
+from scaldbook.formats.lines import CR, LF, Lines
 from scaldbook.formats.parquet.source import ParquetSource
 from scaldbook.formats.partitions import Keys
 from scaldbook.formats.paths import File
 from scaldbook.formats.text import LineSource
 from scaldbook.formats.text_source import TextSource
 
-Piece = tuple[Decoded | None, Progress]
-
+_WORTH_A_THREAD = 2**18
 _TORN = (
     "This is the rest of a line whose start was read as a whole row, since the file had come to "
     "rest. Have its writer end each line as it writes it, or give Watch a longer `settle`."
 )
+
+
+class Unparsed(NamedTuple):
+    """Whole records of a file that is followed."""
+
+    file: File
+    body: Body[Any]
+    block: Lines
+    size: int
+
+
+Taken = Decoded | Unparsed
+Piece = tuple[Taken | None, Progress]
 
 
 class Reader:
@@ -59,6 +73,25 @@ class Reader:
                 return
             except RereadError as reread:
                 self._adopt(cast(FileSource, reread.source), file)
+
+    def decoded(self, taken: Sequence[Taken]) -> list[Decoded]:
+        parsed = iter(list(self._parsed([each for each in taken if isinstance(each, Unparsed)])))
+        return [next(parsed) if isinstance(each, Unparsed) else each for each in taken]
+
+    def _parsed(self, blocks: list[Unparsed]) -> Iterator[Decoded]:
+        """The cores share the blocks. One that widens a type is parsed again, as are all after."""
+        is_heavy = blocks[1:] and sum(x.size for x in blocks) >= _WORTH_A_THREAD * len(blocks)
+        with ThreadPoolExecutor(pl.thread_pool_size(), "scaldbook-parse") as pool:
+            each_of: Callable[..., Iterator[Decoded]] = pool.map if is_heavy else map
+            while blocks:
+                source = cast(TextSource[Any], self._source)
+                try:
+                    source.ready(blocks[0].file, own := self._own(source))
+                    for rows in each_of(partial(_parse, source, own), blocks.copy()):
+                        rows.frame = self._filled(source, rows.frame, blocks.pop(0).file)
+                        yield rows
+                except RereadError as reread:
+                    self._adopt(cast(FileSource, reread.source), blocks[0].file)
 
     def _pieces(
         self, file: File, progress: Progress | None, has_settled: Callable[[], bool]
@@ -120,18 +153,15 @@ class Reader:
     ) -> Iterator[Piece]:
         if start >= part.size:
             return
-        rejected, own = list[Rejected](), self._own(source)
-        stop, reject = _past_torn_line(part, start, rejected), _into(rejected)
+        stop = _past_torn_line(part, start, rejected := list[Rejected]())
         if rejected:
-            nothing = Decoded(filled({}, self._fields, 0), stop - start, rejected.copy())
+            nothing = Decoded(filled({}, self._fields, 0), stop - start, rejected)
             yield nothing, Progress.of(file, stop, stop == file.size)
-            rejected.clear()
         size = 0
         while size != (size := self.block_bytes):
-            for frame, end in source.follow(part, stop, size, own, reject, to_end):
-                rows = Decoded(self._filled(source, frame, file), end - stop, rejected.copy())
-                rejected.clear()
-                yield rows, Progress.of(file, stop := end, end == file.size)
+            for body, block, end in source.follow(part, stop, size, self._own(source), to_end):
+                records = Unparsed(file, body, block, end - stop)
+                yield records, Progress.of(file, stop := end, end == file.size)
                 if size != self.block_bytes:
                     break
         if to_end and stop < file.size:  # The file holds only a header.
@@ -185,6 +215,12 @@ def changed(file: File) -> ReadError:
         "The file was rewritten after rows were read from it, and those cannot be taken back. "
         "To have it read as a new file, give it a new name.",
     )
+
+
+def _parse(source: TextSource[Any], fields: Sequence[str], records: Unparsed) -> Decoded:
+    rejected: list[Rejected] = []
+    frame = source.parsed(records.body, records.block, fields, _into(rejected))
+    return Decoded(frame, records.size, rejected)
 
 
 def _into(rejected: list[Rejected]) -> Reject:
