@@ -54,7 +54,7 @@ class Kafka(Tap):
     start: where a stream with no saved offsets begins: "earliest", "latest" or a datetime.
     encoding: of keys and values. With None they are bytes. A tombstone's `value` is None.
     options: for librdkafka. Passwords and keys among them are kept as `Secret`s.
-    skip_lost: whether to warn and go on, not fail, if messages expired before they were read.
+    skip_lost: whether to warn and go on, not fail, if messages were lost before they were read.
     partition_field, offset_field: names for two more fields, which say where each message is.
     key: for a sink, the field that is each message's key, if not `key`.
 

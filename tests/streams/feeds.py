@@ -68,7 +68,9 @@ class LineServer(contextlib.AbstractContextManager):
         self.address = self._listener.getsockname()
 
     def accept(self):
-        return self._closing.enter_context(self._listener.accept()[0])
+        client = self._closing.enter_context(self._listener.accept()[0])
+        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or a drain may see a pause.
+        return client
 
     def __exit__(self, *_):
         self._closing.close()
@@ -99,6 +101,10 @@ class MockCluster(contextlib.AbstractContextManager):
     def do(self, name, *arguments):
         given = [each.encode() if isinstance(each, str) else each for each in arguments]
         assert self._call(f"mock_{name}", self._cluster, *given) == 0
+
+    def elect_controller(self):
+        """Only a cluster with one tells the ids of its topics."""
+        self._call("mock_set_controller_id", self._cluster, 1, gives=None)
 
     def set_error(self, topic, code):
         self._call("mock_topic_set_error", self._cluster, topic.encode(), code, gives=None)

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import scaldbook as sb
+from scaldbook.formats.feeds import tcp
 from tests.notebook.conftest import cell, folder, kernel, shared_kernel, shell  # noqa: F401
 from tests.notebook.lab import CHROMIUM_FLAGS, Notebook, serving
 from tests.streams.feeds import LineServer, until
@@ -33,13 +34,18 @@ def words(markup):
     return " ".join(re.sub(r"(?s)<style>.*?</style>|<[^>]*>", " ", markup).split())
 
 
-def test_a_preview_takes_a_glimpse_once_and_edits_reuse_it(cell):
+def test_a_preview_takes_a_glimpse_once_and_edits_reuse_it(cell, monkeypatch):
+    connected = tcp._connected
+
+    def greeted(*given):
+        connection = connected(*given)
+        server.accept().sendall(b"a b\na\n")
+        return connection
+
+    monkeypatch.setattr(tcp, "_connected", greeted)
     with LineServer() as server:
-        sender = threading.Thread(target=lambda: server.accept().sendall(b"a b\na\n"))
-        sender.start()
         lines = f"%%scald --seconds 0.5\nSocket{server.address}"
         first = cell(f"{lines}.flat_map(word=lambda line: line.split())")
-        sender.join()
     assert "Result [real] 3 rows from a glimpse of the feed" in first.texts[0]
     assert "%%scald --local runs it until you interrupt it" in first.texts[-1]
     assert "[real] 1 row" in cell(f"{lines}.filter(lambda line: 'b' in line)").texts[0]
@@ -74,15 +80,15 @@ def test_start_stop_and_a_rerun(kernel, folder):
         kernel.click(panel, "run", 1)
     kernel.until(lambda: "a 2" in words(panel["run"]["details"]))
     add(folder, "a <i>\n")
-    kernel.until(lambda: "a 3" in words(panel["run"]["details"]))
-    assert re.match(r"2 rows \S+ rows/s 0 B behind", words(panel["run"]["details"]))
+    caught_up = r"2 rows \S+ rows/s 0 B behind.* a 3"
+    kernel.until(lambda: re.match(caught_up, words(panel["run"]["details"])))
     assert "<i>" not in panel["run"]["details"]
     assert kernel.run(RUNNING).printed == "1\n"
 
     kernel.click(panel, "cancel", 1)
     kernel.until(lambda: shown.texts[-2].startswith("[Stopped]"))
     assert re.search(r"\na +3\n", shown.texts[-2] + "\n")
-    assert panel["intent"]["deeds"][0]["verb"] == "Goes on"
+    kernel.until(lambda: panel["intent"]["deeds"][0]["verb"] == "Goes on")
     add(folder, "a\n")
     kernel.click(panel, "run", 2)
     kernel.until(lambda: "a 4" in words(panel["run"]["details"]))

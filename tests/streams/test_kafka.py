@@ -3,6 +3,7 @@
 import ctypes
 import json
 import pickle
+import re
 import uuid
 from datetime import UTC, datetime, timedelta
 
@@ -19,7 +20,7 @@ from scaldbook.runners.run import Run
 from tests.streams.feeds import PATIENCE, MockCluster, Reading, until
 
 NOON = datetime(2024, 5, 1, 12, tzinfo=UTC)
-PRODUCE, OFFSET_COMMIT = 0, 8
+PRODUCE, FETCH, OFFSET_COMMIT, FIND_COORDINATOR = 0, 1, 8, 10
 
 
 def at(seconds):
@@ -33,6 +34,7 @@ def values(rows):
 @pytest.fixture(scope="module")
 def kafka():
     with MockCluster(brokers=2) as cluster:
+        cluster.elect_controller()
         yield cluster
 
 
@@ -158,14 +160,49 @@ def test_messages_that_expired_unread_are_never_skipped_in_silence(kafka, topic)
         assert values(lenient.drain()) == ["d"]
 
 
-def test_offsets_past_the_end_are_refused(kafka, topic):
+def test_a_partition_that_lost_its_end_is_refused_or_not_read_twice(kafka, topic):
+    kafka.send(topic, ["a"])
     with Reading(tap := sb.Kafka(topic, kafka.servers)) as reading:
         reading.drain()
-    with (
-        Reading(tap, dict.fromkeys(reading.marks, "7")) as reading,
-        pytest.raises(sb.ReadError, match="ends before offset 7"),
-    ):
-        reading.until(bool)
+    marks = {name: re.sub("^1", "7", mark) for name, mark in reading.marks.items()}
+    loss = "lost messages before offset 7"
+    with Reading(tap, marks) as strict, pytest.raises(sb.ReadError, match=loss):
+        strict.until(bool)
+    with Reading(sb.Kafka(topic, kafka.servers, skip_lost=True), marks) as lenient:
+        with pytest.warns(UserWarning, match=f"{loss}.* from offset 1"):
+            assert lenient.until(lambda _: lenient.marks == reading.marks) == []
+        kafka.send(topic, ["b"])
+        assert values(lenient.drain()) == ["b"]
+
+
+def test_a_topic_that_is_made_anew_is_not_read_from_the_old_offsets(kafka, topic):
+    kafka.send(topic, ["old"])
+    strict, lenient = (sb.Kafka(topic, kafka.servers, skip_lost=it) for it in (False, True))
+    with Reading(strict) as stopping, Reading(lenient) as going:
+        assert stopping.drain() == going.drain() != []
+        marks = going.marks
+        kafka.do("topic_delete", topic)
+        kafka.do("topic_create", topic, 3, 1)
+        kafka.send(topic, ["a", "b"])
+        with pytest.raises(sb.ReadError, match="made anew"):
+            stopping.drain()
+        with pytest.warns(UserWarning, match="made anew"):
+            assert values(going.drain())[-2:] == ["a", "b"]
+    with pytest.raises(sb.ReadError, match="made anew"):
+        Reading(strict, marks)
+    with pytest.warns(UserWarning, match="made anew"), Reading(lenient, marks) as restarted:
+        assert values(restarted.drain()) == ["a", "b"]
+    assert restarted.marks == going.marks
+
+
+def test_errors_that_pass_or_that_are_the_groups_fail_no_stream():
+    with MockCluster() as kafka:
+        kafka.send("t", ["a"])
+        kafka.fail_requests(FIND_COORDINATOR, *[KafkaError.INVALID_GROUP_ID] * 10)
+        kafka.fail_requests(FETCH, KafkaError.REQUEST_TIMED_OUT)
+        tap = sb.Kafka("t", kafka.servers, options={"fetch.error.backoff.ms": 10})
+        with Reading(tap) as reading:
+            assert values(reading.drain()) == ["a"]
 
 
 def test_a_drain_gets_past_the_markers_of_transactions(kafka, topic):
@@ -178,7 +215,7 @@ def test_a_drain_gets_past_the_markers_of_transactions(kafka, topic):
     with Reading(sb.Kafka(topic, kafka.servers, offset_field="offset")) as reading:
         assert [(row[1], row[3]) for row in reading.drain()] == [("a", 0), ("b", 2)]
         assert reading.cursor.lag().amount == 0
-    assert sorted(reading.marks.values()) == ["0", "0", "4"]
+    assert sorted(mark.split()[0] for mark in reading.marks.values()) == ["0", "0", "4"]
 
 
 def test_the_gaps_of_a_compacted_topic_are_no_loss():
@@ -274,8 +311,10 @@ def test_a_message_that_is_not_delivered_fails_the_job(kafka, topic):
     kafka.fail_requests(PRODUCE, KafkaError.TOPIC_AUTHORIZATION_FAILED)
     with pytest.raises(sb.WriteError, match="authorization failed"):
         sb.Rows(["a"], "value").write(tap).run()
-    with pytest.raises(sb.WriteError, match="too large"):
-        sb.Rows(["a" * 2**21], "value").write(tap).run()
+    with pytest.raises(sb.WriteError, match="999,965 bytes is too large"):
+        sb.Rows(["a", "b" * 999_965], "value").write(tap).run()
+    sb.Rows(["c" * 999_964], "value").write(tap).run()
+    assert [message.value()[:1] for message in kafka.messages(topic)] == [b"c"]
     with pytest.raises(sb.WriteError, match="`time` must be a datetime"):
         sb.Rows([("a", "noon")], ["value", "time"]).write(tap).run()
 

@@ -1,5 +1,6 @@
 """A socket's cursor."""
 
+import math
 import random
 import socket
 import struct
@@ -72,11 +73,13 @@ def test_a_fast_sender_is_held_back(server, reading):
         send_until_stopped()
     first = reading.read(1000)
     assert len(first) == 10
-    assert len(first + reading.drain()) == sent // 100
+    rest = reading.until(lambda rows: len(first + rows) >= sent // 100)
+    assert len(first + rest + reading.drain()) == sent // 100
 
 
 def test_a_drain_ends_although_the_sender_never_pauses(server, reading, monkeypatch):
     monkeypatch.setattr(tcp, "_IN_TRANSIT_BYTES", 2**20)
+    monkeypatch.setattr(tcp, "_QUIET_SECONDS", math.inf)
     client, done = server.accept(), threading.Event()
 
     def flood():

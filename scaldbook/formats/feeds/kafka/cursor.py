@@ -18,6 +18,17 @@ from scaldbook.formats.feeds.kafka.topic import Client, Topic, kafka
 
 _AT_ONCE = 2000
 _HELD_BYTES, _LEAST_HELD_BYTES = 2**25, 2**21  # In all, and for a partition.
+_MADE_ANEW = "The topic has been deleted and made anew."
+_PASSING = (
+    "REQUEST_TIMED_OUT",
+    "NETWORK_EXCEPTION",
+    "INCONSISTENT_TOPIC_ID",
+    "UNKNOWN_TOPIC_OR_PART",
+    "_UNKNOWN_PARTITION",
+    "_UNKNOWN_TOPIC",
+)
+"""The client reports these, and fetches again when it can. A survey tells of a missing topic."""
+
 _CONSUMER = {
     "group.id": "scaldbook",  # The client wants one.
     "auto.offset.reset": "error",
@@ -46,15 +57,10 @@ class KafkaCursor(Cursor):
         with ExitStack() as undo:
             asker = Client(topic, "Consumer", _CONSUMER)
             undo.callback(asker.handle.close)
-            first = survey(asker)
+            self._survey = first = survey(asker)
             self._prefix = f"kafka://{first.cluster}/{topic.name}/"
-            self._marked = {p: int(marks[n]) for p in first.ends if (n := self._name(p)) in marks}
-            # A partition that was added since the marks were made is read from its beginning.
-            starts = first.firsts if self._marked or start == "earliest" else first.ends
-            if isinstance(start, datetime) and not self._marked:
-                found = asker.offsets(first.ends, int(start.timestamp() * 1000))
-                starts = first.ends | {number: at for number, at in found.items() if at >= 0}
-            for number, offset in (starts | self._marked).items():
+            self._marked: dict[int, int] = {}
+            for number, offset in self._starts(asker, marks, start).items():
                 self._partitions[number] = Partition(offset, offset)
             self._client = Client(topic, "Consumer", _CONSUMER)
             undo.pop_all()
@@ -62,12 +68,28 @@ class KafkaCursor(Cursor):
         has_group = "group.id" in dict(topic.options)
         self._reporter = Reporter(Client(topic, "Consumer", _CONSUMER)) if has_group else None
 
+    def _starts(self, asker: Client, marks: Marks, start: str | datetime) -> dict[int, int]:
+        """A mark holds an offset, and the id of the topic that it is in."""
+        first = self._survey
+        saved = {p: marks[n].partition(" ") for p in first.ends if (n := self._name(p)) in marks}
+        if saved:  # A partition that was added since is read from its beginning.
+            kept = {p: int(at) for p, (at, _, its) in saved.items() if _agree(its, first.topic_id)}
+            if len(kept) < len(saved):
+                self._lose(_MADE_ANEW, "its beginning")
+            self._marked = kept
+            return first.firsts | kept
+        if isinstance(start, datetime):
+            found = asker.offsets(first.ends, int(start.timestamp() * 1000))
+            return first.ends | {number: at for number, at in found.items() if at >= 0}
+        return first.firsts if start == "earliest" else first.ends
+
     def _name(self, partition: int) -> str:
         return f"{self._prefix}{partition}"
 
     def read(self, most_bytes: int, seconds: float) -> Chunk:
         deadline = time.monotonic() + seconds
         with reading(self._topic.label):
+            self._take_survey()
             self._assign()
             messages = self._merge.take(self._lagging(), most_bytes)
             while not messages and not self._moved():
@@ -81,11 +103,26 @@ class KafkaCursor(Cursor):
         self.trouble = cause and redacted(f"{self._topic.label}: {cause}. Still trying.")
         self._lag = sum(max(0, self._end(n) - its.given) for n, its in self._partitions.items())
         self._marked |= (moved := self._moved())
+        topic_id = self._survey.topic_id
         return Chunk(
             {self._prefix: self._decoded(messages).cut()} if messages else {},
-            {self._name(number): str(offset) for number, offset in moved.items()},
+            {self._name(number): f"{at} {topic_id}".strip() for number, at in moved.items()},
             frozenset([self._prefix] if self._lag else []),
         )
+
+    def _take_survey(self) -> None:
+        before, self._survey = self._survey, self._surveyor.latest
+        if not _agree(before.topic_id, self._survey.topic_id):
+            self._lose(_MADE_ANEW, "its beginning")
+            for number in [n for n, its in self._partitions.items() if its.is_assigned]:
+                self._unassign(number)
+            self._merge.clear()
+            self._marked.clear()
+
+    def _lose(self, loss: str, onward: str) -> None:
+        if not self._skip_lost:
+            raise StoreError(f"{loss} To go on from {onward}, pass skip_lost=True.")
+        warnings.warn(f"{self._topic.label}: {loss} Going on from {onward}.", stacklevel=1)
 
     def _moved(self) -> dict[int, int]:
         marked = self._marked
@@ -93,7 +130,7 @@ class KafkaCursor(Cursor):
 
     def _assign(self) -> None:
         """Takes on new partitions, and sets aside those that have run ahead of the others."""
-        for number, first in self._surveyor.latest.firsts.items():
+        for number, first in self._survey.firsts.items():
             self._partitions.setdefault(number, Partition(first, first))
         most = max(_LEAST_HELD_BYTES, _HELD_BYTES // len(self._partitions))
         for number, its in self._partitions.items():
@@ -132,33 +169,37 @@ class KafkaCursor(Cursor):
                 its.fetched, its.is_at_end = max(its.fetched, event.offset()), True
             case "_AUTO_OFFSET_RESET":
                 self._pass_gap(number)
-            case "GROUP_AUTHORIZATION_FAILED":  # A group only shows our progress to others.
-                pass
-            case _:
+            case "_FATAL":
+                raise StoreError(f"{error.str()}.")
+            # With no topic it is about the group, which only shows our progress to others.
+            case name if event.topic() and name not in _PASSING:
                 raise StoreError(f"Partition {number}: {error.str()}.")
 
     def _pass_gap(self, number: int) -> None:
-        its, module = self._partitions[number], kafka()
-        first = self._client.offsets([number], module.OFFSET_BEGINNING)[number]
-        if first > its.fetched:
+        its, client, topic_id = self._partitions[number], self._client, self._survey.topic_id
+        self._unassign(number)
+        if not _agree(topic_id, client.topic_id()):
+            self._surveyor.hurry()
+            return
+        onward = client.offsets([number], kafka().OFFSET_BEGINNING)[number]
+        if onward > its.fetched:
             loss = (
-                f"Offsets {its.fetched:,} to {first - 1:,} of partition {number} were deleted "
+                f"Offsets {its.fetched:,} to {onward - 1:,} of partition {number} were deleted "
                 "before they were read."
             )
         else:
             loss = (
-                f"Partition {number} ends before offset {its.fetched:,}, where the stream left "
-                "off. The topic was made anew, or a broker lost data."
+                f"Partition {number} has lost messages before offset {its.fetched:,}, where the "
+                "stream left off."
             )
-        if not self._skip_lost:
-            raise StoreError(f"{loss} To go on from its first message, pass skip_lost=True.")
-        warnings.warn(f"{self._topic.label}: {loss} Going on from {first:,}.", stacklevel=1)
-        self._unassign(number)
-        its.fetched = first
+            if topic_id:  # It is the same topic, so what it still has was read.
+                onward = min(its.fetched, client.offsets([number], kafka().OFFSET_END)[number])
+        self._lose(loss, f"offset {onward:,}")
+        its.fetched = onward
 
     def _end(self, number: int) -> int:
         """Each fetch tells the client the end, though one that counts open transactions."""
-        its, end = self._partitions[number], self._surveyor.latest.ends.get(number, 0)
+        its, end = self._partitions[number], self._survey.ends.get(number, 0)
         if its.is_at_end and not self._is_backed_up:
             return max(end, its.fetched)
         place = self._client.place(number)
@@ -168,13 +209,15 @@ class KafkaCursor(Cursor):
         return [n for n, its in self._partitions.items() if its.fetched < self._end(n)]
 
     def end(self) -> Callable[[], bool]:
-        asked, ends = time.monotonic(), dict[int, int]()
+        asked, seen = time.monotonic(), self._survey
         self._surveyor.hurry()
 
         def has_ended() -> bool:
-            if not ends and (latest := self._surveyor.latest).began >= asked:
-                ends.update(latest.ends)
-            return bool(ends) and all(self._marked.get(n, -1) >= end for n, end in ends.items())
+            nonlocal seen
+            if seen.began < asked or seen.topic_id != self._survey.topic_id:
+                seen = self._survey
+            reached = (self._marked.get(number, -1) >= end for number, end in seen.ends.items())
+            return seen.began >= asked and all(reached)
 
         return has_ended
 
@@ -183,11 +226,14 @@ class KafkaCursor(Cursor):
 
     def committed(self, marks: Marks) -> None:
         if self._reporter:
-            names = {number: self._name(number) for number in self._partitions}
-            self._reporter.tell({n: int(marks[name]) for n, name in names.items() if name in marks})
+            self._reporter.tell({n: at for n, at in self._marked.items() if self._name(n) in marks})
 
     def close(self) -> None:
         self._surveyor.close()
         if self._reporter:
             self._reporter.close()
         self._client.handle.close()
+
+
+def _agree(*topic_ids: str) -> bool:
+    return len(set(topic_ids) - {""}) < 2

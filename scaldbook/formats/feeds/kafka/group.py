@@ -42,6 +42,7 @@ class Reporter:
         self._client.handle.close()
 
     def _commit(self, offsets: Mapping[int, int]) -> bool:
+        self._client.handle.poll(0)  # Or its log would pile up.
         places = [self._client.place(*each) for each in offsets.items()]
         with suppress(kafka().KafkaException):
             answers = self._client.handle.commit(offsets=places, asynchronous=False)

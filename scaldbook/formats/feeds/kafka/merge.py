@@ -40,6 +40,10 @@ class Merge:
         self.partitions: dict[int, Partition] = {}
         self._held: list[Message] = []
 
+    def clear(self) -> None:
+        self.partitions.clear()
+        self._held.clear()
+
     def add(self, messages: Iterable[Any]) -> int:
         """Gives their size."""
         partitions, hold, total = self.partitions, self._held.append, 0

@@ -7,6 +7,7 @@ import tempfile
 import threading
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -29,6 +30,7 @@ Outgoing = tuple[bytes | None, bytes | None, int]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 _STEP_SECONDS = 0.1  # A wait inside the client is deaf to Ctrl-C.
+_MESSAGE_BYTES, _OVERHEAD_BYTES = 10**6, 36  # The client's own limit, and what it adds to each.
 _PRODUCER = {
     "enable.idempotence": True,
     "partitioner": "murmur2_random",  # A key goes where Java's clients send it.
@@ -77,9 +79,21 @@ class KafkaSink(Sink):
             keys = to_values(batch[key]) if key in fields else nothing
             times = to_values(batch["time"]) if is_message and "time" in fields else nothing
             encoded = map(self._encoded, keys), map(self._encoded, values), map(_stamp, times)
-            return list(zip(*encoded, strict=True))
+            messages = list(zip(*encoded, strict=True))
         except (TypeError, ValueError, RecursionError) as error:
             raise StoreError(f"{error}. Make a `value` of text or bytes first.") from None
+        self._check_sizes(messages)
+        return messages
+
+    def _check_sizes(self, messages: Sequence[Outgoing]) -> None:
+        """The client would refuse one only after it had sent those before it."""
+        most = int(str(dict(self.topic.options).get("message.max.bytes", _MESSAGE_BYTES)))
+        size = max((len(key or b"") + len(value or b"") for key, value, _ in messages), default=0)
+        if size + _OVERHEAD_BYTES > most:
+            raise StoreError(
+                f"A message of {size:,} bytes is too large. Leave it out, or raise the option "
+                f'"message.max.bytes" from {most:,}, and the topic\'s own limit with it.'
+            )
 
     def _encoded(self, value: object) -> bytes | None:
         if value is None or isinstance(value, bytes):
@@ -154,6 +168,9 @@ class _Sender:
                     self._producer.commit_transaction()
             except BaseException as error:
                 self._producer.purge()
+                if self._is_transactional:  # While it is open, readers of the topic wait.
+                    with suppress(kafka().KafkaException):
+                        self._producer.abort_transaction(PATIENCE)
                 if isinstance(error, kafka().KafkaException):
                     raise StoreError(f"{said(error)}. {self._left()}") from None
                 raise

@@ -14,15 +14,17 @@ _CLOSING_SECONDS = 1
 class Survey(NamedTuple):
     began: float
     cluster: str
+    topic_id: str
     firsts: dict[int, int]
     ends: dict[int, int]
     """For a reader of committed messages, a partition ends before its first open transaction."""
 
 
-def survey(client: Client) -> Survey:
+def survey(client: Client, known_id: str = "") -> Survey:
     began, (cluster, partitions) = time.monotonic(), client.describe()
+    topic_id = client.topic_id() or known_id
     firsts = client.offsets(partitions, kafka().OFFSET_BEGINNING)
-    return Survey(began, cluster, firsts, client.offsets(partitions, kafka().OFFSET_END))
+    return Survey(began, cluster, topic_id, firsts, client.offsets(partitions, kafka().OFFSET_END))
 
 
 class Surveyor:
@@ -50,7 +52,7 @@ class Surveyor:
                 if not self._is_open:
                     return
                 try:
-                    self.latest, self.trouble = survey(self._client), ""
+                    self.trouble, self.latest = "", survey(self._client, self.latest.topic_id)
                 except StoreError as error:
                     self.trouble = str(error)
         finally:

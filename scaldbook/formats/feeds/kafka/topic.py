@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from types import ModuleType
 from typing import Any, Self
 
@@ -30,6 +31,7 @@ _OUR_OPTIONS = {
     "error_cb": "Errors are raised, or shown as the stream's `trouble`.",
 }
 _HOPELESS = ("_ALL_BROKERS_DOWN", "_AUTHENTICATION")
+_FAIR_SECONDS = 0.5  # A name may have several addresses, and the client tries one at a time.
 _PASSING = ("LEADER_NOT_AVAILABLE",)
 
 _log = logging.getLogger("scaldbook.kafka")
@@ -92,13 +94,28 @@ class Client:
         def hear(error: Any) -> None:
             heard[error.name()] = error.str()
 
-        given = {k: v.reveal() if isinstance(v, Secret) else v for k, v in topic.options}
-        ours = {"bootstrap.servers": topic.servers, "error_cb": hear}
-        shared = {"client.id": "scaldbook", "logger": _log, "reconnect.backoff.max.ms": 2000}
+        self.handle = _made(getattr(kafka(), role), topic, {**defaults, "error_cb": hear})
+
+    @cached_property
+    def _admin(self) -> Any:
+        return _made(driver(f"{DRIVER}.admin", "kafka").AdminClient, self.topic, {})
+
+    def topic_id(self) -> str:
+        """A topic that is made anew has another. It is empty if the cluster cannot tell.
+
+        That is so before Kafka 2.8, and while there is no controller, which the client would await.
+        """
         try:
-            self.handle: Any = getattr(kafka(), role)({**shared, **defaults, **given, **ours})
-        except (kafka().KafkaException, TypeError, ValueError) as error:
-            raise StoreError(f"The client refuses its options: {said(error)}") from None
+            cluster = self.handle.list_topics(self.topic.name, timeout=PATIENCE)
+            if cluster.controller_id not in cluster.brokers:
+                return ""
+            self._admin.poll(0)  # Or its log would pile up.
+            names = kafka().TopicCollection([self.topic.name])
+            (answer,) = self._admin.describe_topics(names, request_timeout=PATIENCE).values()
+            found = answer.result().topic_id
+        except kafka().KafkaException as error:
+            raise StoreError(f"The cluster does not describe the topic: {said(error)}") from None
+        return str(found) if found.get_most_significant_bits() else ""
 
     def describe(self) -> tuple[str, list[int]]:
         """The cluster's id and the topic's partitions. It ends early if no server will answer."""
@@ -112,7 +129,7 @@ class Client:
                 self.handle.poll(0)  # Only now does the client say why.
                 causes = [text for name, text in self.heard.items() if name != _HOPELESS[0]]
                 cause = f"No broker answers: {causes[-1] if causes else said(error)}"
-                if self.heard.keys() & _HOPELESS:
+                if self.heard.keys() & _HOPELESS and seconds >= _FAIR_SECONDS:
                     raise StoreError(cause) from None
             else:
                 about = found.topics[self.topic.name]
@@ -139,6 +156,15 @@ class Client:
 
     def place(self, partition: int, *offset: int) -> Any:
         return kafka().TopicPartition(self.topic.name, partition, *offset)
+
+
+def _made(kind: Any, topic: Topic, defaults: Mapping[str, object]) -> Any:
+    given = {k: v.reveal() if isinstance(v, Secret) else v for k, v in topic.options}
+    shared = {"client.id": "scaldbook", "logger": _log, "reconnect.backoff.max.ms": 2000}
+    try:
+        return kind({**shared, **defaults, **given, "bootstrap.servers": topic.servers})
+    except (kafka().KafkaException, TypeError, ValueError) as error:
+        raise StoreError(f"The client refuses its options: {said(error)}") from None
 
 
 def said(error: Exception) -> str:
