@@ -219,6 +219,9 @@ sb.Rows(range(200_000), "n").write(sb.Database(sys.argv[1], "t", mode="replace")
     run_until_killed(script, db.url)
     assert db.tap("t").collect() == [(1,)]
     assert len(db.tables()) > 1
+    if db.url.startswith("postgres"):  # The server has yet to notice that the run is dead.
+        key = int(db.tables()[0].split("_")[2])
+        db.run(f"SELECT pg_advisory_xact_lock({key})")
     saved(db, [2], mode="append")
     assert (db.lines("SELECT n FROM t"), db.tables()) == (["1", "2"], ["t"])
 

@@ -5,6 +5,8 @@ from decimal import Decimal
 
 import pytest
 from bson import Int64, ObjectId
+from pymongo.collection import Collection
+from pymongo.errors import AutoReconnect
 
 import scaldbook as sb
 from scaldbook import Mongo, PlanError, ReadError, Rows, StepError, WriteError
@@ -160,8 +162,35 @@ sb.Rows([1, 2, 1], "n").write(sb.Mongo(sys.argv[1], "t", mode="append")).run()
     staged = {"name": {"$regex": "^_"}}
     assert shop.list_collection_names(filter=staged)
     monkeypatch.setattr(sink, "_DEAD_AFTER_SECONDS", 0)
-    Rows([1], "n").write(tap(mode="append")).run()
+    with pytest.warns(UserWarning, match="did not finish. The 2 documents"):
+        Rows([1], "n").write(tap(mode="append")).run()
     assert (sorted(numbers(shop)), shop.list_collection_names(filter=staged)) == ([-1, 1], [])
+
+
+def test_an_append_whose_answer_is_lost_is_undone_so_that_its_job_can_run_again(
+    shop, tap, monkeypatch
+):
+    def unanswered(*_):
+        raise AutoReconnect("connection closed")
+
+    shop.t.insert_one({"n": -1})
+    monkeypatch.setattr(sink, "_TRANSACTION_ROWS", 0)
+    monkeypatch.setattr(Collection, "delete_one", unanswered)
+    with pytest.raises(WriteError, match="connection closed"):
+        Rows([1, 2], "n").write(tap(mode="append")).run()
+    assert numbers(shop) == [-1]
+
+
+def test_a_collection_that_another_writer_has_just_made_is_not_replaced(shop, tap, monkeypatch):
+    create = sink._create
+    monkeypatch.setattr(sink, "_create", lambda *it: shop.t.insert_one({"n": 0}) and create(*it))
+    with pytest.raises(WriteError, match="It exists"):
+        Rows([1], "n").write(tap()).run()
+    assert numbers(shop) == [0]
+    shop.t.drop()
+    Rows([1], "n").write(tap(mode="append")).run()
+    assert sorted(numbers(shop)) == [0, 1]
+    assert shop.list_collection_names(filter={"name": {"$regex": "^_"}}) == []
 
 
 def test_a_job_may_not_write_its_input(shop, tap, mongo_url):

@@ -2,12 +2,12 @@
 
 import pickle
 import re
+import socket
 import traceback
 
 import pytest
 
 import scaldbook as sb
-from benchmarks.servers import free_port
 from scaldbook import Database, Mongo, PlanError, ReadError, Rows, StepError, WriteError
 
 WORD = "tr0ub" + "4dor"  # The start of the servers' password, however it is escaped.
@@ -36,11 +36,20 @@ def test_plans_previews_and_reports(store):
     assert [text for text in texts if WORD in text] == []
 
 
-def test_errors(store):
+@pytest.fixture
+def closed_port():
+    """It is held, so that another test's server cannot take it."""
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        yield unheard.getsockname()[1]
+
+
+def test_errors(store, closed_port):
     tap, url = store
     wrong = url.replace("@127", "x@127")
-    down = re.sub(r":\d+/", f":{free_port()}/", url).replace("=60000", "=50")
-    for bad, cause in [(wrong, "(?i)authentication failed"), (down, "(?i)refused")]:
+    down = re.sub(r":\d+/", f":{closed_port}/", url).replace("=60000", "=50")
+    # On a busy machine MongoDB's client may give up before it has tried.
+    for bad, cause in [(wrong, "(?i)authentication failed"), (down, "refused|No servers found")]:
         with pytest.raises(ReadError, match=cause) as reading:
             tap(bad, "a").collect()
         with pytest.raises(WriteError, match=cause) as writing:

@@ -18,7 +18,8 @@ _CONNECT_MILLISECONDS = 10_000
 
 
 @contextlib.contextmanager
-def connect(address: Address, name: str) -> Iterator["Collection[Document]"]:
+def connect(address: Address, name: str, primary: bool = False) -> Iterator["Collection[Document]"]:
+    """`primary` overrides the URL's read preference, as a writer must see what it has staged."""
     pymongo = driver(DRIVER, "mongo")
     from bson.errors import BSONError
 
@@ -32,7 +33,8 @@ def connect(address: Address, name: str) -> Iterator["Collection[Document]"]:
         except ValueError as error:
             raise StoreError(str(error)) from None
         with client:
-            yield client.get_default_database(codec_options=OPTIONS)[name]
+            reads = pymongo.ReadPreference.PRIMARY if primary else None
+            yield client.get_default_database(codec_options=OPTIONS, read_preference=reads)[name]
     except (pymongo.errors.PyMongoError, BSONError, UnicodeEncodeError) as error:
         raise StoreError(_message(error)) from None
 

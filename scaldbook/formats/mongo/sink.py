@@ -8,6 +8,7 @@ import contextlib
 import secrets
 import threading
 import time
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
@@ -15,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from scaldbook.errors import WriteError
 from scaldbook.formats.base import Effect, Sink, Source, Write
 from scaldbook.formats.database.address import Address
 from scaldbook.formats.database.reporting import StoreError, writing
@@ -40,6 +42,7 @@ _DEAD_AFTER_SECONDS = 60
 _BATCH_ROWS = 2**14
 _TRANSACTION_ROWS = 100_000
 _TRANSACTION_BYTES = 2**25
+_NAMESPACE_EXISTS = 48
 _RUN = {"_id": "run"}
 _ALIVE = {"$currentDate": {"alive": True}}
 
@@ -59,7 +62,7 @@ class MongoSink(Sink):
 
     @contextlib.contextmanager
     def target(self) -> Iterator["Collection[Document]"]:
-        with writing(self.label), connect(self.address, self.name) as collection:
+        with writing(self.label), connect(self.address, self.name, primary=True) as collection:
             yield collection
 
     def tables(self) -> frozenset[str]:
@@ -103,30 +106,56 @@ class MongoSink(Sink):
 def _clear_dead_runs(target: "Collection[Document]", prefix: str) -> None:
     database = target.database
     age = {"$subtract": ["$$NOW", "$alive"]}
-    for name in database.list_collection_names(filter={"name": {"$regex": f"^{prefix}"}}):
-        if not database[name].find_one(
-            _RUN | {"$expr": {"$lt": [age, 1000 * _DEAD_AFTER_SECONDS]}}
-        ):
-            _clear(database[name], target)
+    alive = _RUN | {"failed": None, "$expr": {"$lt": [age, 1000 * _DEAD_AFTER_SECONDS]}}
+    for name in database.list_collection_names(filter={"name": {"$regex": f"^{prefix}[^.]*$"}}):
+        if not database[name].find_one(alive) and (undone := _clear(database[name], target)):
+            warnings.warn(
+                f"An earlier append to `{target.name}` did not finish. "
+                f"The {undone:,} documents that it had added are deleted.",
+                stacklevel=1,
+            )
 
 
-def _clear(stage: "Collection[Document]", target: "Collection[Document]") -> None:
-    """Drops a stage, after undoing its append if that stopped part of the way."""
-    if appending := (stage.find_one(_RUN) or {}).get("appending"):
+def _clear(stage: "Collection[Document]", target: "Collection[Document]") -> int:
+    """Drops a stage, and gives how many documents it took back out of the target.
+
+    An append stays only if it is whole, and its job has not reported that it failed.
+    """
+    run, undone = stage.find_one(_RUN) or {}, 0
+    if appending := run.get("appending"):
         own: list[Any] = [
             {"$currentOp": {"localOps": True}},
             {"$match": {"command.comment": stage.name}},
         ]
         if list(stage.database.client.admin.aggregate(own)):  # The server goes on with no client.
-            return
+            return 0
         present = _present(appending["attempts"], target)
-        if _count(stage, [*present, {"$group": {"_id": "$same._id"}}]) < appending["rows"]:
+        distinct = [*present, {"$group": {"_id": "$same._id"}}]
+        if run.get("failed") or _count(stage, distinct) < appending["rows"]:
             unchanged = {"$match": {"$expr": {"$eq": ["$row", "$same"]}}}
             ids = [*present, unchanged, {"$project": {"row._id": True}}]
             for batch in stage.aggregate_raw_batches(ids, batchSize=_BATCH_ROWS):
                 added = [each["row"]["_id"] for each in decoded(batch, target)]
-                target.delete_many({"_id": {"$in": added}})
+                undone += target.delete_many({"_id": {"$in": added}}).deleted_count
+    stage["rows"].drop()
     stage.drop()
+    return undone
+
+
+def _create(
+    stage: "Collection[Document]", rows: list[Document], target: "Collection[Document]"
+) -> bool:
+    """Unless another writer has just made it, whose documents an `$out` there would replace."""
+    from pymongo.errors import OperationFailure
+
+    stage.aggregate([*rows, {"$out": stage["rows"].name}])
+    try:
+        stage["rows"].rename(target.name)
+    except OperationFailure as error:
+        if error.code != _NAMESPACE_EXISTS:
+            raise
+        return False
+    return True
 
 
 def _staged_by(attempts: Sequence[int]) -> Document:
@@ -211,9 +240,13 @@ class _MongoWrite(Write):
                 if _count(stage, [_staged_by(attempts)]) != total:
                     raise StoreError("Its staged rows were removed while the job ran.")
                 rows = [_staged_by(attempts), {"$replaceWith": "$row"}]
-                if not self.sink.exists(target) or self.sink.mode == "replace":
+                exists = self.sink.exists(target)
+                if self.sink.mode == "replace":
                     stage.aggregate([*rows, {"$out": target.name}])
                     return
+                if not exists and _create(stage, rows, target):
+                    return
+                refuse_existing(self.sink.mode)
                 if clashes := "_id" in self.fields and _count(stage, _present(attempts, target)):
                     raise StoreError(f"It already has the `_id` of {clashes:,} of the rows.")
                 if _fits_a_transaction(stage, total):
@@ -231,5 +264,6 @@ class _MongoWrite(Write):
         if self.ended:
             self.ended.set()
         # Failing this, a later run clears it.
-        with contextlib.suppress(StoreError), connect(self.sink.address, self.sink.name) as target:
-            _clear(target.database[self.stage], target)
+        with contextlib.suppress(WriteError), self.sink.target() as target:
+            (stage := target.database[self.stage]).update_one(_RUN, {"$set": {"failed": True}})
+            _clear(stage, target)
