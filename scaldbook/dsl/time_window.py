@@ -30,11 +30,12 @@ def windowed(node: Node, time: str, by: arguments.Names | None, **spans: timedel
             f"`length` must be from 1 to {_MOST_OVERLAPS:,} times `slide`: "
             "each row goes in one window, at least, and is copied for each."
         )
-    rule = Spans(length or gap or 0, slide or length, lateness or 0)
+    # With a `gap` of lateness, a row is late just when a session of its own would have ended.
+    rule = Spans(length or gap or 0, slide or length, (gap or 0) if lateness is None else lateness)
     call = arguments.our_call(rule, arguments.names(time), BOUNDS)
     if len(call.inputs) != 1:
         raise PlanError("`window` takes the name of one field, which holds the time.")
-    node = with_steps(node, Window(origin, call, rule))
+    node = with_steps(node, Window(origin, call, rule, lateness is not None))
     if not gap:
         return node
     keys = () if by is None else arguments.names(by)

@@ -75,3 +75,5 @@ class Window(FlatMap):
     """A row for each window that holds the time. Its call is its `spans`, in Python."""
 
     spans: Spans
+    has_lateness: bool
+    """If none was stated, a stream's row is late only where a state has closed its window."""

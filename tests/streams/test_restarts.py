@@ -1,7 +1,7 @@
 """Each row reaches each sink once, whatever happens between two starts."""
 
 import shutil
-from datetime import timedelta
+from datetime import date, datetime, timedelta
 
 import pytest
 
@@ -134,6 +134,43 @@ def test_a_typed_pipe_and_a_table_take_rows(tmp_path):
         drained(pairs, feed.write(sb.Database(url, "t", mode="append")))
     assert Tsv(tmp_path / "pairs", ["a", "b"]).collect() == [(1, -1), (2, -2)]
     assert sb.Database(url, "t").collect() == [(1,), (2,)]
+
+
+@pytest.mark.parametrize(
+    ("sink", "bad"),
+    [
+        (lambda pipe, out: pipe.project("text").write(sb.TextLine(f"{out}.txt")), (1, "a\nb")),
+        (lambda pipe, out: pipe.write(Parquet(out), partition_by="n"), ("one", "b")),
+        (lambda pipe, out: pipe.write(Parquet(out)), (1, {1, 2})),
+        (lambda pipe, out: pipe.write(sb.Database(out, "t", mode="append")), (1, {1, 2})),
+    ],
+)
+def test_a_row_that_a_sink_cannot_take_fails_its_batch_and_can_then_be_left_out(
+    sink, bad, tmp_path
+):
+    feed = Scripted("n", "text").send((1, "a")).send(bad, (2, "c"))
+    with pytest.raises(WriteError):
+        drained(sink(feed, tmp_path / "out"))
+    good = sink(feed.filter(lambda text: text in ("a", "c")), tmp_path / "out")
+    assert drained(good, accept_changes=True).progress.rows == 3
+    written = good.node.sink.source()
+    assert {"a", "c"} <= {value for row in written.sample(2**20).frame.rows() for value in row}
+
+
+def test_a_union_in_sql_keeps_its_types_from_batch_to_batch(tmp_path):
+    def union(first, second, name):
+        query = "SELECT x FROM a UNION ALL SELECT x FROM b"
+        a, b = Scripted("x", name="a").send(first), Scripted("x", name="b")
+        drained(pipe := sb.sql(query, a=a, b=b).write(sb.Null()), checkpoint=tmp_path / name)
+        b.send(second)
+        return drained(pipe, checkpoint=tmp_path / name).collect()
+
+    assert repr(union(0.5, 2, "numbers")) == "[(2.0,)]"
+    assert union(datetime(2024, 1, 1), date(2024, 1, 2), "times") == [(datetime(2024, 1, 2),)]
+    with pytest.raises(PlanError, match="starts as DATE, but later holds TIMESTAMP"):
+        union(date(2024, 1, 2), datetime(2024, 1, 1), "dates")
+    with pytest.raises(PlanError, match="holds BIGINT and VARCHAR"):
+        union(1, "1", "text")
 
 
 def test_changed_logic_is_refused_on_old_state(tmp_path):

@@ -183,7 +183,7 @@ def test_the_handle():
     stream = feed.start(on_batch=seen.append).drain()
     assert (stream.status, sb.streams()) == ("running", [stream])
     assert stream.progress.lag == (0, "batches")
-    assert stream.progress.rate > 0
+    assert seen[-1].rate > 0
     assert seen[-1].rows == 1500
     assert stream.to_pandas()["n"].tolist() == list(range(500, 1500))
     with pytest.raises(TimeoutError, match="still running"):

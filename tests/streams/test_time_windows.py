@@ -193,9 +193,26 @@ def test_a_row_that_missed_one_sliding_window_is_late_and_still_in_the_others():
 
 def test_a_row_that_might_have_been_in_a_closed_session_is_late():
     feed = Scripted("time").send(0).send(5).send(11).send(10)
-    with feed.window("time", gap=seconds(5)).group_by(*BOUNDS).size().start() as stream:
+    sessions = feed.window("time", gap=seconds(5), lateness=seconds(0))
+    with sessions.group_by(*BOUNDS).size().start() as stream:
         assert stream.drain().collect() == [(0, 10, 2), (11, 16, 1)]
         assert stream.progress.late == 1
+
+
+def test_by_default_a_session_takes_rows_that_come_up_to_a_gap_late():
+    feed = Scripted("time").send(0).send(5).send(11).send(10).send(6).send(30).send(24)
+    with feed.window("time", gap=seconds(5)).group_by(*BOUNDS).size().start() as stream:
+        assert stream.drain().collect() == [(0, 16, 5), (30, 35, 1)]
+        assert stream.progress.late == 1
+
+
+@pytest.mark.parametrize(("lateness", "late"), [(None, 0), (seconds(0), 1)])
+def test_a_store_takes_rows_however_late_unless_a_lateness_is_stated(lateness, late, tmp_path):
+    feed = Scripted("time").send(1).send(25).send(2)
+    windows = feed.window("time", seconds(10), lateness=lateness)
+    with windows.group_by("window_start").size().sum_into(sb.Store(tmp_path)).start() as stream:
+        assert sorted(stream.drain().collect()) == [(0, 2 - late), (20, 1)]
+        assert stream.progress.late == late
 
 
 def test_a_partition_that_is_behind_holds_windows_open_and_an_idle_one_does_not(tmp_path):

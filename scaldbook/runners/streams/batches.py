@@ -25,6 +25,7 @@ from scaldbook.runners.streams.passes import Pass, Plan, Splits
 from scaldbook.runners.streams.sides import Side
 from scaldbook.runners.streams.states import Memory, State
 from scaldbook.runners.streams.trap_limits import TrapLimits
+from scaldbook.runners.streams.unions import KeptTypes
 
 RECENT_ROWS = 1000
 
@@ -46,6 +47,9 @@ class Batches:
             state: Memory(database, name, Table(database, name))
             for name, state in cut.named_states().items()
         }
+        self._closing = {state.window.origin.number for state in self._memories if state.window}
+        self._closing |= {n for n, (window, _) in cut.windows.items() if window.has_lateness}
+        self._types = KeptTypes(database)
         self.recent = deque[pl.DataFrame]()
         """The last pipe's latest rows."""
         self._recent_rows, self._limits = 0, TrapLimits(cut.ledger, database)
@@ -96,8 +100,9 @@ class Batches:
         return rows, tally
 
     def _work(self, backend: Backend, sources: Mapping[str, Source], is_first: bool) -> Pass:
-        watermarks = self.clocks.watermarks
-        return Pass(self.plan, backend, self._run.settings, sources, watermarks, is_first)
+        watermarks = {n: it for n, it in self.clocks.watermarks.items() if n in self._closing}
+        settings = self._run.settings
+        return Pass(self.plan, backend, settings, sources, watermarks, self._types, is_first)
 
     def _steps(self, advance: Advance) -> Iterator[dict[int, int]]:
         """A backlog's windows close a part at a time, as they may not all fit in memory."""

@@ -17,7 +17,7 @@ from scaldbook.runners.streams.file_outlets import FileOutlet, FolderOutlet
 from scaldbook.runners.streams.history import follow_history
 from scaldbook.runners.streams.job import StreamRun
 from scaldbook.runners.streams.modes import is_endless
-from scaldbook.runners.streams.outlets import Outlet, RowsOutlet, StoreOutlet
+from scaldbook.runners.streams.outlets import AppendOutlet, Outlet, StoreOutlet
 
 _REWRITE_SECONDS = 1.0
 _REWRITE_SHARE = 0.1  # Of the stream's time, at most.
@@ -56,7 +56,8 @@ class Deliveries(ExitStack):
                 kind = FileOutlet if sink.is_one_file else FolderOutlet
                 self.outlets[write] = kind(write, sink, self._checkpoint, self._stream)
             elif not isinstance(sink, NullSink):
-                self.outlets[write] = RowsOutlet(write, self._checkpoint)
+                self.outlets[write] = outlet = AppendOutlet(write, self._checkpoint)
+                self.callback(outlet.abort)
         self.flush(now=True)
         for follower in followers:
             follower.check_history(list(self._cut.feeds.values()))

@@ -4,9 +4,10 @@ import os
 import shutil
 import tempfile
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +21,10 @@ from scaldbook.formats.manifest import Manifest
 from scaldbook.formats.output import check_same_fields
 from scaldbook.formats.staging import flush
 from scaldbook.formats.store.database import Database
+from scaldbook.formats.text_sink import TextFormat
 from scaldbook.plan.fields import Fields
 from scaldbook.plan.nodes import Write
-from scaldbook.runners.streams.outlets import RowsOutlet, write_whole
+from scaldbook.runners.streams.outlets import RowsOutlet
 
 
 class _FilesOutlet(RowsOutlet):
@@ -49,17 +51,34 @@ class _FilesOutlet(RowsOutlet):
 
     def _begin(self, fields: Fields) -> None:
         """The sink's `mode` says what becomes of what is there, just as in a job with no rows."""
-        write_whole(self._sink, fields, iter([filled({}, fields, 0)]))
+        write = self._sink.begin(fields)
+        try:
+            write.commit([write.write_part(0, iter([filled({}, fields, 0)]))])
+        except BaseException:
+            write.abort()
+            raise
         self.checkpoint.note(self._fact, self._extent())
         self.checkpoint.commit()
 
-    def _write(self, number: int, fields: Fields, frames: Iterator[pl.DataFrame]) -> None:
+    def _offer(self, rows: pl.DataFrame) -> None:
+        """Writes them for nothing. In a binary format, one row speaks for a flat column's type."""
+        if not isinstance(self._sink.format, TextFormat):
+            rows = rows if any(dtype.is_nested() for dtype in rows.dtypes) else rows.head(1)
         with reporting(self.name), self._scratch() as scratch:
-            self._check_fields(fields)
+            self._check_fields(fields := tuple(rows.columns))
+            trial = iter([select(rows, self._kept(fields))])
+            self._sink.format.write_part(scratch / "trial", trial, None)
+
+    def _deliver(self, waiting: Sequence[tuple[int, int, str]]) -> None:
+        frames = (self.checkpoint.load(frame) for _, frame, _ in waiting)
+        fields = tuple((first := next(frames)).columns)
+        with reporting(self.name), self._scratch() as scratch:
             if self.checkpoint.fact(self._fact) is None:
                 self._begin(fields)
-            kept = self._sink.format.written(tuple(f for f in fields if f not in self._sink.keys))
-            self._add(number, kept, frames, scratch)
+            self._add(waiting[-1][0], self._kept(fields), chain([first], frames), scratch)
+
+    def _kept(self, fields: Fields) -> Fields:
+        return self._sink.format.written(tuple(f for f in fields if f not in self._sink.keys))
 
     @contextmanager
     def _scratch(self) -> Iterator[Path]:
@@ -69,7 +88,7 @@ class _FilesOutlet(RowsOutlet):
                 yield Path(folder)
             return
         real = self._path.resolve()
-        (scratch := real.with_name(f".{real.name}.writing")).mkdir(exist_ok=True)
+        (scratch := real.with_name(f".{real.name}.writing")).mkdir(parents=True, exist_ok=True)
         try:
             yield scratch
         finally:
@@ -122,6 +141,17 @@ class FileOutlet(_FilesOutlet):
 
 class FolderOutlet(_FilesOutlet):
     """A part is named for its delivery, and appears whole. None is ever changed or listed."""
+
+    def __init__(self, node: Write, sink: FileSink, checkpoint: Database, stream: str) -> None:
+        super().__init__(node, sink, checkpoint, stream)
+        found = Manifest.of(self.name, sink.entry.store) if checkpoint.fact(self._fact) else None
+        self._key_types = dict(found.partition_by) if found else dict.fromkeys(sink.keys)
+
+    def _offer(self, rows: pl.DataFrame) -> None:
+        super()._offer(rows)
+        keys = self._sink.keys
+        for values, _ in partitions.by_key(select(rows, keys), keys) if keys else ():
+            partitions.add_types(self._key_types, values)
 
     def _extent(self) -> bool:
         return True

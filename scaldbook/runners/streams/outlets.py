@@ -1,25 +1,27 @@
 """Sinks behind an outbox. Rows commit with the batch that made them, and are then delivered.
 
-A delivery that is cut short happens again, with the same rows, before the stream reads on.
+A delivery that is cut short happens again, with the same rows, before the stream reads on. So a
+row that its sink can never take must fail its batch, or it would block the outbox for good.
 """
 
 import json
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Sequence
+from typing import Any
 
 import polars as pl
 
 from scaldbook.engine import spread
 from scaldbook.engine.context import Context
+from scaldbook.formats import base
 from scaldbook.formats.base import Sink
 from scaldbook.formats.feed import Feed, Marks
 from scaldbook.formats.location import overlaps
 from scaldbook.formats.store.database import Database
 from scaldbook.formats.store.table import Table
 from scaldbook.formats.store.tap import SUMS
-from scaldbook.plan.fields import Fields, visible
+from scaldbook.plan.fields import visible
 from scaldbook.plan.nodes import TRAP_FIELDS, Trap, Write
 from scaldbook.runners.streams.cutting import Store
 from scaldbook.runners.streams.job import name_of
@@ -63,8 +65,6 @@ class Outlet(ABC):
 
 
 class RowsOutlet(Outlet):
-    """Each delivery is one write that appends. One that happens again repeats its rows."""
-
     def __init__(self, node: Write, checkpoint: Database) -> None:
         super().__init__(node.sink, checkpoint)
         self._node = node
@@ -74,7 +74,12 @@ class RowsOutlet(Outlet):
 
     def post(self, frame: pl.DataFrame | None, marks: Marks | None = None) -> None:
         assert frame is not None
-        super().post(self._as_table(frame) if self.fields is None else frame)
+        self._offer(rows := self._as_table(frame) if self.fields is None else frame)
+        super().post(rows)
+
+    @abstractmethod
+    def _offer(self, rows: pl.DataFrame) -> None:
+        """Raises if the sink cannot take them."""
 
     def _as_table(self, frame: pl.DataFrame) -> pl.DataFrame:
         parts = spread.part_names(to_column(to_values(frame.to_series().head(1))))
@@ -82,22 +87,35 @@ class RowsOutlet(Outlet):
         unpack = bool(parts) or len(names) > 1
         return next(spread.spread(self._node.origin, names, unpack, iter([frame]), Context(True)))
 
+
+class AppendOutlet(RowsOutlet):
+    """Each delivery commits one write that appends. One that happens again repeats its rows."""
+
+    def __init__(self, node: Write, checkpoint: Database) -> None:
+        super().__init__(node, checkpoint)
+        self._write: base.Write | None = None
+        self._receipts: list[Any] = []
+
+    def _offer(self, rows: pl.DataFrame) -> None:
+        self._write = self._write or self._node.sink.begin(tuple(rows.columns))
+        self._receipts.append(self._write.write_part(len(self._receipts), iter([rows])))
+
     def _deliver(self, waiting: Sequence[tuple[int, int, str]]) -> None:
-        frames = (self.checkpoint.load(frame) for _, frame, _ in waiting)
-        first = next(frames)
-        self._write(waiting[-1][0], tuple(first.columns), chain([first], frames))
+        try:
+            if len(self._receipts) != len(waiting):  # After a restart, or a batch that failed.
+                self.abort()
+                for _, frame, _ in waiting:
+                    self._offer(self.checkpoint.load(frame))
+            assert self._write
+            self._write.commit(self._receipts)
+            self._write = None
+        finally:
+            self.abort()
 
-    def _write(self, number: int, fields: Fields, frames: Iterator[pl.DataFrame]) -> None:
-        write_whole(self._node.sink, fields, frames)
-
-
-def write_whole(sink: Sink, fields: Fields, frames: Iterator[pl.DataFrame]) -> None:
-    write = sink.begin(fields)
-    try:
-        write.commit([write.write_part(0, frames)])
-    except BaseException:
-        write.abort()
-        raise
+    def abort(self) -> None:
+        write, self._write, self._receipts = self._write, None, []
+        if write:
+            write.abort()
 
 
 class StoreOutlet(Outlet):

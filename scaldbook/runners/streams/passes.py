@@ -15,7 +15,7 @@ from scaldbook.formats.frames import filled
 from scaldbook.formats.rows import RowsSource
 from scaldbook.plan.fields import Fields
 from scaldbook.plan.graph import consumers
-from scaldbook.plan.nodes import Join, Node, PerRow, Read, Trap
+from scaldbook.plan.nodes import Join, Node, PerRow, Read, Trap, Union
 from scaldbook.plan.time_windows import Window
 from scaldbook.planner import UNSIZED_PHASES, optimize
 from scaldbook.runners.backend import Backend
@@ -25,6 +25,7 @@ from scaldbook.runners.lanes import Lane, Lanes
 from scaldbook.runners.stages import Stages
 from scaldbook.runners.streams.cutting import Cut, Piece
 from scaldbook.runners.streams.sides import Side
+from scaldbook.runners.streams.unions import KeptTypes
 from scaldbook.runners.tracing import trace
 from scaldbook.runners.walker import Route, Walker
 from scaldbook.settings import Settings
@@ -117,13 +118,14 @@ class Pass(Dataflow):
         settings: Settings,
         sources: Mapping[str, Source],
         watermarks: Mapping[int, int],
+        types: KeptTypes,
         is_first: bool,
     ) -> None:
         plan.cut.ledger.readers.clear()
         stages = Stages(backend, settings.compile, ledger=plan.cut.ledger)
         super().__init__(stages, settings.partition_bytes)
         self._plan, self._sources, self._is_first = plan, dict(sources), is_first
-        self._watermarks, self._held = dict(watermarks), dict[Node, Lanes]()
+        self._watermarks, self._types, self._held = dict(watermarks), types, dict[Node, Lanes]()
 
     @property
     def tally(self) -> Tally:
@@ -185,6 +187,9 @@ class Pass(Dataflow):
             return super().lanes(node, ())
         if isinstance(node, Read):
             return self._reading(node, self._sources.get(node.source.token))
+        if isinstance(node, Union) and node.meeting:
+            with self._types.meeting(self._plan.nodes.index(node), node.meeting) as meeting:
+                return super().lanes(replace(node, meeting=meeting), inputs)
         if isinstance(node, Join) and node.left_on:
             inputs = self._near(node, list(inputs))
         if isinstance(node, PerRow) and any(isinstance(step, Window) for step in node.steps):
