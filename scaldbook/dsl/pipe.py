@@ -250,6 +250,7 @@ class Pipe(BasePipe):
         Windows of a `length` tumble, or start every `slide`. A session ends after a `gap` with no
         row; there is one for each value of `by` or, without it, of the next `group_by`'s keys.
         A stream closes a window once it has seen a time that is `lateness` past its end.
+        That is 0 by default, and `gap` for sessions.
 
         >>> from datetime import timedelta
         >>> minutes = Rows([5, 50, 70], "second").window("second", timedelta(minutes=1))
