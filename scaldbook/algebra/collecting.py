@@ -16,7 +16,7 @@ from scaldbook.values import dtypes
 from scaldbook.values.equality import hashable, polars_can_compare
 from scaldbook.values.ordering import order_key, polars_can_order
 
-_SHORT_LIST = 32
+_SHORT_LIST = 128
 
 
 def _present(values: pl.Expr, column: pl.Series) -> pl.Expr:

@@ -15,6 +15,7 @@ from weakref import WeakValueDictionary
 from scaldbook.lambdas.source import Source, find_source, fingerprint, nested_code
 
 _STANDARD = ("<frozen ", sysconfig.get_path("stdlib") + os.sep)
+_READ_GLOBALS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS", "DELETE_GLOBAL")
 _OURS = f"{Path(__file__).parents[1]}{os.sep}"
 
 
@@ -61,7 +62,7 @@ class Code:
                 for code in nested_code(self.value)
                 if code.co_names
                 for instruction in dis.get_instructions(code)
-                if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME", "DELETE_GLOBAL")
+                if instruction.opname in _READ_GLOBALS
             }
         )
 

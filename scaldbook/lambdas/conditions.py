@@ -12,6 +12,7 @@ from typing import Any
 from scaldbook.lambdas.code import Code
 from scaldbook.lambdas.forms import Comparison
 from scaldbook.lambdas.function import Function
+from scaldbook.lambdas.signatures import signature_of
 
 Term = tuple[ast.expr, ast.cmpop, ast.expr]
 
@@ -112,7 +113,7 @@ def _constant(node: ast.expr, call: FunctionType) -> Any:
             if name in code.co_freevars:
                 return (call.__closure__ or ())[code.co_freevars.index(name)].cell_contents
             if name in code.co_varnames:
-                return inspect.signature(call, follow_wrapped=False).parameters[name].default
+                return signature_of(call, follow_wrapped=False).parameters[name].default
             return call.__globals__[name]
         case ast.Attribute(owner, name) if inspect.ismodule(module := _constant(owner, call)):
             return getattr(module, name)

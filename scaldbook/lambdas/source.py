@@ -20,6 +20,8 @@ from scaldbook.credentials import redacted
 Definition = ast.Lambda | ast.FunctionDef
 
 _QUIET = threading.Lock()  # Warning filters are shared by all threads.
+# From 3.13 on, Python keeps what was typed at its prompt, or given with `-c`.
+_typed_lines: Any = getattr(linecache, "_getlines_from_code", lambda code: [])
 _KIND_FLAGS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS | inspect.CO_GENERATOR
 
 
@@ -73,7 +75,7 @@ def find_source(code: CodeType) -> Source | None:
 
 
 def _find(code: CodeType) -> Source | None:
-    lines = linecache.getlines(code.co_filename)
+    lines = _typed_lines(code) or linecache.getlines(code.co_filename)
     file = _parse(_Lines(lines))
     wanted = fingerprint(code)
     imported = file.imported.intersection(name for c in nested_code(code) for name in c.co_names)
@@ -83,7 +85,7 @@ def _find(code: CodeType) -> Source | None:
         for modules in dict.fromkeys([imported, frozenset()]):
             if _fingerprint_of(tree, code, modules) == wanted:
                 entry = linecache.cache.get(code.co_filename, ())
-                in_cell = len(entry) == 4 and entry[1] is None
+                in_cell = len(entry) != 4 or entry[1] is None
                 return Source(tree, tuple(lines[tree.lineno - 1 : tree.end_lineno]), in_cell)
     return None
 
@@ -131,6 +133,7 @@ def _fingerprint_of(tree: Definition, like: CodeType, modules: frozenset[str]) -
     else:
         scope.body = [renamed := copy.copy(tree)]
         renamed.name = "<function>"  # Its own name stays global or free, as it was.
+        vars(renamed)["type_params"] = []  # Those of `def f[T]` are a scope around it.
     flags = like.co_flags & __future__.annotations.compiler_flag
     try:
         code = compile(module, "", "exec", flags, dont_inherit=True)

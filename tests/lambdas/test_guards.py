@@ -2,12 +2,16 @@
 
 import decimal
 import math
+import random
 import re
+import time
+from bisect import bisect, bisect_left
 from collections import Counter, defaultdict
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from scaldbook.lambdas.compiler import Goal
@@ -19,6 +23,7 @@ SIZES = {"a": 1, "b": 2}
 GROWING = defaultdict(int, a=1)
 TALLY = Counter("aab")
 WIDE = {f"key{n}": n for n in range(5000)}
+CASES = ["o'neil a1b", "A1 B_c", "Ab 1C", "AB", "Ab C", "1", "", "ǆ ÉSSß", "Éa"]
 
 
 def case(fn, values, falling_back=()):
@@ -50,6 +55,11 @@ NUMBERS = [
     case(lambda x: max([0, 1, 2], key=lambda i: x * i), [2.0, -2.0, math.inf], [2]),
     case(lambda x: round(x), [0.5, 1.5, -2.5, NAN, 1e19], [3, 4]),
     case(lambda x: round(x, 2), [2.675, 0.125, 0.375, 1.005, -0.001, 0.285]),
+    case(lambda x: (round(x, -1), round(x, -2)), [15, 25, -15, -25, 26, 250, 351, BIG], [7]),
+    case(lambda x: (pd.isna(x), pd.notnull(x)), [1.0, NAN, None, 2]),
+    case(lambda s: s.upper() if pd.notna(s) else "", ["a", None]),
+    case(lambda x: 0.0 if np.isnan(x) else x, [1.0, NAN, None], [2]),
+    case(lambda x: (bisect([0, 2.5, 9], x), bisect_left((0, 9), x)), [-1, 0, 2.5, 9, NAN], [4]),
     case(lambda x: int(x), ["1", " -2 ", "+3", "1_0", "٣", "1.0", "", "9" * 20], range(3, 8)),
     case(lambda x: float(x), ["1e3", "-.5", "inf", "1_0", "nan(1)", "x"], [3, 4, 5]),
     case(lambda x: math.sqrt(x), [4, -1], [1]),
@@ -70,6 +80,9 @@ TEXT = [
     case(lambda s: (s.isdigit(), s.isdecimal(), s.isalpha()), ["²", "٣", "é", "e\u0301", ""]),
     case(lambda s: s.split("/")[1], ["/a", "a", "é/ü"], [1]),
     case(lambda s: (s[-2], s[1:-1], s.find("b")), ["éab", "a"], [1]),
+    case(lambda s: (s[-2:], s[:-2], s[-9:], s[:-9]), ["aéb", "a", ""]),
+    case(lambda s: (s.title(), s.capitalize(), s.swapcase(), s.casefold()), CASES),
+    case(lambda s: (s.istitle(), s.isupper(), s.islower()), [*CASES, None], [len(CASES)]),
     case(lambda s: s.replace("a", "$0"), ["banana"]),
     case(lambda x: f"{x} {x:.1f}", [1e-5, 1e16, -0.0, 0.25, -0.04, None], [1, 5]),
     case(lambda x: f"{x}|{x!r}", [None, "it's"]),
@@ -122,6 +135,10 @@ COLLECTIONS = [
     case(lambda k: (TALLY[k], SIZES.get(k), k in SIZES), ["a", "z", None]),
     case(lambda k: (WIDE.get(k, -1), k in WIDE), ["key7", "z"]),
     case(lambda x: x in {1, 2.5}, [1.0, 2.5, 3.0, NAN], [3]),
+    case(lambda k: (k in (None, "", "-"), {None: 1, "a": 2}.get(k)), ["a", "", None, "z"]),
+    case(
+        lambda xs: (min(xs), max(xs, default=0)), [[], [3, -BIG, 9], [1, None], [4], []], [0, 2, 4]
+    ),
     case(lambda x: x in {2**70}, [1]),
     case(lambda xs: sum(xs), [[], [0.1] * 10, [1e16, 1.0, -1e16], [None]], [3]),
     case(lambda xs: sum(xs), [[1, 2], [BIG, 1], [1, 0.5]], [1]),
@@ -152,3 +169,36 @@ def test_decimals_follow_the_current_precision():
 def test_a_numpy_threshold_compiles_in_a_filter():
     mean = np.mean([1, 2])
     assert check(lambda x: x > mean and x != np.pi, [1, 2, None], goal=Goal.TRUTH) == [2]
+
+
+def test_sums_of_floats_round_as_this_python_does():
+    draw = random.Random(0)
+    terms = [0.1, -0.0, 1e16, -1e16, 1.0, 1e308, 1e-300, math.pi] * 9 + [math.inf, NAN]
+    for least in (0, 3):
+        lists = [draw.choices(terms, k=draw.randint(least, 6)) for _ in range(2000)]
+        assert check(lambda xs: sum(xs), lists) == []
+
+
+def test_durations_of_floats_round_half_to_even():
+    draw = random.Random(0)
+    amounts = [n / 4 for n in range(-12, 12)] + [draw.uniform(-1e4, 1e4) for _ in range(200)]
+
+    def spans(x):
+        mixed = timedelta(x, x * 1e-6, x, hours=1)
+        return timedelta(microseconds=x), timedelta(0, 0, x, 0.001), timedelta(weeks=x), mixed
+
+    assert check(spans, [NAN, 1e30, *amounts]) == [0, 1]
+
+
+@pytest.mark.parametrize("zone", ["UTC0", "UTC0BST", "EST5EDT"])
+def test_timestamps_in_the_machines_zone(zone, monkeypatch):
+    try:
+        with monkeypatch.context() as patch:
+            patch.setenv("TZ", zone)
+            time.tzset()
+            seconds = [0, -0.25, 1.0000005, 1_720_000_000.123456, -62135596800, NAN]
+            assert check(lambda x: datetime.fromtimestamp(x), seconds) == [4, 5]
+            moments = [datetime(2024, 7, 1, 0, 0, 0, 7), datetime(1969, 1, 1, 0, 0, 0, 1), None]
+            assert check(lambda t: t.timestamp(), [*moments, datetime.min]) == [2, 3]
+    finally:
+        time.tzset()

@@ -10,6 +10,8 @@ from itertools import chain, combinations, pairwise
 from types import BuiltinMethodType, FunctionType, MethodDescriptorType, MethodType
 from typing import Any
 
+import numpy as np
+
 from scaldbook.lambdas.code import Code, is_standard, is_users
 from scaldbook.lambdas.interpreter.attributes import Method, attribute
 from scaldbook.lambdas.interpreter.scopes import Captured, Names, Taken, Variables
@@ -37,6 +39,7 @@ from scaldbook.lambdas.vectors.rows import Rows
 from scaldbook.values import classes
 
 _GIVE_ITERATORS = (iter, zip, map, filter, enumerate, reversed, chain, pairwise, combinations)
+_PLACEHOLDER = getattr(functools, "Placeholder", object())  # From Python 3.14 on.
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +141,7 @@ class Caller:
     def _call_object(
         self, rows: Rows, function: Any, given: tuple[Operand, ...], named: Variables
     ) -> Operand:
-        is_routine = isinstance(function, type | FunctionType | BuiltinMethodType)
+        is_routine = isinstance(function, type | FunctionType | BuiltinMethodType | np.ufunc)
         if is_routine and (result := _call_library(rows, function, given, named)):
             return result
         match function:
@@ -150,7 +153,7 @@ class Caller:
                         raise
             case functools.partial() if type(function) is functools.partial:
                 fixed = {name: Constant(value) for name, value in function.keywords.items()}
-                given = (*map(Constant, function.args), *given)
+                given = _filled_in(function.args, given)
                 return self(rows, Constant(function.func), *given, **fixed | named)
             case MethodType():
                 return self(
@@ -185,6 +188,14 @@ class Caller:
         raise UnsupportedError("calls a function that has no column form")
 
 
+def _filled_in(fixed: tuple[Any, ...], given: tuple[Operand, ...]) -> tuple[Operand, ...]:
+    """The arguments of a `partial`, and then those of its call."""
+    if sum(each is _PLACEHOLDER for each in fixed) > len(given):
+        raise UnsupportedError("leaves a placeholder with no argument")
+    rest = iter(given)
+    return *(next(rest) if each is _PLACEHOLDER else Constant(each) for each in fixed), *rest
+
+
 def _get(rows: Rows, getter: object, owner: Operand, key: Any) -> Operand:
     if isinstance(getter, operator.itemgetter):
         return operate(rows, operator.getitem, owner, Constant(key))
@@ -194,7 +205,7 @@ def _get(rows: Rows, getter: object, owner: Operand, key: Any) -> Operand:
 def _call_library(
     rows: Rows, function: Any, given: tuple[Operand, ...], named: Variables
 ) -> Operand | None:
-    kernel = library.FUNCTIONS.get(function)
+    kernel = library.kernel_of(function)
     if kernel is None:
         return fold(rows, function, given, named) if function in library.ONLY_ON_CONSTANTS else None
     return _run(rows, kernel, None if function in _GIVE_ITERATORS else function, given, named)

@@ -2,6 +2,7 @@
 
 import operator
 from datetime import UTC, date, datetime, time, timedelta, timezone
+from time import localtime
 from typing import Any
 
 import numpy as np
@@ -124,12 +125,22 @@ def _timedelta(rows: Rows, /, *given: Operand, **named: Operand) -> Operand:
     known = len(amounts) == len(given) + len(named) and amounts.keys() <= _UNITS.keys()
     if not known or any(amount.kind not in REAL for amount in amounts.values()):
         raise unsupported(*amounts.values())
-    if any(amount.kind is float for amount in amounts.values()):
-        return each(rows, timedelta, timedelta, *(amounts.get(unit, ZERO) for unit in _UNITS))
-    total = np.int64(0)
-    for unit, amount in amounts.items():
-        part = numbers.whole(rows, operator.mul, index(rows, amount), np.int64(_UNITS[unit]))
+    total, leftover = np.int64(0), np.float64(0)
+    for unit in sorted(amounts, key=_UNITS.__getitem__):  # The order in which CPython rounds.
+        if amounts[unit].kind is float:
+            fraction, count = np.modf(numbers.floats(rows, amounts[unit]))
+            fraction, more = np.modf(fraction * _UNITS[unit])
+            total = numbers.whole(rows, operator.add, total, numbers.to_ints(rows, more).array)
+            count, leftover = numbers.to_ints(rows, count).array, leftover + fraction
+        else:
+            count = index(rows, amounts[unit])
+        part = numbers.whole(rows, operator.mul, count, np.int64(_UNITS[unit]))
         total = numbers.whole(rows, operator.add, total, part)
+    if np.any(leftover):
+        low = np.floor(leftover)
+        is_tie = leftover == low + 0.5
+        last = np.where(is_tie, low + ((total + low.astype(np.int64)) & 1), np.rint(leftover))
+        total = numbers.whole(rows, operator.add, total, last.astype(np.int64))
     return from_ticks(rows, timedelta, total)
 
 
@@ -154,14 +165,40 @@ def _date_part(rows: Rows, moment: Operand, /) -> Operand:
     return from_ticks(rows, date, _days(rows, moment))
 
 
+def _is_in_utc() -> bool:
+    """Whether the machine's own zone is UTC, as a server's usually is. Only Python knows others."""
+    seasons = localtime(0), localtime(182 * 86_400)
+    return all((season.tm_zone, season.tm_gmtoff) == ("UTC", 0) for season in seasons)
+
+
+def _as_local(rows: Rows, moment: Operand) -> Any:
+    """The ticks of a time in the machine's zone. Python may overflow near either end."""
+    local = ticks(rows, moment)
+    first, last = (ticks(rows, Constant(datetime(year, 1, 1))) for year in (2, 9999))
+    rows.trip((local < first) | (local > last))
+    return local
+
+
 def _from_timestamp(rows: Rows, /, timestamp: Operand, tz: Operand = NONE) -> Operand:
     seconds = numbers.floats(rows, timestamp)
-    if is_none(tz):  # The machine's own zone, which only Python knows.
+    if is_none(tz) and not _is_in_utc():
         return each(rows, datetime.fromtimestamp, datetime, timestamp)
     fraction, whole = np.modf(seconds)
     rows.trip(~(abs(whole) < 2**40))
-    utc = whole.astype(np.int64) * SECOND + np.rint(fraction * SECOND).astype(np.int64)
-    return _as_zone(rows, _zoned(rows, from_ticks(rows, datetime, utc), Constant(UTC)), tz)
+    micros = whole.astype(np.int64) * SECOND + np.rint(fraction * SECOND).astype(np.int64)
+    utc = from_ticks(rows, datetime, micros)
+    if is_none(tz):
+        _as_local(rows, utc)
+        return utc
+    return _as_zone(rows, _zoned(rows, utc, Constant(UTC)), tz)
+
+
+def _timestamp(rows: Rows, moment: Operand, /) -> Operand:
+    if not _is_in_utc():
+        return each(rows, datetime.timestamp, float, moment)
+    local = _as_local(rows, moment)
+    seconds = local // SECOND
+    return column(rows, seconds + (local - seconds * SECOND) / SECOND)
 
 
 def _as_zone(rows: Rows, moment: Operand, /, tz: Operand) -> Operand:
@@ -233,7 +270,7 @@ METHODS: dict[tuple[type, str], Kernel] = {
     **{(kind, name): kernel for kind in _DATED for name, kernel in _OF_DATES.items()},
     **{(kind, name): k for kind in (datetime, Aware) for name, k in _OF_DATETIMES.items()},
     **{(kind, name): kernel for kind in (*_DATED, time) for name, kernel in _OF_MOMENTS.items()},
-    (datetime, "timestamp"): lambda rows, moment, /: each(rows, datetime.timestamp, float, moment),
+    (datetime, "timestamp"): _timestamp,
     (Aware, "timestamp"): _seconds,
     (datetime, "astimezone"): _naive_as_zone,
     (Aware, "astimezone"): _as_zone,

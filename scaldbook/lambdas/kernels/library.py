@@ -9,7 +9,7 @@ import urllib.parse
 from collections.abc import Iterator
 from datetime import timezone
 from decimal import Decimal
-from types import MethodType, NoneType, UnionType
+from types import FunctionType, MethodType, NoneType, UnionType
 from typing import Any, get_args
 
 import numpy as np
@@ -24,12 +24,14 @@ from scaldbook.lambdas.kernels import (
     lookups,
     matches,
     maths,
+    missing,
     numbers,
     operators,
     patterns,
     records,
     reductions,
     splitting,
+    sums,
     text,
     truth,
 )
@@ -93,8 +95,8 @@ def _type(rows: Rows, value: Operand, /) -> Operand:
         raise unsupported(value)  # These kinds each stand for several types.
     if not isinstance(value, Column | matches.Matches):
         return Constant(python_type(value))
-    missing = mask_of(rows, truth.is_missing(rows, value))
-    return choose(missing, Constant(NoneType), Constant(python_type(value)))
+    is_absent = mask_of(rows, truth.is_missing(rows, value))
+    return choose(is_absent, Constant(NoneType), Constant(python_type(value)))
 
 
 def _isinstance(rows: Rows, value: Operand, classes: Operand, /) -> Operand:
@@ -106,8 +108,8 @@ def _isinstance(rows: Rows, value: Operand, classes: Operand, /) -> Operand:
     present, absent = issubclass(python_type(value), wanted), isinstance(None, wanted)
     if present == absent:
         return Constant(present)
-    missing = truth.is_missing(rows, value)
-    return missing if absent else truth.negation(rows, missing)
+    is_absent = truth.is_missing(rows, value)
+    return is_absent if absent else truth.negation(rows, is_absent)
 
 
 _TEXT_ROUTINES = (
@@ -123,6 +125,9 @@ FUNCTIONS: dict[Any, Kernel] = {
     **containers.FUNCTIONS,
     **copies.FUNCTIONS,
     **reductions.FUNCTIONS,
+    **sums.FUNCTIONS,
+    **missing.FUNCTIONS,
+    **lookups.FUNCTIONS,
     **{routine: mapped(routine, str, str) for routine in _TEXT_ROUTINES},
     **{routine: mapped(routine, str, *WHOLE) for routine in (chr, hex, bin, oct)},
     ord: mapped(ord, int, str),
@@ -153,6 +158,13 @@ METHODS: dict[tuple[type, str], Kernel] = {
     (bytes, "decode"): mapped(bytes.decode, str, bytes, str),
     (float, "is_integer"): mapped(float.is_integer, bool, float),
 }
+
+
+def kernel_of(function: Any) -> Kernel | None:
+    if isinstance(function, FunctionType) and function.__module__ == "pandas":
+        return missing.OF_PANDAS.get(function.__name__)  # By name, as pandas is slow to import.
+    return FUNCTIONS.get(function)
+
 
 ATTRIBUTES = calendars.ATTRIBUTES
 

@@ -1,21 +1,26 @@
 """`in`, and look-ups in captured sets, dicts and lists."""
 
+import bisect
 import operator
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from itertools import repeat
-from typing import Any
+from types import NoneType
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
+from scaldbook.lambdas.kernels import numbers
 from scaldbook.lambdas.kernels.base import (
     WHOLE,
     Kernel,
     array,
     column,
+    constant,
     is_none,
     series,
     unsupported,
@@ -48,14 +53,14 @@ from scaldbook.lambdas.vectors.operands import (
 )
 from scaldbook.lambdas.vectors.rows import Rows
 from scaldbook.values.codec import to_column, to_values
-from scaldbook.values.dtypes import OBJECT
+from scaldbook.values.dtypes import EXACT_IN_FLOAT, OBJECT
 
 _ALWAYS_IN_POLARS = 1000  # Keys. Polars hashes a table anew for each batch, so size matters.
 
 
 @dataclass(frozen=True)
 class _Keys:
-    """The place of each key; and the keys as a column, if they are all of one simple type."""
+    """The place of each key; and the keys as a column, if they are None or of one simple type."""
 
     places: dict[Any, int]
     column: pl.Series | None
@@ -66,7 +71,7 @@ class _Keys:
             places = {key: place for place, key in enumerate(keys)}
         except TypeError:
             raise UnsupportedError("searches among values that cannot be hashed") from None
-        if set(map(type, places)) not in ({str}, {int}, {date}):
+        if set(map(type, places)) - {NoneType} not in ({str}, {int}, {date}):
             return _Keys(places, None)
         keys = to_column(list(places))
         return _Keys(places, None if keys.dtype == OBJECT else keys)
@@ -181,4 +186,27 @@ def _field(rows: Rows, mapping: Operand, key: Operand, default: Operand | None) 
     return result
 
 
+def _bisect(side: Literal["left", "right"]) -> Kernel:
+    def kernel(rows: Rows, edges: Operand, number: Operand, /) -> Operand:
+        if edges.kind not in (list, tuple):
+            raise unsupported(edges)
+        table = rows.run.remember(_edges, constant(edges, list, tuple))
+        values = numbers.exact_floats(rows, number)
+        rows.trip(np.isnan(values))
+        return column(rows, table.searchsorted(values, side))
+
+    return kernel
+
+
+def _edges(table: Sequence[Any]) -> Any:
+    exact = all(type(x) is float or (type(x) is int and abs(x) <= EXACT_IN_FLOAT) for x in table)
+    if not exact or not all(map(operator.le, [-np.inf, *table], table)):
+        raise UnsupportedError("needs a sorted list of numbers")
+    return np.array(table, np.float64)
+
+
+FUNCTIONS: dict[Any, Kernel] = {
+    bisect.bisect_left: _bisect("left"),
+    bisect.bisect_right: _bisect("right"),
+}
 METHODS: dict[tuple[type, str], Kernel] = {(kind, "get"): get for kind in MAPPINGS}

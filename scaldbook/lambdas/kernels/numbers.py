@@ -115,6 +115,11 @@ def rounding(by: Callable[[Any], Any]) -> Callable[[Rows, Operand], Operand]:
 def round_to(rows: Rows, number: Operand, digits: Operand) -> Operand:
     if number.kind in WHOLE and isinstance(digits, Constant) and constant(digits, int) >= 0:
         return column(rows, array(rows, number, *WHOLE))
+    if number.kind is int and isinstance(digits, Constant) and digits.value >= -18:
+        values, unit = array(rows, number, int), 10**-digits.value
+        trip_beyond(rows, values, 2**63 - 1 - unit)
+        units, rest = np.divmod(values, unit)
+        return column(rows, (units + (rest + (units & 1) > unit // 2)) * unit)  # Half to even.
     if number.kind is float and isinstance(digits, Constant) and 0 <= constant(digits, int) <= 15:
         return column(rows, scaled(rows, floats(rows, number), digits.value) / 10.0**digits.value)
     series(rows, number, *REAL)

@@ -9,6 +9,7 @@ from typing import Any
 from scaldbook.lambdas.kernels.base import AlwaysRaisesError, unsupported
 from scaldbook.lambdas.kernels.containers import dict_of
 from scaldbook.lambdas.refusal import UnsupportedError
+from scaldbook.lambdas.signatures import signature_of
 from scaldbook.lambdas.vectors.columns import opened
 from scaldbook.lambdas.vectors.operands import Bundle, Constant, Operand
 from scaldbook.lambdas.vectors.rows import Rows
@@ -48,7 +49,7 @@ def _signature(cls: Any) -> inspect.Signature:
         plain &= all(base.__module__ != "builtins" for base in cls.__mro__[:-1])
     plain &= type(cls) is type and all(is_stored(cls, name) for name in names)
     if plain and _is_generated(maker):
-        parameters = list(inspect.signature(maker).parameters.values())[1:]
+        parameters = list(signature_of(maker).parameters.values())[1:]
         if {parameter.name for parameter in parameters} == set(names):
             return inspect.Signature(parameters)
     raise UnsupportedError(f"makes a {cls.__name__}, which runs code of its own when made")

@@ -1,8 +1,6 @@
-"""`len`, `sum`, `min`, `max`, `any`, `all`, `sorted` and distinct items."""
+"""`len`, `min`, `max`, `any`, `all`, `sorted` and distinct items."""
 
-import math
 import operator
-import sys
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -13,14 +11,11 @@ import polars as pl
 
 from scaldbook.lambdas.kernels import numbers, text
 from scaldbook.lambdas.kernels.base import (
-    REAL,
-    WHOLE,
     Kernel,
     apply,
-    array,
     column,
     constant,
-    each,
+    ints,
     is_none,
     series,
     unsupported,
@@ -33,7 +28,6 @@ from scaldbook.lambdas.vectors.merging import choose, merge
 from scaldbook.lambdas.vectors.operands import (
     FALSE,
     NONE,
-    ZERO,
     Absent,
     Bundle,
     Column,
@@ -77,46 +71,6 @@ def _quantifier(wanted: bool) -> Kernel:
     return kernel
 
 
-def _sum(rows: Rows, operand: Operand, /, start: Operand = ZERO) -> Operand:
-    items = items_of(rows, operand)
-    inner, flat = rows.inside(items), items.flat
-    if isinstance(flat, Absent) and start.kind in REAL:
-        inner.trip()
-        return choose(items.lengths == 0, start, flat)
-    cases = flat.cases if isinstance(flat, Mixed) else [(np.ones(items.total, bool), flat)]
-    if start.kind not in (int, float) or any(case.kind not in REAL for _, case in cases):
-        raise unsupported(flat, start)
-    rows.need(start)
-    floating = np.full(rows.count, start.kind is float)
-    whole = np.zeros(items.total, np.int64)
-    for mask, case in cases:
-        if case.kind is float:
-            floating |= items.counts(mask) > 0
-        else:
-            whole = np.where(mask, array(inner.where(mask), case, *WHOLE), whole)
-    if start.kind is float:
-        return _float_sum(rows, items, start)
-    total = numbers.arithmetic(rows, operator.add, start, _int_sum(rows, items, whole))
-    if all(case.kind in WHOLE for _, case in cases):
-        return total
-    return choose(floating, _float_sum(rows.where(floating), items, start), total)
-
-
-def _int_sum(rows: Rows, items: Items, values: Ints) -> Operand:
-    longest = int(items.lengths.max(initial=1)) or 1
-    numbers.trip_beyond(rows.inside(items), values, (2**63 - 1) // longest)
-    running = np.concatenate([[0], values.cumsum()])  # It may wrap around; differences hold.
-    return column(rows, running[items.starts + items.lengths] - running[items.starts])
-
-
-def _float_sum(rows: Rows, items: Items, start: Operand) -> Operand:
-    one_by_one = sys.version_info < (3, 12)  # Later versions carry the rounding errors along.
-    if one_by_one and items.flat.kind is float and start is ZERO:
-        values = np.broadcast_to(numbers.floats(rows.inside(items), items.flat), items.total)
-        return column(rows, np.bincount(items.owners, values, rows.count).astype(np.float64))
-    return each(rows, sum, float, items.of_kind(list), start)
-
-
 def _sort_keys(rows: Rows, key: Operand) -> list[pl.Series]:
     """Columns that Polars orders and tells apart as Python does the key. None and NaN trip."""
     if isinstance(key, Absent):
@@ -140,15 +94,8 @@ def _keyed(rows: Rows, items: Items, key: Operand) -> pl.DataFrame:
     return pl.DataFrame({str(place): each for place, each in enumerate(columns)})
 
 
-def _simple_lists(rows: Rows, items: Items) -> pl.Series | None:
-    """The items as a list column, if equal ones are alike. Polars' own list kernels then do."""
-    if not isinstance(items.flat, Column) or items.flat.kind not in (str, int):
-        return None
-    rows.inside(items).need(items.flat)
-    return write(items.of_kind(list), rows.count)
-
-
 def _order(keyed: pl.DataFrame, reverse: bool) -> Ints:
+    """One sort of all items. Polars' `list.sort` takes microseconds for each list."""
     descending = [False] + [reverse] * (keyed.width - 1)
     ordered = keyed.with_row_index().sort(keyed.columns, descending=descending, maintain_order=True)
     return ordered.to_series().to_numpy().astype(np.int64)
@@ -158,10 +105,7 @@ def _sorted(
     rows: Rows, operand: Operand, /, *, key: Operand = NONE, reverse: Operand = FALSE
 ) -> Operand:
     items = items_of(rows, operand, any_order=is_none(key))
-    descending = bool(constant(reverse, int))
-    if is_none(key) and (lists := _simple_lists(rows, items)) is not None:
-        return items_of(rows, Column(lists.list.sort(descending=descending)))
-    order = _order(_keyed(rows, items, key), descending)
+    order = _order(_keyed(rows, items, key), bool(constant(reverse, int)))
     return Items(list, items.lengths, items.flat.take(order))
 
 
@@ -179,7 +123,12 @@ def _extreme(largest: bool) -> Kernel:
         if parts := (first, *others) if others else parts_of(rows, first):
             return _best_of(rows, parts, key, largest)
         items = items_of(rows, first, any_order=is_none(key))
-        best = items.flat.take(_best_places(items, _keyed(rows, items, key), largest))
+        if is_none(key) and items.flat.kind is int:
+            best: Operand = column(
+                rows, _best(items, ints(rows.inside(items), items.flat), largest)
+            )
+        else:
+            best = items.flat.take(_best_places(items, _keyed(rows, items, key), largest))
         if default is not None:
             return choose(items.lengths > 0, best, default)
         rows.trip(items.lengths == 0)
@@ -214,21 +163,29 @@ def _are_floats(operand: Operand) -> TypeGuard[Column]:
     return isinstance(operand, Column) and operand.kind is float and not operand.has_nulls
 
 
+def _best(items: Items, numbers: Any, largest: bool) -> Any:
+    """Each row's best number, or zero."""
+    best, filled = np.zeros(len(items.lengths), numbers.dtype), items.lengths > 0
+    best[filled] = (np.fmax if largest else np.fmin).reduceat(numbers, items.starts[filled])
+    return best
+
+
 def _best_places(items: Items, keyed: pl.DataFrame, largest: bool) -> Ints:
     """Where the first of each row's best items is."""
     if not items.total:
         return items.starts
     if keyed.dtypes[1:] not in ([pl.Int64()], [pl.Float64()]):
         return _order(keyed, largest).take(items.starts, mode="clip")
-    keys, filled = keyed.to_series(1).fill_null(0).to_numpy(), items.lengths > 0
-    best = (np.fmax if largest else np.fmin).reduceat(keys, items.starts[filled])
-    hits = np.append(np.flatnonzero(keys == best.repeat(items.lengths[filled])), 0)
+    keys = keyed.to_series(1).fill_null(0).to_numpy()
+    hits = np.append(np.flatnonzero(keys == _best(items, keys, largest).repeat(items.lengths)), 0)
     return hits[hits[:-1].searchsorted(items.starts)]
 
 
 def distinct(rows: Rows, items: Items) -> Items:
     """The first of each row's equal items."""
-    if (lists := _simple_lists(rows, items)) is not None:
+    if isinstance(items.flat, Column) and items.flat.kind in (str, int):  # Equal ones are alike.
+        rows.inside(items).need(items.flat)
+        lists = write(items.of_kind(list), rows.count)
         return items_of(rows, Column(lists.list.unique(maintain_order=True))).of_kind(items.cls)
     return items.keep(to_mask(_keyed(rows, items, NONE).to_struct().is_first_distinct()))
 
@@ -243,18 +200,10 @@ def _next(rows: Rows, iterator: Operand, default: Operand | None = None, /) -> O
     return first if default is None else choose(items.lengths > 0, first, default)
 
 
-def _exact_sum(rows: Rows, operand: Operand, /) -> Operand:
-    items = items_of(rows, operand, any_order=True)
-    series(rows.inside(items), items.flat, *REAL)
-    return each(rows, math.fsum, float, items.of_kind(list))
-
-
 FUNCTIONS: dict[Any, Kernel] = {
     len: length,
     any: _quantifier(True),
     all: _quantifier(False),
-    sum: _sum,
-    math.fsum: _exact_sum,
     min: _extreme(largest=False),
     max: _extreme(largest=True),
     sorted: _sorted,

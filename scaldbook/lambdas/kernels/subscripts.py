@@ -101,6 +101,10 @@ def _substrings(
         case Constant(None | int() as a), Constant(None | int() as b) if (a or 0) >= 0 <= (b or 0):
             first, last = min(a or 0, _FAR), _FAR if b is None else min(b, _FAR)
             return Column(values.str.slice(int(first), max(last - first, 0)))
+        case Constant(int() as a), Constant(None):
+            return Column(values.str.tail(min(-a, _FAR)))
+        case Constant(None), Constant(int() as b):
+            return Column(values.str.head(max(b, -_FAR)))
     firsts, lengths = _span(rows, start, stop, 1, text.lengths_of(values))
     return Column(values.str.slice(pl.Series(firsts), pl.Series(lengths)))
 

@@ -33,7 +33,7 @@ from scaldbook.lambdas.vectors.operands import (
     Mixed,
     Operand,
 )
-from scaldbook.lambdas.vectors.rows import Rows
+from scaldbook.lambdas.vectors.rows import Rows, to_mask
 
 NO_LIMIT = Constant(-1)
 _SPACE = Constant(" ")
@@ -80,6 +80,22 @@ def _recase(case: str) -> Kernel:
         if disputed.any():
             return choose(disputed, in_python(case, str)(rows.where(disputed), text), result)
         return result
+
+    return kernel
+
+
+def _on_ascii(name: str, in_arrow: str, result: type) -> Kernel:
+    """For a method that Arrow has for ASCII. Other rows take Python's routine."""
+
+    def kernel(rows: Rows, text: Operand, /) -> Operand:
+        import pyarrow.compute as pc
+
+        strings = encoded(rows, text)
+        plain = Column(pl.Series(pc.call_function(f"ascii_{in_arrow}", [strings.arrow])))
+        foreign = to_mask(~pl.Series(pc.string_is_ascii(strings.arrow)))
+        if not foreign.any():
+            return plain
+        return choose(foreign, in_python(name, result)(rows.where(foreign), text), plain)
 
     return kernel
 
@@ -210,10 +226,10 @@ _METHODS: dict[str, Kernel] = {
         f"is{name}": _all_characters(getattr(str, f"is{name}"))
         for name in ("alnum", "alpha", "ascii", "decimal", "digit", "numeric", "printable", "space")
     },
-    **{name: in_python(name, bool) for name in ("islower", "isupper", "istitle", "isidentifier")},
-    **{
-        name: in_python(name, str)
-        for name in ("title", "capitalize", "casefold", "swapcase", "center", "expandtabs")
-    },
+    **{f"is{c}": _on_ascii(f"is{c}", f"is_{c}", bool) for c in ("lower", "upper", "title")},
+    **{name: _on_ascii(name, name, str) for name in ("title", "capitalize", "swapcase")},
+    "casefold": _on_ascii("casefold", "lower", str),
+    "isidentifier": in_python("isidentifier", bool),
+    **{name: in_python(name, str) for name in ("center", "expandtabs")},
 }
 METHODS: dict[tuple[type, str], Kernel] = {(str, name): k for name, k in _METHODS.items()}

@@ -1,0 +1,66 @@
+"""What later versions of Python add. Each program says whether its `fn` compiles."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.lambdas.checks import refusal
+
+GENERIC = """
+def fn[T: int](x: T) -> T:
+    return x + 1
+"""
+NESTED_QUOTES = """
+fn = lambda x: f"{f"{x:{"0"}3}"!r:>{8}}|{x = }|{x:}"
+"""
+SHADOWED = """
+n = 7
+fn = lambda x: ([n for n in range(x)], n, [x for x in range(x)], x)
+"""
+DEFERRED_ANNOTATIONS = """
+from dataclasses import dataclass
+
+@dataclass
+class Box:
+    size: NotYetDefined
+
+def fn(x: NotYetDefined) -> Box:
+    def inner(y: Missing = 2) -> Missing:
+        return x * y
+    return Box(inner()).size
+"""
+PLACEHOLDER = """
+from functools import Placeholder, partial
+fn = partial(lambda a, b, c=0: (b, c, a), Placeholder, 2)
+"""
+TEMPLATE = """
+fn = lambda x: t"{x}".values
+"""
+
+
+@pytest.mark.parametrize(
+    ("since", "program", "compiles"),
+    [
+        ((3, 11), SHADOWED, True),
+        ((3, 12), GENERIC, True),
+        ((3, 12), NESTED_QUOTES, True),
+        ((3, 14), DEFERRED_ANNOTATIONS, True),
+        ((3, 14), PLACEHOLDER, True),
+        ((3, 14), TEMPLATE, False),
+    ],
+    ids=["shadowed", "generic", "quotes", "annotations", "placeholder", "template"],
+)
+def test_new_forms(since, program, compiles, tmp_path):
+    if sys.version_info < since:
+        pytest.skip("this Python does not have the form")
+    (path := tmp_path / "program.py").write_text(program)
+    exec(compile(program, path, "exec"), scope := {"__name__": "__main__"})
+    assert (refusal(scope["fn"], [0, 3]) is None) == compiles
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="Python keeps no source of what is typed")
+def test_a_function_typed_at_the_prompt_has_its_source():
+    typed = "from scaldbook.lambdas.function import capture\nprint(capture(lambda x: x + 1).text)\n"
+    shown = subprocess.check_output([sys.executable, "-iq"], input=typed, text=True)
+    assert shown == "lambda x: x + 1\n"
