@@ -1,6 +1,7 @@
 """Names for work, made from its content."""
 
 import dataclasses
+import functools
 import hashlib
 from collections.abc import Callable, Iterator
 from operator import attrgetter
@@ -8,6 +9,8 @@ from typing import Any
 
 from scaldbook.lambdas.function import Function
 from scaldbook.plan.origin import Origin
+
+_PLAIN = str, type(None), int, float
 
 
 def digest(*parts: object) -> str:
@@ -21,17 +24,21 @@ def digest_by(token_of: Callable[[Any], str], *parts: object) -> str:
 
 def content_of(instance: object) -> tuple[object, ...]:
     """A dataclass's type and the arguments that it was made from."""
-    assert dataclasses.is_dataclass(instance)
-    given = (getattr(instance, field.name) for field in dataclasses.fields(instance) if field.init)
-    return type(instance).__name__, *given
+    kind: type = type(instance)
+    return kind.__name__, *[getattr(instance, name) for name in _arguments(kind)]
+
+
+@functools.lru_cache
+def _arguments(kind: type) -> tuple[str, ...]:
+    return tuple(field.name for field in dataclasses.fields(kind) if field.init)
 
 
 def _content(value: object, token_of: Callable[[Any], str]) -> object:
     """Where a step was typed is no part of its content."""
-    if value is None or isinstance(value, str | int | float):
+    if isinstance(value, _PLAIN):
         return value
     if isinstance(value, tuple):
-        return tuple([_content(each, token_of) for each in value])
+        return tuple([each if type(each) is str else _content(each, token_of) for each in value])
     if isinstance(value, Origin):
         return None
     if hasattr(value, "token"):

@@ -3,16 +3,15 @@
 Filters are taken to be independent, and a join's keys to come from the side that has fewer.
 """
 
-import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
-from scaldbook.formats.base import Condition, Source, Spread, listed_size
+from scaldbook.formats.base import Condition, Source, Spread, listed_once, listed_size
 from scaldbook.formats.pruning import reading_like
 from scaldbook.plan.fields import Fields
 from scaldbook.plan.nodes import (
@@ -45,7 +44,6 @@ class Table:
 
     rows: float
     source: Source | None = None
-    spreads: dict[str, Spread] = dataclasses.field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -57,12 +55,11 @@ class Column:
 
     most_values: float = math.inf
 
-    @property
+    @cached_property
     def spread(self) -> Spread:
-        known, source = self.table.spreads, self.table.source
-        if self.field not in known:
-            known[self.field] = source.spread(self.field) if source else Spread()
-        return known[self.field]
+        if (source := self.table.source) is None:
+            return Spread()
+        return listed_once(("spread", source.token, self.field), partial(source.spread, self.field))
 
     @cached_property
     def known_values(self) -> float | None:
@@ -109,7 +106,7 @@ class Estimates:
 def _estimate(node: Node, inputs: Sequence[Estimate]) -> Estimate:
     match node:
         case Read(source=source):
-            if (rows := source.row_count()) is None:
+            if (rows := listed_once(("rows", source.token), source.row_count)) is None:
                 rows = listed_size(source) // (_VALUE_BYTES * max(1, len(source.fields)))
             return Estimate.of(rows, node.fields, source)
         case PerRow():
