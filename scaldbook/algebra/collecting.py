@@ -130,13 +130,6 @@ def _each_sorted(lists: pl.Series) -> pl.Series:
     return dtypes.list_of(items.gather(runs.sorted_within(items.to_numpy(), owners)), lengths)
 
 
-def _floats(numbers: pl.Series) -> pl.Series:
-    if numbers.dtype != dtypes.NUMBER:
-        return numbers.cast(pl.Float64)
-    ints, floats = dtypes.parts_of(numbers)
-    return floats.fill_null(ints.cast(pl.Float64))
-
-
 @dataclass(frozen=True)
 class Interpolated(Presenter):
     q: float
@@ -151,7 +144,8 @@ class Interpolated(Presenter):
         if not dtype.is_numeric() and dtype != dtypes.NUMBER:
             return None
         place = (sizes - 1) * self.q
-        low, high = (_floats(at(end.cast(pl.Int64))) for end in (place.floor(), place.ceil()))
+        ends = place.floor(), place.ceil()
+        low, high = (dtypes.rounded_floats(at(end.cast(pl.Int64))) for end in ends)
         return low.zip_with(low == high, low + (high - low) * (place - place.floor()))
 
     def value(self, *states: Any) -> Any:

@@ -1,7 +1,7 @@
 """Counts, sums, means and deviations."""
 
+import decimal
 import inspect
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -14,8 +14,11 @@ import polars as pl
 
 from scaldbook.algebra.monoid import Combiner, Monoid, Presenter, Reducer
 from scaldbook.algebra.sketches import base as sketches
+from scaldbook.algebra.sketches.floats import as_float
 from scaldbook.values import dtypes
 from scaldbook.values.dtypes import Shape
+
+_DECIMAL_DIGITS = 38
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,7 @@ class Total(Reducer):
             summed = pl.struct(place.alias(name) for name, place in exact.items())
         elif dtype == pl.Boolean:
             summed = values.sum().cast(pl.Int64)
-        elif dtype == pl.Float64 or (dtype == pl.Int64 and _cannot_overflow(column)):
+        elif dtype == pl.Float64 or _adds_exactly(column):
             summed = values.sum()
         else:
             return None
@@ -88,7 +91,7 @@ class Total(Reducer):
 
     def _mixed(self, values: pl.Expr, column: pl.Series) -> pl.Expr | None:
         """As in Python, a sum is an int until it meets a float."""
-        if not _cannot_overflow(dtypes.parts_of(column)[0]):
+        if not _adds_exactly(dtypes.parts_of(column)[0]):
             return None
         ints, floats = values.struct.field(dtypes.INT), values.struct.field(dtypes.FLOAT)
         number = pl.struct(
@@ -107,11 +110,18 @@ class Total(Reducer):
         return column if column.dtype.is_numeric() else None
 
 
-def _cannot_overflow(ints: pl.Series) -> bool:
-    low, high = ints.min() or 0, ints.max() or 0
+def _adds_exactly(column: pl.Series) -> bool:
+    """Whether it holds ints, durations or decimals, of which no sum could overflow or round."""
+    if column.dtype.is_decimal():
+        limit = 10 ** min(decimal.getcontext().prec, _DECIMAL_DIGITS)
+    elif column.dtype in (pl.Int64, pl.Duration("us")):
+        limit = 2**63
+    else:
+        return False
+    low, high = column.to_physical().min() or 0, column.to_physical().max() or 0
     assert isinstance(low, int)
     assert isinstance(high, int)
-    return max(-low, high) * len(ints) < 2**63
+    return bool(max(-low, high) * len(column) < limit)
 
 
 def total(values: Iterable[Any]) -> Any:
@@ -165,10 +175,8 @@ def _adds_its_own_way(cls: type) -> bool:
 class Ratio(Presenter):
     def column(self, *states: pl.Series) -> pl.Series | None:
         sums, counts = states
-        if sums.dtype == dtypes.NUMBER:
-            ints, floats = dtypes.parts_of(sums)
-            sums = floats.fill_null(ints.cast(pl.Float64))
-        return sums.cast(pl.Float64) / counts if sums.dtype in (pl.Int64, pl.Float64) else None
+        is_plain = sums.dtype in (pl.Int64, pl.Float64, dtypes.NUMBER)
+        return dtypes.rounded_floats(sums) / counts if is_plain else None
 
     def value(self, *states: Any) -> Any:
         summed, count = states
@@ -186,8 +194,7 @@ class Moments(Reducer):
         return _moments(count, floats.mean(), floats.var(ddof=0) * count)
 
     def reduce(self, values: Iterator[Any]) -> Any:
-        # `ldexp` takes any real number as a float and, unlike `float`, refuses text.
-        return MergeMoments().reduce((1, x, x - x) for x in (math.ldexp(v, 0) for v in values))
+        return MergeMoments().reduce((1, x, x - x) for x in map(as_float, values))
 
 
 @dataclass(frozen=True)

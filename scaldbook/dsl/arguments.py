@@ -10,6 +10,7 @@ from scaldbook.credentials import redacted
 from scaldbook.dsl import conditions
 from scaldbook.errors import PlanError
 from scaldbook.lambdas.function import Function, capture
+from scaldbook.lambdas.signatures import signature_of
 from scaldbook.plan.fields import Fields, require
 from scaldbook.plan.nodes import Order
 from scaldbook.plan.origin import Origin
@@ -91,7 +92,7 @@ def _signature(fn: Fn) -> inspect.Signature | None:
         hint = "Write a lambda whose parameters are fields, as in lambda price: price > 3."
         raise PlanError(f"Expected a function, but got {shown(fn)}. {hint}")
     try:
-        return inspect.signature(fn)
+        return signature_of(fn)
     except (TypeError, ValueError):
         return None
 

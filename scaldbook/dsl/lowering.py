@@ -1,6 +1,5 @@
 """The per-row verbs whose arguments take more than a line to turn into steps."""
 
-import inspect
 from collections.abc import Mapping, Sequence
 from types import FunctionType
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from scaldbook.dsl import arguments
 from scaldbook.dsl.arguments import Fn, names, origin, our_call
 from scaldbook.errors import PlanError
+from scaldbook.lambdas.signatures import signature_of
 from scaldbook.plan.fields import VALUE, Fields, distinct, require
 from scaldbook.plan.origin import Origin
 from scaldbook.plan.steps import Call, FlatMap, Map, Select, Step
@@ -45,7 +45,7 @@ def _refuse_chained(verb: str, fields: Fields, outputs: Mapping[str, Fn]) -> Non
 
 def insert(fields: Fields, values: Mapping[str, object]) -> Map:
     for name, value in values.items():
-        reads = inspect.signature(value).parameters if isinstance(value, FunctionType) else {}
+        reads = signature_of(value).parameters if isinstance(value, FunctionType) else {}
         if reads and reads.keys() <= set(fields):
             raise PlanError(f"`insert` takes constants. To compute a field, use map({name}=...).")
     shown = {name: arguments.Verbatim(arguments.shown(value)) for name, value in values.items()}
@@ -96,7 +96,7 @@ def typed(fields: Fields, given: Sequence[Any]) -> list[Step]:
 
 def _constructor(cls: type, fields: Fields) -> Call:
     """Each parameter takes the field of its name. One with no such field keeps its default."""
-    parameters = inspect.signature(cls).parameters.values()
+    parameters = signature_of(cls).parameters.values()
     used = [each for each in parameters if each.name in fields or each.default is each.empty]
     inputs = tuple(each.name for each in used)
     in_place = used == list(parameters)[: len(used)]

@@ -75,3 +75,9 @@ def record_fields(cls: type) -> tuple[str, ...]:
     if dataclasses.is_dataclass(cls):
         return tuple(field.name for field in dataclasses.fields(cls))
     return ()
+
+
+def is_generated(method: object) -> bool:
+    """Whether `dataclass` or `namedtuple` wrote the method, rather than the user."""
+    code = getattr(method, "__code__", None)
+    return code is not None and code.co_filename == "<string>"

@@ -190,6 +190,13 @@ def exact_floats(column: pl.Series) -> pl.Series | None:
     """A `NUMBER` column as floats, unless that would round an int or it is another column."""
     if column.dtype != NUMBER:
         return None
-    ints, floats = parts_of(column)
-    exact = ints.is_between(-EXACT_IN_FLOAT, EXACT_IN_FLOAT).all()
-    return floats.fill_null(ints.cast(pl.Float64)) if exact else None
+    exact = parts_of(column)[0].is_between(-EXACT_IN_FLOAT, EXACT_IN_FLOAT).all()
+    return rounded_floats(column) if exact else None
+
+
+def rounded_floats(numbers: pl.Series) -> pl.Series:
+    """A column of plain numbers, or a `NUMBER` column, as floats."""
+    if numbers.dtype != NUMBER:
+        return numbers.cast(pl.Float64)
+    ints, floats = parts_of(numbers)
+    return floats.fill_null(ints.cast(pl.Float64))

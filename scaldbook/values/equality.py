@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from scaldbook.values import dtypes
+from scaldbook.values import classes, dtypes
 from scaldbook.values.codec import to_column, to_values
 from scaldbook.values.dtypes import Shape
 from scaldbook.values.merge import concat_columns
@@ -33,8 +33,7 @@ def compares_by_fields(cls: type) -> bool:
         return cls.__eq__ is tuple.__eq__
     if not dataclasses.is_dataclass(cls):
         return False
-    code = getattr(vars(cls).get("__eq__"), "__code__", None)
-    generated = code is not None and code.co_filename == "<string>"
+    generated = classes.is_generated(vars(cls).get("__eq__"))
     return generated and all(field.compare for field in dataclasses.fields(cls))
 
 

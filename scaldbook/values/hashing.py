@@ -48,8 +48,7 @@ def _present_hashes(column: pl.Series) -> Hashes:
         case Shape.SCALAR:
             return _scalar_hashes(column)
         case Shape.NUMBER:
-            ints, floats = dtypes.parts_of(column)
-            return _scalar_hashes(floats.fill_null(ints.cast(pl.Float64)))
+            return _scalar_hashes(dtypes.rounded_floats(column))
         case Shape.LIST:
             items, lengths = dtypes.items_of(column)
             sums = np.concatenate([np.zeros(1, np.uint64), _hashes(items).cumsum()])

@@ -85,7 +85,10 @@ def test_group_all_of_nothing_gives_one_row():
         ([{"a": 1}, {"a": 2, "b": [3]}], {"a": 3, "b": [3]}),
         ([Counter("ab"), Counter("b")], Counter("abb")),
         ([Decimal("0.1")] * 3, Decimal("0.3")),
+        ([Decimal("1.50"), None, Decimal("-1.50")], Decimal("0.00")),
+        ([Decimal(10**28), Decimal(1)], Decimal(10**28) + Decimal(1)),
         ([timedelta(1), timedelta(2)], timedelta(3)),
+        ([timedelta(10**8)] * 2, timedelta(2 * 10**8)),
         ([np.array([1, 2]), np.array([3, 4])], np.array([4, 6])),
     ],
 )

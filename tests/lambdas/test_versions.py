@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+import scaldbook as sb
 from tests.lambdas.checks import refusal
 
 GENERIC = """
@@ -56,7 +57,8 @@ def test_new_forms(since, program, compiles, tmp_path):
         pytest.skip("this Python does not have the form")
     (path := tmp_path / "program.py").write_text(program)
     exec(compile(program, path, "exec"), scope := {"__name__": "__main__"})
-    assert (refusal(scope["fn"], [0, 3]) is None) == compiles
+    assert (refusal(fn := scope["fn"], [0, 3]) is None) == compiles
+    assert sb.TypedPipe.of([3]).map(fn).collect() == [fn(3)]
 
 
 @pytest.mark.skipif(sys.version_info < (3, 14), reason="Python keeps no source of what is typed")

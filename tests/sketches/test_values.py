@@ -135,6 +135,13 @@ def test_equal_values_count_as_one_whatever_their_batch_holds():
     assert counted.collect() == [(4, [(1, 6), (2.5, 2)])]
 
 
+def test_a_decayed_sum_knows_its_latest_time_exactly():
+    times = [datetime(2024, 1, 1) + n * timedelta(seconds=7.654321) for n in range(30)]
+    groups = sb.Rows([(1, time) for time in times], ["n", "time"]).group_by("time")
+    sums = groups.aggregate(sum=sb.ToSketch(["n", "time"], sb.Decayed(half_life=1)))
+    assert [total.at(time) for time, total in sums.collect()] == [1.0] * 30
+
+
 def test_no_rows():
     measures = {
         "distinct": sb.ApproxDistinct("n"),

@@ -52,7 +52,8 @@ class _Fading(Floats):
         if dtypes.shape_of(column.dtype) is Shape.TUPLE and len(column.struct.fields) == 2:
             amounts, times = dtypes.parts_of(column)
             if times.dtype in (pl.Date, pl.Datetime):
-                times = times.dt.epoch("us") / 1e6
+                micros = times.dt.epoch("us").to_numpy()  # Polars would multiply by a reciprocal.
+                times = pl.Series(micros / 1e6, nan_to_null=True)
             present = amounts.is_not_null() & times.is_not_null()
             left, right = as_floats(amounts.filter(present)), as_floats(times.filter(present))
             if left is not None and right is not None and np.isfinite(right).all():

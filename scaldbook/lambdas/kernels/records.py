@@ -2,7 +2,6 @@
 
 import dataclasses
 import inspect
-from collections.abc import Callable
 from types import MemberDescriptorType
 from typing import Any
 
@@ -33,10 +32,6 @@ def is_stored(cls: type, name: str) -> bool:
     return plain or not hasattr(descriptor, "__get__")
 
 
-def _is_generated(method: Callable[..., Any]) -> bool:
-    return hasattr(method, "__code__") and method.__code__.co_filename == "<string>"
-
-
 def _signature(cls: Any) -> inspect.Signature:
     """The parameters of a class whose construction only stores them."""
     names = classes.record_fields(cls)
@@ -48,7 +43,7 @@ def _signature(cls: Any) -> inspect.Signature:
         plain &= cls.__dataclass_params__.frozen or cls.__setattr__ is object.__setattr__
         plain &= all(base.__module__ != "builtins" for base in cls.__mro__[:-1])
     plain &= type(cls) is type and all(is_stored(cls, name) for name in names)
-    if plain and _is_generated(maker):
+    if plain and classes.is_generated(maker):
         parameters = list(signature_of(maker).parameters.values())[1:]
         if {parameter.name for parameter in parameters} == set(names):
             return inspect.Signature(parameters)
