@@ -170,7 +170,8 @@ class Database:
             for class_id, cls in classes.registered().items():
                 if class_id.encode() in data:
                     self.run("REPLACE INTO classes VALUES (?, ?)", class_id, cls.__qualname__)
-        [(number,)] = self.run("INSERT INTO frames (arrow) VALUES (?) RETURNING id", data)
+        self.run("INSERT INTO frames (arrow) VALUES (?)", data)
+        [(number,)] = self.run("SELECT last_insert_rowid()")  # RETURNING needs SQLite 3.35.
         return number, len(data)
 
     def load(self, number: int) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from functools import partial
 
 import polars as pl
 
-from scaldbook.engine.blocks import lean
+from scaldbook.engine.blocks import blocks, lean
 from scaldbook.engine.context import Tally
 from scaldbook.formats.base import Source, Split
 from scaldbook.formats.feed import Chunk
@@ -28,6 +28,7 @@ from scaldbook.runners.streams.trap_limits import TrapLimits
 from scaldbook.runners.streams.unions import KeptTypes
 
 RECENT_ROWS = 1000
+_POSTED_BYTES = 2**27  # SQLite takes no value of over 1 GB.
 
 Advance = Callable[[int], int | None]
 """Gives the time up to which the window of that number is to close."""
@@ -148,7 +149,8 @@ class Batches:
             case State() as state:
                 work.fill(piece.gives, state.take(self._memories[state], frame))
             case Store() | Write() as sink if sink in self._outlets:
-                self._outlets[sink].post(frame)
+                for block in blocks([frame], _POSTED_BYTES):
+                    self._outlets[sink].post(block)
             case Store(sums=sums):
                 sums.add(self._sums, frame)
             case None:

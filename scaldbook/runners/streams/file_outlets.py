@@ -21,6 +21,7 @@ from scaldbook.formats.manifest import Manifest
 from scaldbook.formats.output import check_same_fields
 from scaldbook.formats.staging import flush
 from scaldbook.formats.store.database import Database
+from scaldbook.formats.text import LineFormat
 from scaldbook.formats.text_sink import TextFormat
 from scaldbook.plan.fields import Fields
 from scaldbook.plan.nodes import Write
@@ -61,13 +62,16 @@ class _FilesOutlet(RowsOutlet):
         self.checkpoint.commit()
 
     def _offer(self, rows: pl.DataFrame) -> None:
-        """Writes them for nothing. In a binary format, one row speaks for a flat column's type."""
-        if not isinstance(self._sink.format, TextFormat):
-            rows = rows if any(dtype.is_nested() for dtype in rows.dtypes) else rows.head(1)
+        """A trial write, of one row if that speaks for them all."""
+        format = self._sink.format
+        is_narrow = isinstance(format, LineFormat) or (
+            isinstance(format, TextFormat) and format.encoding != "utf-8"
+        )
+        if not is_narrow and not any(it.is_nested() or it == pl.Binary for it in rows.dtypes):
+            rows = rows.head(1)
         with reporting(self.name), self._scratch() as scratch:
             self._check_fields(fields := tuple(rows.columns))
-            trial = iter([select(rows, self._kept(fields))])
-            self._sink.format.write_part(scratch / "trial", trial, None)
+            format.write_part(scratch / "trial", iter([select(rows, self._kept(fields))]), None)
 
     def _deliver(self, waiting: Sequence[tuple[int, int, str]]) -> None:
         frames = (self.checkpoint.load(frame) for _, frame, _ in waiting)
