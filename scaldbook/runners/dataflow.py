@@ -10,15 +10,14 @@ from itertools import accumulate
 import polars as pl
 
 from scaldbook.engine import aggregate, endings, groups, key_types, rows, sample, sort
-from scaldbook.engine.context import Batches, Context, Operation
+from scaldbook.engine.context import Operation
 from scaldbook.formats.base import listed_size
 from scaldbook.plan import nodes
-from scaldbook.plan.fields import Fields
 from scaldbook.plan.nodes import Node
 from scaldbook.plan.products import Products
 from scaldbook.runners.backend import Finished
 from scaldbook.runners.grouping import by_key
-from scaldbook.runners.held import Held
+from scaldbook.runners.held import Held, picked
 from scaldbook.runners.joining import Joining
 from scaldbook.runners.lanes import Lane, Lanes, held, in_runs
 from scaldbook.runners.meeting import met
@@ -27,7 +26,6 @@ from scaldbook.runners.products import Multiplying
 from scaldbook.runners.sorting import by_range
 from scaldbook.runners.stages import Stages
 from scaldbook.runners.waves import Waves, pieces_of
-from scaldbook.values.frames import pick
 from scaldbook.values.merge import concat_frames
 
 _MOST_OPERATIONS = 32  # Operations nest as generators, and Python's stack is short.
@@ -56,7 +54,7 @@ class Dataflow(Waves):
             case nodes.Union():
                 if node.meeting:
                     inputs = met(self, node, node.meeting, inputs)
-                aligned = partial(_aligned, node.fields)
+                aligned = partial(picked, node.fields)
                 return [lane.then(aligned) for lanes in inputs for lane in lanes]
             case nodes.Aggregate():
                 lanes, shrink = inputs[0], None
@@ -186,7 +184,3 @@ class Dataflow(Waves):
 
 def _then(lanes: Lanes, node: Node, operation: Operation) -> Lanes:
     return [lane.then(operation, node.origin.verb) for lane in lanes]
-
-
-def _aligned(fields: Fields, batches: Batches, context: Context) -> Batches:
-    return (pick(batch, fields) for batch in batches)

@@ -11,6 +11,7 @@ from scaldbook.plan.nodes import Sort
 from scaldbook.runners.lanes import Lanes, held, total_size
 from scaldbook.runners.waves import Scatter, Waves, pieces_of
 
+_WORTH_A_SHUFFLE = 2**20
 _MOST_SAMPLES = 2**15
 _SAMPLES_FOR_A_LANE = range(8, 200)
 
@@ -21,7 +22,7 @@ def by_range(waves: Waves, node: Sort, lanes: Lanes) -> Lanes:
         return lanes
     lanes, samples = _sampled(waves, node, lanes)
     size = total_size(lanes)
-    if waves.fits(lanes) and (len(lanes) == 1 or waves.task_count(size) == 1):
+    if waves.fits(lanes) and (len(lanes) == 1 or size < _WORTH_A_SHUFFLE):
         return [held(lanes)]
     count = waves.fan_out(waves.task_count(size), len(lanes), size)
     [buckets] = waves.scatter([_ranged(node, lanes, samples, count)])
