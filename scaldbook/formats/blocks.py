@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -14,6 +14,7 @@ from scaldbook.errors import ReadError
 from scaldbook.formats import compression
 from scaldbook.formats.lines import LF, Lines, RecordError, undecodable
 from scaldbook.formats.paths import File
+from scaldbook.values.memory import reuse_freed_memory
 
 Block = TypeVar("Block", bound=Lines)
 
@@ -85,9 +86,7 @@ class TextFile:
 
     def _stretch(self, start: int, stop: int, size: int) -> Iterator[bytes]:
         if stop - start > BLOCK_BYTES:
-            # Once glibc has freed a buffer this large, it reuses a block's memory for the next
-            # one. Until then each block faults its pages in afresh, which doubles a read's cost.
-            np.empty(3 * BLOCK_BYTES, np.uint8)
+            reuse_freed_memory()
         with self.file.open() as stream:
             while start < stop:
                 end = stop
@@ -100,7 +99,10 @@ class TextFile:
 
     def _stream(self, size: int) -> Iterator[bytes]:
         with compression.open_to_read(self.file) as stream, ThreadPoolExecutor(1) as helper:
-            read = partial(stream.read, size)
+
+            def read() -> bytes:  # A piece that ends with a line is searched just once.
+                return stream.read(size) + stream.readline(min(size, _PEEK_BYTES))
+
             chunks = _ahead(read, helper) if size == BLOCK_BYTES else iter(read, b"")
             if self.encoding == "utf-8":
                 yield from chunks

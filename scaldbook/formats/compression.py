@@ -1,6 +1,7 @@
 """Compressed text files, which are known by their extension."""
 
 import contextlib
+import io
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,7 +25,7 @@ def open_to_read(file: File) -> Iterator[BinaryIO]:
         if codec := codec_of(file.path):
             import pyarrow as pa
 
-            yield cast(BinaryIO, pa.CompressedInputStream(stream, codec))
+            yield cast(BinaryIO, io.BufferedReader(pa.CompressedInputStream(stream, codec)))
         else:
             yield stream
 

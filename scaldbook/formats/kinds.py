@@ -60,14 +60,22 @@ def _trimmed(text: pl.Series) -> pl.Series:
 
 def fitting(kinds: Iterable[Kind], text: pl.Series) -> tuple[Kind, ...]:
     """The kinds that fit all of the text. Its first value rules most of them out."""
-    values = _trimmed(text).drop_nulls()
+    values = text.str.strip_chars(_BLANKS)
+    values = values.filter(values != "")
     if values.is_empty():
         return tuple(kinds)
     first = values[0]
-    are_digits = first[-1].isdigit() and values.str.contains(f"^{_SMALL_INT}$").all()
+
+    def all_are(pattern: str) -> bool:
+        return bool(re.fullmatch(pattern, first)) and values.str.contains(f"^{pattern}$").all()
+
+    are_digits = all_are(_SMALL_INT)
+    have_points = not are_digits and all_are(rf"{_SMALL_INT}(?:\.[0-9]+)?")
 
     def fits(kind: Kind) -> bool:
         if are_digits and (kind.type in (int, float) or kind == LISTS):
+            return True
+        if have_points and kind.type is float and kind.convention == ".":
             return True
         return bool(re.fullmatch(kind.pattern, first)) and kind.read(values) is not None
 

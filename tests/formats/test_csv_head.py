@@ -97,3 +97,15 @@ def test_a_first_row_past_the_limit_is_reported_at_its_own_line(save, monkeypatc
     monkeypatch.setattr(head, "LONGEST_RECORD", 2**14)
     with pytest.raises(ReadError, match="line 2: The row is longer"):
         read(Csv(save("a,b\n1," + "x" * 2**15)))
+
+
+def test_spaces_after_separators_but_not_before_quotes(save):
+    path = save('n, who, note\n1, Zoë,"first, urgent"\n2, Bob, none\n')
+    assert read(Csv(path)) == [(1, "Zoë", "first, urgent"), (2, "Bob", "none")]
+
+
+def test_another_separator_is_not_taken_for_one_column(save):
+    path = save("a,b\nx,y\n")
+    with pytest.raises(ReadError, match="separator=','"):
+        read(Csv(path, separator="\t"))
+    assert read(Csv(path, separator="\t", header=True)) == [("x,y",)]

@@ -7,6 +7,7 @@ import pytest
 import scaldbook as sb
 from scaldbook.formats import bundles
 from scaldbook.formats.csv import head
+from scaldbook.formats.csv.options import Options
 
 ROWS = "".join(f"s{n},{n},{n / 2}\n" for n in range(40))
 SPELLINGS = [
@@ -91,3 +92,19 @@ def test_an_error_has_its_whole_row(tmp_path):
 def test_a_field_that_the_job_drops_still_settles_a_doubt(tmp_path):
     (tmp_path / "a.csv").write_text("start,end\n01/02/2024,25/02/2024\n")
     assert str(sb.Csv(tmp_path / "a.csv").project("start").collect()[0][0]) == "2024-02-01"
+
+
+def test_a_plain_header_gives_what_a_full_look_would():
+    pick, plain = random.Random(0), 0
+    for _ in range(300):
+        mark, end = pick.choice(",;\t|"), pick.choice(["\n", "\r\n"])
+        odd = ["", " ", "(kg)", "Total", '"q"', "a,b", "a;b", "\r", "\n", " 5", "2024"]
+        rows = [["id", "n", "x"]] + [["u", "7", "1.5"] for _ in range(pick.choice([1, 2, 5, 40]))]
+        for _ in range(pick.randrange(3)):
+            pick.choice(rows[:6])[pick.randrange(3)] = pick.choice(odd)
+        data = (end.join(map(mark.join, rows)) + pick.choice([end, "", end + "z"])).encode()
+        if found := head._plain_head(data, 3, True, Options()):
+            full = head._Head(data, 3, True, Options())
+            assert found == full.find_header(full.layout()), data
+            plain += 1
+    assert plain > 50

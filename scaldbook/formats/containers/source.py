@@ -6,40 +6,25 @@ from dataclasses import dataclass
 import polars as pl
 
 from scaldbook.errors import ReadError
-from scaldbook.formats.base import Reject, Request, RereadError, Sample, Split
+from scaldbook.formats.base import Reject, Request, Sample, Split
 from scaldbook.formats.containers.header import Header, decoding, header_of, stretches
-from scaldbook.formats.files import FileSource, Input, Span, some_of
+from scaldbook.formats.described import DescribedSource
+from scaldbook.formats.files import Input, Span
 from scaldbook.formats.frames import filled
-from scaldbook.formats.paths import File, each_file
+from scaldbook.formats.paths import File
 from scaldbook.values.merge import concat_frames
 
 _GROWTH = 2  # How much larger than its file a table usually is.
 _SEARCHED_BYTES = 2**20  # How far a sample looks for the start of a block.
 
 
-class ContainerSource(FileSource):
-    """Files line up by name, and a field that one lacks is None."""
-
+class ContainerSource(DescribedSource):
     def __init__(self, input: Input, kind: type[Header]) -> None:
         self._kind = kind
         super().__init__(input, kind.__name__)
 
-    def _names(self, files: Sequence[File]) -> dict[str, File]:
-        names = each_file(lambda file: header_of(self._kind, file).fields, files)
-        return {name: file for file, own in zip(files, names, strict=True) for name in own}
-
-    def _open(self, files: Sequence[File]) -> tuple[str, ...]:
-        return tuple(self._names(some_of(files)))
-
-    def _prepare(self, files: Sequence[File], fields: Sequence[str]) -> None:
-        found = self._names(files)
-        if new := [name for name in found if name not in self.own_fields]:
-            path = found[new[0]].path
-            note = f"{path}: `{new[0]}` is a field that {self.label} did not show at first."
-            raise RereadError(self.token, self._with_fields(new), note)
-
-    def _prepare_sample(self, files: Sequence[File]) -> None:
-        """A sample opens only its own files."""
+    def _fields_in(self, file: File) -> Sequence[str]:
+        return header_of(self._kind, file).fields
 
     def _size(self, file: File) -> int:
         return _GROWTH * file.size

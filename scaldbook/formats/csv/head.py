@@ -103,10 +103,11 @@ class _Head:
     def _is_padded(self, layout: Layout) -> bool:
         rows = [row for row in self.rows(layout) if row.filled > 1]
         later = [cell for row in rows[:2] for cell in row.cells[1:] if not cell.is_empty]
+        bare = [cell.text for cell in later if not cell.quoted]
         return (
-            bool(later)
-            and all(cell.text[0] == " " for cell in later if not cell.quoted)
-            and not any(cell.quoted for cell in later)
+            bool(bare)
+            and all(text[0] == " " for text in bare)
+            and not any(cell.quoted for cell in rows[0].cells[1:])
         )
 
     def _merit(self, layout: Layout) -> tuple[float, ...]:
@@ -169,6 +170,7 @@ class _Head:
         spare = _spare(named, below[options.skip_first or 0 :])
         if spare is None or (named + spare == len(header.cells) and not options.fields):
             named, spare = len(header.cells), 0
+        self._check_separator(header, below)
         self._check_header(header, below, named, spare)
         names = [c.text if c.quoted and marks_text else c.text.strip() for c in header.cells]
         names = list(options.fields or _distinct(names[:named]))
@@ -185,6 +187,20 @@ class _Head:
                     row.start,
                     "This row has the names in `fields`, which is for a file with no header. "
                     "Pick fields with `project` instead, or pass header=False if the row is data.",
+                )
+
+    def _check_separator(self, header: Row, below: Sequence[Row]) -> None:
+        """Refuses one column that another separator would cut into even rows."""
+        (name, *others), options = header.cells, self.options
+        if others or name.quoted or not below or options.header or not options.separator:
+            return
+        for mark in (mark for mark in SEPARATORS if mark in name.text):
+            rows = [row for row in self.rows(Layout(mark.encode(), self._quote)) if row.filled]
+            if len({len(row.cells) for row in rows}) == 1:
+                raise RecordError(
+                    header.start,
+                    f"The rows have {mark!r} between their fields, not {options.separator!r}. "
+                    f"Pass separator={mark!r}, or header=True if the file has one column.",
                 )
 
     def _check_header(self, header: Row, below: Sequence[Row], named: int, spare: int) -> None:

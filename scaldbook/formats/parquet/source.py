@@ -1,4 +1,4 @@
-"""Reading Parquet by row groups. Files line up by name, and a field that one lacks is None."""
+"""Reading Parquet by row groups."""
 
 from collections.abc import Collection, Iterator, Sequence, Set
 from dataclasses import dataclass
@@ -8,8 +8,9 @@ from itertools import accumulate, pairwise, takewhile
 import polars as pl
 
 from scaldbook.errors import ReadError
-from scaldbook.formats.base import Condition, Request, RereadError, Sample, Split, Spread
-from scaldbook.formats.files import FileSource, Span, some_of
+from scaldbook.formats.base import Condition, Request, Sample, Split, Spread
+from scaldbook.formats.described import DescribedSource
+from scaldbook.formats.files import Span, some_of
 from scaldbook.formats.frames import BATCH_ROWS, filled
 from scaldbook.formats.parquet.footer import Group, footer_of, local_path, reading
 from scaldbook.formats.paths import File, each_file
@@ -30,18 +31,9 @@ def scan(path: object, schema: pl.Schema | None = None) -> pl.LazyFrame:
     return pl.scan_parquet(str(path), glob=False, hive_partitioning=False, schema=schema)
 
 
-class ParquetSource(FileSource):
-    def _open(self, files: Sequence[File]) -> tuple[str, ...]:
-        return _names(some_of(files))
-
-    def _prepare(self, files: Sequence[File], fields: Sequence[str]) -> None:
-        if new := [name for name in _names(files) if name not in self.own_fields]:
-            file = next(file for file in files if new[0] in footer_of(file).names)
-            note = f"{file.path}: `{new[0]}` is a field that {self.label} did not show at first."
-            raise RereadError(self.token, self._with_fields(new), note)
-
-    def _prepare_sample(self, files: Sequence[File]) -> None:
-        """A sample opens only its own files."""
+class ParquetSource(DescribedSource):
+    def _fields_in(self, file: File) -> Sequence[str]:
+        return footer_of(file).names
 
     def _size(self, file: File) -> int:
         return sum(group.size for group in footer_of(file).groups)
@@ -101,10 +93,6 @@ class ParquetSource(FileSource):
             ranges.append((start, reached))
         frame = _read(file, ranges, self.own_fields, footer.int96)
         return Sample(frame, size * frame.height // max(1, rows), size, frame.height == rows)
-
-
-def _names(files: Sequence[File]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(n for footer in each_file(footer_of, files) for n in footer.names))
 
 
 def _fewer(spans: Sequence[Span], count: int) -> Sequence[Span]:
