@@ -53,6 +53,7 @@ NUMBERS = [
     case(lambda x: min(range(3), key=lambda i: abs(x - i)), [0.5, 1.2, 9.0, NAN], [3]),
     case(lambda x: max("a", "ccc", "bb", key=lambda v: x * len(v)), [1.0, -1.0, 0.0]),
     case(lambda x: max([0, 1, 2], key=lambda i: x * i), [2.0, -2.0, math.inf], [2]),
+    case(lambda x: min(range(5), key=lambda i: 1 if i == 2 else x * i), [-1.0, 2.0, math.inf], [2]),
     case(lambda x: round(x), [0.5, 1.5, -2.5, NAN, 1e19], [3, 4]),
     case(lambda x: round(x, 2), [2.675, 0.125, 0.375, 1.005, -0.001, 0.285]),
     case(lambda x: (round(x, -1), round(x, -2)), [15, 25, -15, -25, 26, 250, 351, BIG], [7]),

@@ -77,6 +77,9 @@ class Closure(Operand):
     def bind(self, given: list[Operand], named: Variables) -> Variables:
         """The value of each parameter."""
         parameters = self.tree.args
+        others = parameters.posonlyargs, parameters.vararg, parameters.kwonlyargs, parameters.kwarg
+        if len(given) == len(parameters.args) and not named and not any(others):
+            return {each.arg: value for each, value in zip(parameters.args, given, strict=True)}
         try:
             arguments = _signature(parameters, frozenset(self.defaults)).bind(*given, **named)
         except TypeError as error:

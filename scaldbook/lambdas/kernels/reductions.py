@@ -142,15 +142,18 @@ def _best_of(rows: Rows, parts: tuple[Operand, ...], key: Operand, largest: bool
     keys = (part if is_none(key) else rows.run.call(rows, key, part) for part in parts)
     best_key = next(keys)  # One at a time, so that each reuses the last's memory.
     winners = np.zeros(rows.count, np.min_scalar_type(len(parts)))
+    extremes = np.zeros(0)
     for place, part_key in enumerate(keys, 1):
         if not is_none(key) and _are_floats(part_key) and _are_floats(best_key):  # No branches.
             better = beats(part_key.array, best_key.array)
-            best_key = column(rows, extreme(part_key.array, best_key.array))
-            rows.trip(np.isnan(best_key.array))
+            reused = extremes if best_key.array is extremes else None
+            extremes = extreme(part_key.array, best_key.array, out=reused)
+            best_key = column(rows, extremes)
         else:
             better = holds(rows, compare(rows, beats, part_key, best_key))
             best_key = choose(better, part_key, best_key)
         np.maximum(winners, better * winners.dtype.type(place), out=winners)
+    rows.trip(np.isnan(extremes))  # A NaN stays to the end.
     if is_none(key):
         return best_key
     values = [part.value for part in parts if isinstance(part, Constant) and part.kind is int]
