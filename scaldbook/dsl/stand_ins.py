@@ -22,6 +22,7 @@ from scaldbook.formats import base
 from scaldbook.formats.frames import select
 from scaldbook.formats.null import NullSink
 from scaldbook.formats.rows import RowsSource, field_names
+from scaldbook.lambdas.signatures import signature_of
 from scaldbook.plan.graph import walk
 from scaldbook.plan.nodes import Node, Read, Write
 from scaldbook.values.codec import to_rows
@@ -138,7 +139,7 @@ def _built_outside(label: str, node: Node) -> PlanError:
 
 def _arguments(tap: Tap) -> dict[str, Any]:
     args, kwargs = tap._arguments
-    bound = inspect.signature(type(tap).__init__).bind(tap, *args, **kwargs)
+    bound = signature_of(type(tap).__init__).bind(tap, *args, **kwargs)
     bound.apply_defaults()
     return dict(list(bound.arguments.items())[1:])
 
@@ -159,7 +160,7 @@ def _plain(value: object) -> object:
 
 def _place(tap: Tap) -> object:
     """Where a tap points. Of a custom tap's arguments, any may say that."""
-    parameters = inspect.signature(type(tap).__init__).parameters
+    parameters = signature_of(type(tap).__init__).parameters
     is_custom = not type(tap).__init__.__module__.startswith("scaldbook.")
     return type(tap), [
         _plain(value)

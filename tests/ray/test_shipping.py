@@ -15,6 +15,7 @@ import pytest
 
 import scaldbook as sb
 from scaldbook.engine.blocks import from_ipc
+from scaldbook.formats.null import NullSink
 from scaldbook.plan.graph import walk
 from scaldbook.runners.local import LocalBackend
 from scaldbook.runners.ray import destination, pickling
@@ -149,6 +150,13 @@ def test_fields_and_folders_that_a_job_does_not_read_stay_here(folder, keep):
     held = [from_ipc(bytes(cramjam.zstd.decompress(batch))).to_dicts() for batch in batches]
     assert held == [[{"n": 1, "d": 1}]]
     assert execute(run, LocalBackend()).collected[0].rows() == [(1,)]
+
+
+def test_a_job_with_no_sink_gets_the_rows_that_its_debug_shows(folder):
+    (folder / "in.csv").write_text("n\n1\n2\n")
+    run = Run.of([sb.Csv("in.csv").debug().filter(lambda n: n > 1).node])
+    driven = inputs.carrying(run, disks.sort_inputs(run, ())[0]).into(NullSink())
+    assert execute(driven, LocalBackend()).debugged[0].head.rows() == [(1,), (2,)]
 
 
 def test_an_error_on_a_carried_input_shows_the_fields_that_were_shipped(folder):

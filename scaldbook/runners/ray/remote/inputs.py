@@ -14,6 +14,7 @@ from scaldbook.engine.blocks import from_ipc, to_ipc
 from scaldbook.errors import ReadError
 from scaldbook.formats.base import Reject, Request, RereadError, Sample, Source, Split
 from scaldbook.formats.frames import select
+from scaldbook.formats.null import NullSink
 from scaldbook.plan.barriers import Cache
 from scaldbook.plan.graph import walk, without
 from scaldbook.plan.nodes import Node, Read, Trap
@@ -33,7 +34,8 @@ def carrying(run: Run, tokens: Collection[str]) -> Run:
     if not tokens:
         return run
     requests: dict[str, list[Request]] = {token: [] for token in tokens}
-    roots = Ledger(run.roots).roots
+    as_driven = run if run.sinks else run.into(NullSink())  # The driver writes a job's result.
+    roots = Ledger(as_driven.roots).roots
     caches = {node for node in walk(roots) if isinstance(node, Cache)}  # A job fills none.
     for node in walk(optimize(without(caches, roots), UNSIZED_PHASES)):
         if isinstance(node, Read) and node.source.token in requests:
