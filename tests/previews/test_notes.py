@@ -215,3 +215,11 @@ def test_a_search_counts_the_rows_that_go_to_a_trap(tmp_path, sizes, amount):
         assert note.startswith("`Csv" if amount is int else "`map")
         assert "sends 2 of the searched rows to the trap" in note
         assert "'n/a'" in note
+
+
+@pytest.mark.parametrize("sample", [2000, 10**6])
+def test_a_key_that_is_text_in_some_rows_of_one_side_is_noted(sizes, sample):
+    sizes(sample=sample)
+    drifting = Rows([n if n % 3 else str(n) for n in range(600)], "k")
+    notes = drifting.join(Rows(range(600), "k"), "k").preview().notes
+    assert any("no match for the text in 'k' on the left" in note for note in notes)

@@ -26,7 +26,8 @@ def remarked(session: Session, node: Node, part: Part) -> Part:
         return part
     remarks = _remarks(node, part, samples, inputs) if all(map(len, _frames(samples))) else ()
     warnings = (*warnings_of(node, part, samples, inputs), *unlawful_merges(node, _frames(inputs)))
-    return part.but(*remarks, warnings=warnings)
+    plain = session.own[node]  # A look-up brings just the keys that match, and so hides the rest.
+    return part.but(*remarks, warnings=(*plain.warnings, *warnings))
 
 
 def _remarks(

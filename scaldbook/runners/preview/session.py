@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
+from scaldbook.engine.key_types import stray_keys
 from scaldbook.errors import described
 from scaldbook.formats.base import Split
-from scaldbook.plan.nodes import Aggregate, Debug, Node, Sort, Write
+from scaldbook.plan.nodes import Aggregate, Debug, Join, Node, Sort, Write
 from scaldbook.runners.kinds import kind_of, weakest
 from scaldbook.runners.preview.budget import Budget
 from scaldbook.runners.preview.estimates import share_of
@@ -75,6 +76,7 @@ class Session:
             all_reads(inputs),
             links,
             tuple(remarks),
+            tuple(stray_keys(node, output.tally)) if isinstance(node, Join) else (),
             cut_short=cut or any(each.cut_short for each in inputs),
             out_of_time=output.late or any(each.out_of_time for each in inputs),
             beyond=any(link and link.beyond for link in links),
