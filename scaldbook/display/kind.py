@@ -27,7 +27,7 @@ def meaning(sampled: Sampled, what: str) -> str:
     read = sum(read for read, _ in sampled.reads.values())
     total = sum(total for _, total in sampled.reads.values())
     words = _FROM_A_PART if sampled.kind == "exact" and read < total else _MEANINGS[sampled.kind]
-    part = "part" if sampled.cut_short and read >= total else shown_size(read)
+    part = "part" if sampled.kind != "exact" and read >= total else shown_size(read)
     return words.format(what=what, read=part, total=shown_size(total))
 
 

@@ -1,6 +1,7 @@
 """A matrix's preview, as a corner of its grid."""
 
 from collections.abc import Collection
+from functools import cached_property
 from weakref import WeakSet
 
 import polars as pl
@@ -37,6 +38,7 @@ def preview_of(
 class GridPreview(Preview):
     _NOUN = "cell"
 
+    @cached_property
     def _table(self) -> View:
         return Grid(self._frame, self._unfolded, is_whole=self.kind == "exact")
 

@@ -1,6 +1,7 @@
 """A preview as users hold it."""
 
 from collections.abc import Collection
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from scaldbook.display.kind import kind_markup, meaning
@@ -70,16 +71,17 @@ class Preview(View):
     def markup(self) -> Markup:
         beside = kind_markup(self.kind, self._meaning)
         return section(
-            self._title, self._table().markup(), notes_markup(self._notes()), beside=beside
+            self._title, self._table.markup(), notes_markup(self._notes()), beside=beside
         )
 
     def lines(self) -> list[str]:
         heading = f"{self._title} [{self.kind}] {self._meaning}"
-        return [heading, *self._table().lines(), *notes_lines(self._notes())]
+        return [heading, *self._table.lines(), *notes_lines(self._notes())]
 
     def _notes(self) -> list[str]:
         return [*self.notes, *[_LOOK_FURTHER] * self._out_of_time]
 
+    @cached_property
     def _table(self) -> View:
         whole = as_table(self._frame)
         return Table(whole.head(len(self._head)), self._total, self._unfolded, self._added, whole)

@@ -30,7 +30,8 @@ class _CodeWrapper(textwrap.TextWrapper):
 def wrapped(text: str, columns: int, indent: str = "", most: int = 8) -> list[str]:
     """Up to `most` lines that are no wider than `columns`."""
     # `textwrap` counts characters, so each wide one is followed by a filler until it has finished.
-    text = "".join(char + "\0" * (width(char) - 1) for char in printable(cut(text, columns * most)))
+    if not (text := printable(cut(text, columns * most))).isascii():
+        text = "".join(char + "\0" * (width(char) - 1) for char in text)
     wrapper = _CodeWrapper(columns, subsequent_indent=indent, max_lines=most, placeholder=" …")
     return [line.replace("\0", "") for line in wrapper.wrap(text)]
 

@@ -66,15 +66,14 @@ class Body:
         They stay, for the functions that outlive the cell. Lending every name would hide
         IPython's bare `run` and `jobs`.
         """
-        offered = dsl_names()
         read = {
             node.id
             for node in ast.walk(tree)
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
         }
         scope = self._shell.user_global_ns
-        for name in (read & offered.keys()) - scope.keys() - vars(builtins).keys():
-            scope[name] = self._shell.user_ns_hidden[name] = offered[name]
+        for name, value in dsl_names(read - scope.keys() - vars(builtins).keys()).items():
+            scope[name] = self._shell.user_ns_hidden[name] = value
 
     def run(self, statement: ast.stmt) -> Any:
         """The statement's value, if it is an expression."""

@@ -1,14 +1,17 @@
 """The names that a `%%scald` cell has at hand."""
 
 import re
+from collections.abc import Container
 
 import scaldbook
 
 _MAGIC_LINE = re.compile(r"\s*(%%.*\n)*%%scald\b")
 
 
-def dsl_names() -> dict[str, object]:
-    return {name: getattr(scaldbook, name) for name in scaldbook.__all__} | {"sb": scaldbook}
+def dsl_names(among: Container[str] | None = None) -> dict[str, object]:
+    """Each is imported when it is first asked for."""
+    names = (name for name in (*scaldbook.__all__, "sb") if among is None or name in among)
+    return {name: scaldbook if name == "sb" else getattr(scaldbook, name) for name in names}
 
 
 def is_scald(cell: str) -> bool:

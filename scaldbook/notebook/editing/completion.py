@@ -135,8 +135,6 @@ def _parameters(scope: Scope, call: ast.Call) -> list[inspect.Parameter]:
         return []
     if not str(callee.__module__).startswith("scaldbook."):
         return []
-    if callee.__name__.startswith("join_with_"):
-        callee = sb.Pipe.join
     return [each for each in inspect.signature(callee).parameters.values() if each.name != "self"]
 
 

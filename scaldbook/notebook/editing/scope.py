@@ -17,6 +17,7 @@ from typing import Any
 
 import scaldbook as sb
 from scaldbook.dsl.base import BasePipe
+from scaldbook.lambdas.signatures import signature_of
 from scaldbook.notebook.editing.shapes import Shape, is_file_tap
 from scaldbook.notebook.editing.unfinished import Assignment
 from scaldbook.notebook.names import dsl_names
@@ -247,7 +248,7 @@ def _returned(function: object, owner: type | None = None) -> type:
     if type(function) is staticmethod:
         function = function.__func__
     if type(function) is FunctionType:
-        said = function.__annotations__.get("return")
+        said = signature_of(function).return_annotation
         name = said if type(said) is str else getattr(said, "__name__", "")
         name = name.partition("[")[0].rpartition(".")[2]
         found = owner if name == "Self" else dsl_names().get(name)
