@@ -1,13 +1,28 @@
-"""The cell and its button, in JupyterLab and Notebook 7 in headless Chromium."""
+"""The cell, its button and its views, in JupyterLab and Notebook 7 in headless Chromium."""
 
+import csv
 from pathlib import Path
 
+import nbformat
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import scaldbook as sb
 from tests.notebook.lab import CHROMIUM_FLAGS, Notebook, serving
-from tests.notebook.support import GATE, GATED, WORD_COUNT, assert_counts_were_written
+from tests.notebook.support import GATE, GATED, WORD_COUNT, assert_counts_were_written, true_counts
+
+MARKUP = "<script>top.ran=1</script> $x$ $y$"
+VIEWS = f"""
+%load_ext scaldbook
+import scaldbook as sb
+pipe = sb.Rows([({MARKUP!r}, n) for n in range(25)], ['a "text"', "n"])
+pipe = pipe.map(sum=lambda n: f"={{n}}+1")
+display(pipe, pipe.plan().with_rows(), pipe.plot("histogram", "n"))
+"""
+PRIVATE = """%%scald
+Rows([("ann", "terces"[::-1])], ["user", "password"]).discard("password")
+"""
+COMMAND = "([name, given]) => window.jupyterapp.commands.execute(name, given).then(() => null)"
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +41,7 @@ def server(browser, cluster, tmp_path_factory):
 @pytest.fixture
 def page(browser, server):
     """It must ask nothing of any other server, and our scripts must not fail."""
-    with browser.new_page(viewport={"width": 1200, "height": 1600}) as page:
+    with browser.new_page(viewport={"width": 1200, "height": 1900}) as page:
         requests, errors = [], []
         page.on("request", lambda request: requests.append(request.url))
         page.on("pageerror", lambda error: errors.append(error.stack))
@@ -60,8 +75,15 @@ def test_one_click_runs_the_tutorials_word_count_and_the_notebook_keeps_it(page,
     expect(panel).to_contain_text('Replaces Tsv("out/counts.tsv")')
     assert_counts_were_written(folder)
     assert len(sb.jobs()) == jobs + 1
-    panel.get_by_role("button", name="Next").click()
-    expect(panel).to_contain_text("11–20")
+    button(panel, "Next page").press("Enter")
+    expect(panel).to_contain_text("Rows 11–20")
+    button(panel, "Last page").click()
+    expect(panel).to_contain_text("Rows 4,931–4,940")
+    with page.expect_download() as download:
+        button(panel, "Download CSV").click()
+    header, *rows = csv.reader(download.value.path().read_text("utf-8-sig").splitlines())
+    assert (header, rows[0]) == (["word", "n"], ["the", "1604"])
+    assert [int(n) for _, n in rows] == sorted(true_counts().values(), reverse=True)
     job = sb.jobs()[-1]
     expect(panel.get_by_role("link", name="Ray dashboard")).to_have_attribute(
         "href", job.dashboard_url
@@ -142,3 +164,51 @@ def test_tab_and_looking_further(page, server):
     notebook.save_and_reload()
     cell.get_by_role("button", name="Look further").click()
     expect(cell.locator(".sb-panel-found").get_by_text("Result", exact=True)).to_be_visible()
+
+
+def reopen(page, name):
+    no_kernel = {"shouldStart": False, "canStart": False}
+    page.evaluate(COMMAND, ["docmanager:open", {"path": name, "kernelPreference": no_kernel}])
+    expect(page.get_by_role("tabpanel", name=name).get_by_text("No Kernel")).to_be_visible()
+    cell = page.get_by_role("tabpanel", name=name).locator(".jp-CodeCell").first
+    expect(cell.locator("td").first).to_have_text(MARKUP)
+    expect(cell.get_by_role("img", name="A histogram")).to_be_visible()
+    return cell
+
+
+def test_views_work_live_and_outlast_the_kernel(page, server):
+    notebook = Notebook.of(page, server, "views", VIEWS, PRIVATE)
+    cell = notebook.run(0)
+    cell.get_by_text("Show 20 rows").press("Enter")
+    expect(cell.locator("tbody tr:visible")).to_have_count(20)
+    cell.get_by_role("button", name="Save SVG").focus()
+    for key in ("Tab", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    expect(cell.locator(".sb-inspector th")).to_have_text(['a "text" str', "n int", "+sum str"])
+
+    private = notebook.run(1)
+    expect(private.get_by_role("button", name="Run on Ray")).to_be_visible()
+    private.locator(".sb-step").first.click()
+    expect(private.locator(".sb-inspector td")).to_have_text(["ann", "secret"])
+
+    page.evaluate(COMMAND, ["docmanager:save", {}])
+    page.evaluate("window.jupyterapp.serviceManager.sessions.shutdownAll()")
+    saved = nbformat.read(Path(server["root_dir"], "views.ipynb"), 4)
+    assert ">ann<" in str(saved.cells[1])
+    assert "secret" not in str(saved.cells[1]) + str(saved.metadata)
+    saved.cells[0].source += "# A colleague's copy has no signature here."
+    nbformat.write(saved, Path(server["root_dir"], "copy.ipynb"))
+
+    page.goto(f"{server['url']}lab/workspaces/later?token={server['token']}")
+    page.wait_for_function("window.jupyterapp")
+    page.evaluate("() => jupyterapp.restored.then(() => null)")
+    untrusted = reopen(page, "copy.ipynb")
+    expect(untrusted.get_by_role("img", name="A plan of 2 steps")).to_be_visible()
+    untrusted.get_by_text("Each step's fields and rows").click()
+    untrusted.locator(".sb-item > summary").last.click()
+    expect(untrusted.locator(".sb-item td", has_text="=0+1")).to_be_visible()
+
+    trusted = reopen(page, "views.ipynb")
+    trusted.locator(".sb-step").last.click()
+    expect(trusted.locator(".sb-inspector td").nth(2)).to_have_text("=0+1")
+    assert page.evaluate("top.ran") is None
