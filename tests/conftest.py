@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+import scaldbook as sb
 from benchmarks.servers import find_program
 from scaldbook.dsl import unrun
 
@@ -41,6 +42,13 @@ def no_warning_of_unrun_sinks():
     """Many tests declare a sink and never run it, on purpose."""
     yield
     unrun.forget()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def patient_previews():
+    """More time than the busiest machine needs, so that no result depends on its load."""
+    with sb.configure(preview_seconds=120):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -17,5 +17,3 @@ def on(request):
 def no_failures_yet(monkeypatch):
     monkeypatch.setattr(witnesses, "_known", {})
     monkeypatch.setattr(witnesses, "_settled", set())
-    with sb.configure(preview_seconds=600):
-        yield

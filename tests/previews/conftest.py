@@ -2,16 +2,12 @@ import itertools
 
 import pytest
 
-import scaldbook as sb
 from scaldbook.runners.preview import budget, cache
 
 
 @pytest.fixture(autouse=True)
-def patient():
-    """A fresh cache, and more time than the busiest machine needs."""
+def fresh_cache():
     cache.clear()
-    with sb.configure(preview_seconds=600):
-        yield
 
 
 @pytest.fixture

@@ -36,7 +36,7 @@ def test_the_missing_values_of_pandas_are_skipped():
 def test_numpy_times_are_times(numpy, python):
     assert sb.HyperLogLog([numpy]) == sb.HyperLogLog([python])
     assert sb.TopK([numpy]).values == [python]
-    bins = sb.Histogram("at", np.array([numpy, numpy + 1000]))
+    bins = sb.Histogram("at", np.array([numpy, numpy + np.timedelta64(1, "D")]))
     assert sb.Rows([python], "at").group_all().aggregate(n=bins).collect() == [([1],)]
 
 
@@ -48,7 +48,7 @@ def test_nanoseconds_count():
 
 def test_decay_by_numpy_days():
     day = np.datetime64("2026-01-01")
-    assert sb.Decayed([(8, day)], half_life=timedelta(1)).at(day + 3) == 1
+    assert sb.Decayed([(8, day)], half_life=timedelta(1)).at(np.datetime64("2026-01-04")) == 1
 
 
 @pytest.mark.parametrize("size", [2, 5000])
