@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from scaldbook.algebra.monoid import Combiner, Monoid, Presenter, Reducer
+from scaldbook.algebra.numeric import COUNT
 from scaldbook.values import dtypes
 from scaldbook.values.ordering import order_key, polars_can_order
 
@@ -60,6 +61,29 @@ class Extreme(Reducer):
 class FirstOfPair(Presenter):
     def column(self, *states: pl.Series) -> pl.Series:
         return states[0] if states[0].dtype == pl.Null else dtypes.parts_of(states[0])[0]
+
+
+@dataclass(frozen=True)
+class _Cell(Presenter):
+    field: str
+
+    def column(self, *states: pl.Series) -> pl.Series | None:
+        values, counts = states
+        return None if (counts > 1).any() else values
+
+    def value(self, *states: Any) -> Any:
+        value, count = states
+        if count > 1:
+            raise ValueError(
+                f"{count} rows of the group have a value for {self.field!r}. Aggregate by the keys "
+                "and the name first, or call sort_by on the group to keep the last"
+            )
+        return value
+
+
+def cell(field: str) -> Combiner:
+    """A group's only value, for that field of a pivot."""
+    return Combiner((*LAST.monoids, *COUNT.monoids), _Cell(field))
 
 
 FIRST = Combiner((Monoid.of(End(last=False)),))

@@ -52,7 +52,17 @@ def _is_always_true(node: ast.expr) -> bool:
             return _is_always_true(left) or _is_always_true(right)
         case ast.BinOp(left, ast.BitAnd(), right):  # `flags & ~MASK` and `a & ~b` are sound.
             return _is_always_true(left) and _is_always_true(right)
-    return isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Invert)
+        case ast.UnaryOp(ast.Invert(), operand):
+            return not any(map(_is_numpys, ast.walk(operand)))
+    return False
+
+
+def _is_numpys(node: ast.AST) -> bool:
+    """`~` does negate NumPy's bools, as in `~np.isnan(x)` or `~(vector > 0).all()`."""
+    match node:
+        case ast.Name("np" | "numpy") | ast.Call(ast.Attribute(attr="any" | "all")):
+            return True
+    return False
 
 
 def _is_bool(node: ast.expr) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Never
 
-from scaldbook.algebra import numeric, picking
+from scaldbook.algebra import picking
 from scaldbook.dsl import aggregators, arguments, guidance
 from scaldbook.dsl.aggregators import Aggregation
 from scaldbook.dsl.analytics import Lowered, RowNumber, WindowFunction, over
@@ -14,7 +14,7 @@ from scaldbook.dsl.pipe import Pipe
 from scaldbook.errors import PlanError
 from scaldbook.plan import actions, nodes
 from scaldbook.plan.analytics import Frame
-from scaldbook.plan.fields import Fields, distinct, extended, hidden, require
+from scaldbook.plan.fields import Fields, distinct, extended, require
 from scaldbook.plan.nodes import Node, Order
 from scaldbook.plan.origin import Origin
 from scaldbook.plan.steps import Call, Map, Select
@@ -153,19 +153,12 @@ class Group(guidance.Guided):
         """
         made = self._origin(arguments.origin("pivot", name, value, fields, default=default))
         wanted = distinct(some_names("pivot", fields))
-        node, measures, counts = self._node, [], []
-        for each in wanted:
-            calls, last = _pivoted(name, value, each).lowered(each, self._node.fields)
-            node = with_steps(node, Map(made, tuple(calls)))
-            counts.append(nodes.Measure(hidden(f"{each}/count"), last.input, numeric.COUNT))
-            measures.append(last)
-        node = nodes.Aggregate(made, (node,), self._keys, (*measures, *counts), self._order)
-        cells = (
-            our_call(_cell(each, default, not self._order), [each, count.name], each)
-            for each, count in zip(wanted, counts, strict=True)
-        )
-        kept = Select.only(made, (*self._keys, *wanted))
-        return Pipe(with_steps(node, Map(made, tuple(cells)), kept))
+        cells = {each: _pivoted(name, value, each, bool(self._order)) for each in wanted}
+        node = self._aggregated(made, cells)
+        if default is None:
+            return Pipe(node)
+        fills = (our_call(lambda x: default if x is None else x, [each], each) for each in wanted)
+        return Pipe(with_steps(node, Map(made, tuple(fills))))
 
     # Each group's rows, in order
 
@@ -279,19 +272,8 @@ def _require_order(node: Node, function: WindowFunction) -> None:
         )
 
 
-def _cell(field: str, default: object, alone: bool) -> Fn:
-    def cell(value: object, count: int) -> object:
-        if alone and count > 1:
-            raise ValueError(
-                f"{count} rows of the group have a value for {field!r}. Aggregate by the keys and "
-                "the name first, or call sort_by on the group to keep the last"
-            )
-        return default if value is None else value
-
-    return cell
-
-
-def _pivoted(name: str, value: str, wanted: str) -> Aggregation:
+def _pivoted(name: str, value: str, wanted: str, is_sorted: bool) -> Aggregation:
     """Names that are not text match by their `str`, as the year 2024 does the field "2024"."""
     prepare = lambda name, value: value if name is not None and str(name) == wanted else None
-    return Aggregation(picking.LAST, names(name, value), prepare=prepare)
+    combiner = picking.LAST if is_sorted else picking.cell(wanted)
+    return Aggregation(combiner, names(name, value), prepare=prepare)

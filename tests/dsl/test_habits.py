@@ -4,6 +4,7 @@ import math
 import pickle
 import re
 
+import numpy as np
 import pytest
 
 import scaldbook as sb
@@ -94,6 +95,12 @@ def test_a_tilde_on_bits_keeps_its_meaning():
     assert numbers.map_to(m=lambda n: ~n).collect() == [(-3,), (-6,), (-8,)]
 
 
+def test_a_tilde_negates_numpy_s_bools():
+    assert Rows([1.0, math.nan], "x").filter(lambda x: ~np.isnan(x)).collect() == [(1.0,)]
+    vectors = TypedPipe.of([np.array([1, 2]), np.array([0, 3])])
+    assert vectors.filter(lambda v: ~(v > 0).all()).map(lambda v: int(v[1])).collect() == [3]
+
+
 def test_count_refuses_a_condition_but_counts_a_function_s_values():
     for test in (lambda n: n > 3, lambda item, n: item.startswith("t") and not n):
         with pytest.raises(PlanError, match=r"Count\(where="):
@@ -111,6 +118,20 @@ def test_pivot_drops_no_value_unless_a_sort_says_which():
     assert sorted(sums.pivot("month", "n", ["1", "2"])) == [("jam", 2, None), ("tea", 10, 7)]
     least = SALES.insert(k="all").group_by("k").sort_by("n", reverse=True)
     assert least.pivot("month", "n", ["1", "2"]).collect() == [("all", 2, 7)]
+
+
+def test_a_pivot_sums_into_a_store_and_overwrites_no_cell(tmp_path):
+    store = sb.Store(tmp_path / "wide")
+
+    def add(month, n):
+        rows = Rows([("tea", month, n)], SALES.fields).group_by("item")
+        rows.pivot("month", "n", ["1", "2"]).sum_into(store).run()
+
+    add(1, 5)
+    add(2, 7)
+    with pytest.raises(StepError, match="2 rows of the group have a value for '2'"):
+        add(2, 8)
+    assert store.collect() == [("tea", 5, 7)]
 
 
 def test_a_window_function_refuses_rows_in_no_set_order():
