@@ -8,7 +8,6 @@ from polars._typing import JoinStrategy
 from scaldbook.engine.context import Batches, Context, is_small, whole
 from scaldbook.plan.fields import Fields
 from scaldbook.plan.nodes import How, Join, Side
-from scaldbook.values import dtypes
 from scaldbook.values.equality import equality_key
 from scaldbook.values.frames import columns_of, frame_of, numbered, pick
 from scaldbook.values.merge import patched
@@ -71,17 +70,24 @@ def distinct_keys(node: Join, side: Side, batches: Batches, context: Context) ->
 
 
 def matched_keys(node: Join, side: Side, slot: int, batches: Batches, context: Context) -> Batches:
-    """The distinct keys of one side's batches that the other, `context.sides[slot]`, has too."""
-    keys = (pick(batch, keys_of(node, side)) for batch in batches)
-    for frame in distinct_keys(node, side, keys, context):
-        yield _sifted(node, "semi", side, frame, context.sides[slot])
+    """The distinct keys of one side's batches that the other, `context.sides[slot]`, has too.
+
+    The side's other fields are None, and only tell `unmatched` their types.
+    """
+    for frame in distinct_keys(node, side, batches, context):
+        found = _sifted(node, "semi", side, frame, context.sides[slot])
+        yield _padded(pick(found, keys_of(node, side)), found, found.columns)
 
 
 def unmatched(node: Join, side: Side, slot: int, batches: Batches, context: Context) -> Batches:
     """The join's rows for those of one side that have none of the keys in `context.sides[slot]`."""
-    frame = _sifted(node, "anti", side, whole(batches), context.sides[slot])
-    columns = dict.fromkeys(node.fields, dtypes.nulls(frame.height)) | frame.to_dict()
-    yield frame_of({field: columns[field] for field in node.fields}, frame.height)
+    other = context.sides[slot]
+    yield _padded(_sifted(node, "anti", side, whole(batches), other), other, node.fields)
+
+
+def _padded(frame: pl.DataFrame, like: pl.DataFrame, fields: Sequence[str]) -> pl.DataFrame:
+    columns = like.clear(frame.height).to_dict() | frame.to_dict()
+    return frame_of({field: columns[field] for field in fields}, frame.height)
 
 
 def _sifted(

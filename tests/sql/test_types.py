@@ -109,6 +109,15 @@ def test_a_choice_has_one_type_however_the_nulls_are_split(text, tmp_path):
             assert shown(sb.sql(text, t=source).collect()) == expected
 
 
+@pytest.mark.parametrize("how", ["left", "full"])
+def test_a_join_on_a_hot_key_pads_with_the_other_side_s_types(how):
+    few = sb.Rows(pl.DataFrame({"k": range(-200, 1)}))
+    hot = sb.Rows(pl.DataFrame({"k": [0] * 6000, "x": 0.5}))
+    text = f"select distinct coalesce(x, 1)::text from few {how} join hot using (k)"
+    with sb.configure(partition_bytes=2000):
+        assert sorted(sb.sql(text, few=few, hot=hot)) == [("0.5",), ("1.0",)]
+
+
 def test_a_source_with_types_is_not_searched_for_them():
     nodes = walk([sb.sql("select coalesce(f, 0), coalesce(f, 0.1) from t", t=FRAME).node])
     assert not any(isinstance(node, Union) for node in nodes)
