@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 
 def on_first_use(module: str, listed_in: str | Path) -> Callable[[str], object]:
@@ -14,9 +15,10 @@ def on_first_use(module: str, listed_in: str | Path) -> Callable[[str], object]:
 
     The file is read and not run, so type checkers and import-linter see ordinary imports.
     """
+    loader: Any = sys.modules[module].__loader__  # The package may be in a zip file.
     homes = {
         name.asname or name.name: (statement.module, name.name)
-        for statement in ast.walk(ast.parse(Path(listed_in).read_bytes()))
+        for statement in ast.walk(ast.parse(loader.get_data(str(listed_in))))
         if isinstance(statement, ast.ImportFrom) and statement.module
         for name in statement.names
     }
