@@ -271,6 +271,31 @@ def test_a_csv_field_keeps_its_type_across_files_and_restarts(folder):
     assert sorted(error.line for error, _ in reading.rejected) == [2, 3]
 
 
+@pytest.mark.filterwarnings("ignore:Csv.*decimal=")
+@pytest.mark.parametrize("restarts", [False, True])
+@pytest.mark.parametrize(
+    ("earlier", "read"), [("8", []), ("8.5", [(101102,)]), ('"9,102"', [(101102,)])]
+)
+def test_a_list_of_codes_is_a_number_only_where_a_batch_run_reads_one(
+    folder, earlier, read, restarts
+):
+    watch = sb.Watch(sb.Csv(folder), ["n"])
+    append(folder / "a", "n,x\n7,x\n")
+    with Reading(watch) as reading:
+        assert reading.drain() == [(7,)]
+        append(folder / "a", f"{earlier},x\n")
+        assert len(reading.drain()) == 1
+        append(folder / "b", 'n,x\n"101,102",x\n6,x\n')
+        assert sb.Csv(folder).collect()[2][0] == (101102 if read else "101,102")
+        if not restarts:
+            assert reading.drain() == [*read, (6,)]
+    if restarts:
+        (folder / "a").unlink()
+        with Reading(watch, reading.marks) as reading:
+            assert reading.drain() == [*read, (6,)]
+    assert ["may be a list" in str(error) for error, _ in reading.rejected] == [True] * (not read)
+
+
 def test_blocks_that_are_parsed_side_by_side_widen_in_order(folder, monkeypatch):
     monkeypatch.setattr(reader, "_WORTH_A_THREAD", 0)
     append(folder / "first", "n\n0\n")
@@ -318,6 +343,32 @@ def test_a_new_field_is_refused_only_if_it_would_be_lost(folder):
         aged(folder / "b")
         with pytest.raises(sb.ReadError, match="`z` is a new field"):
             whole.drain()
+
+
+def test_a_new_csv_column_is_refused_only_if_it_would_be_lost(folder):
+    append(folder / "a", "x,y\n1,1\n")
+    watch = sb.Watch(sb.Csv(folder))
+    with Reading(watch) as whole, Reading(watch, fields=["y"]) as part:
+        assert (whole.drain(), part.drain()) == ([(1, 1)], [(1,)])
+        append(folder / "b", "x,z,y\n2,3,4\n")
+        aged(folder / "b")
+        assert part.drain() == [(4,)]
+        with pytest.raises(sb.ReadError, match="has `z`"):
+            whole.drain()
+        append(folder / "c", "x,Y\n5,6\n")
+        aged(folder / "c")
+        with pytest.raises(sb.ReadError, match="lacks `y`"):
+            part.drain()
+
+
+def test_a_csv_column_that_some_files_lack_is_none_after_a_restart_too(folder):
+    append(folder / "a", "x,y\n1,1\n")
+    append(folder / "b", "x\n2\n")
+    with Reading(watch := sb.Watch(sb.Csv(folder))) as reading:
+        assert set(reading.drain()) == {(1, 1), (2, None)}
+    append(folder / "c", "x\n3\n")
+    with Reading(watch, reading.marks) as reading:
+        assert reading.drain() == [(3, None)]
 
 
 def test_a_json_array_and_a_footer_wait_for_the_whole_file(folder):

@@ -14,6 +14,7 @@ from scaldbook.formats.kinds import Kind
 Guesses = dict[str, tuple[Kind, ...]]
 
 _NEARLY_ALL = 0.9
+_PLAIN = "plain number"  # So far the values could as well be lists of one code.
 
 
 def narrowed(candidates: Sequence[Kind], text: pl.Series, quoted: bool) -> tuple[Kind, ...]:
@@ -47,8 +48,15 @@ def settled(field: str, guesses: Mapping[str, tuple[Kind, ...]]) -> tuple[Kind, 
     return tuple(kind for kind in own if kind.convention in (*chosen, None))
 
 
-def family_of(kind: Kind) -> str | None:
+def family_of(candidates: Sequence[Kind], known: str | None) -> str | None:
     """What a field stays as it widens, short of becoming text."""
+    shown = _family_of(candidates[0])
+    if shown == "number" and kinds.LISTS in candidates:
+        shown = _PLAIN
+    return shown if not known or (known, shown) == (_PLAIN, "number") else known
+
+
+def _family_of(kind: Kind) -> str | None:
     if kind == kinds.BLANK:
         return None
     if issubclass(kind.type, date):
@@ -59,7 +67,9 @@ def family_of(kind: Kind) -> str | None:
 def within(family: str, candidates: Sequence[Kind]) -> tuple[Kind, ...]:
     if family == "text":
         return (kinds.TEXT,)
-    return tuple(kind for kind in candidates if family_of(kind) == family)
+    if family == _PLAIN and kinds.INT in candidates:
+        return tuple(k for k in candidates if k == kinds.LISTS or _family_of(k) == "number")
+    return tuple(kind for kind in candidates if _family_of(kind) == family)
 
 
 def with_points(candidates: Sequence[Kind]) -> tuple[Kind, ...]:

@@ -13,6 +13,7 @@ class Names(NamedTuple):
     every: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()  # Those that some of the files lack.
     first_path: str | None = None
+    allows_more: bool = False  # Whether a file may have other columns, which nothing reads.
 
     @staticmethod
     def of(headers: Iterable[tuple[str, ...]], first_path: str) -> "Names":
@@ -28,7 +29,7 @@ class Names(NamedTuple):
         if not header or header == self.every:
             return
         known, given = set(self.every), {*header, *self.optional}
-        extra = [f"has `{name}`" for name in header if name not in known]
+        extra = [f"has `{name}`" for name in header if name not in known and not self.allows_more]
         missing = [f"lacks `{name}`" for name in self.every if name not in given]
         if found := " and ".join([*extra[:3], *missing[:3]]):
             if self.first_path in (None, path):

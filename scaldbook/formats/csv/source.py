@@ -38,7 +38,6 @@ from scaldbook.formats.csv.options import Options
 from scaldbook.formats.csv.records import Records
 from scaldbook.formats.files import FileSource, Input, some_of, version_of
 from scaldbook.formats.frames import filled
-from scaldbook.formats.kinds import Kind
 from scaldbook.formats.lines import Fault, RecordError, raise_first
 from scaldbook.formats.paths import File, each_file
 from scaldbook.formats.salvage import salvaged
@@ -46,6 +45,10 @@ from scaldbook.formats.text_source import SurpriseError, TextSource
 
 _HINT = (
     'If it means None, pass it in null_values=[...]; for a decimal comma, pass decimal=",". '
+    "To read the field as text, give it `str` in `types`."
+)
+_LIST = (
+    'may be a list, where earlier rows had numbers. To read it as a number, pass decimal=".". '
     "To read the field as text, give it `str` in `types`."
 )
 _SECOND_LOOK_BYTES = 2**24  # How much is searched for a value that settles a doubt.
@@ -193,18 +196,19 @@ class CsvSource(TextSource[Records]):
         part._guessed_from = None
         return part
 
-    def steadied(self, known: Mapping[str, str]) -> tuple[Self, dict[str, str]]:
+    def steadied(self, known: Mapping[str, str], allows_more: bool) -> tuple[Self, dict[str, str]]:
         """For a reader that cannot restart: a copy whose fields stay in their families of kinds.
 
         It also gives those families: the `known` ones, and the others that a value has shown.
         """
         self._know(self.files(), self.own_fields)
         unsure = [name for name in self.own_fields if name not in dict(self._options.types)]
-        shown = {name: family_of(self._kinds[name][0]) for name in unsure}
-        families = {name: its for name in unsure if (its := known.get(name) or shown[name])}
+        families = {f: its for f in unsure if (its := family_of(self._kinds[f], known.get(f)))}
         every = kinds.inferable(self._decimals)
         kept = {f: within(its, self._kinds[f]) or within(its, every) for f, its in families.items()}
-        return self._keeping(families, kept), families
+        steady = self._keeping((families, allows_more), kept)
+        steady._names = self._names._replace(allows_more=allows_more)
+        return steady, families
 
     def _sampled(self, budget: int, reject: Reject | None) -> Sample:
         source = self
@@ -252,9 +256,12 @@ class CsvSource(TextSource[Records]):
             row = kind.misfits(column).arg_max() or 0
             found, offset = f"`{name}` is {reprlib.repr(column[row])}", block.start_of(row)
             wider[name] = narrowed(others, column, is_quoted(block, name, column))
-            if not wider[name]:  # Its type was declared.
-                raise_first(_unfit(block, name, column, kind, hopeless(self._kinds[name], column)))
-                raise_first(_unfit(block, name, column, kind, kind.misfits(column)))
+            if not wider[name]:  # Its type was declared, or is steadied.
+                unfit = f"cannot be read as {kind.name}. {_HINT}"
+                raise_first(_faults(block, name, column, hopeless([kind, *others], column), unfit))
+                raise_first(_faults(block, name, column, kind.misfits(column), unfit))
+            elif wider[name][0] == kinds.LISTS and kinds.TEXT not in others:  # It is steadied.
+                raise_first(_faults(block, name, column, kind.misfits(column), _LIST))
             change = f"is {wider[name][0].name}, not {kind.name} as"
             if wider[name][0].name == kind.name:
                 change = "is not spelled as"
@@ -271,9 +278,8 @@ class CsvSource(TextSource[Records]):
         return self._changed(how, _kinds=known, _guessed_from=None)
 
 
-def _unfit(
-    block: Records, name: str, text: pl.Series, kind: Kind, where: pl.Series
+def _faults(
+    block: Records, name: str, text: pl.Series, where: pl.Series, why: str
 ) -> Iterator[Fault]:
     for row in where.arg_true():
-        found = f"`{name}` is {reprlib.repr(text[row])}"
-        yield block.start_of(row), f"{found}, which cannot be read as {kind.name}. {_HINT}"
+        yield block.start_of(row), f"`{name}` is {reprlib.repr(text[row])}, which {why}"

@@ -114,12 +114,7 @@ class Reader:
 
     def _opened(self, file: File) -> FileSource:
         if not self._source:
-            every = self._backlog()
-            if isinstance(self._blank, CsvSource) and not self.types:  # A job may have read some.
-                every = self._watched.files()
-            files = self._watched.samples(every) or [file]
-            source = self._watched.over(files)
-            missing = [name for name in self._fields if name not in source.fields]
+            every, source, missing = self._sampled(file)
             if missing and isinstance(source, CsvSource | LineSource):
                 has = ", ".join(source.fields) or "no header"
                 raise ReadError(file.path, f"There is no `{missing[0]}`. The file has {has}.")
@@ -131,6 +126,17 @@ class Reader:
         assert self._source
         return self._source
 
+    def _sampled(self, file: File) -> tuple[Sequence[File], FileSource, list[str]]:
+        """The files to go by, a source over some of them, and the fields that it lacks."""
+        listings = [self._backlog]
+        if isinstance(self._blank, CsvSource):  # With no types yet, a job may have read some.
+            listings = [self._backlog, self._watched.files] if self.types else [self._watched.files]
+        for listing in listings:
+            source = self._watched.over(self._watched.samples(every := listing()) or [file])
+            if not (missing := [name for name in self._fields if name not in source.fields]):
+                break
+        return every, source, missing
+
     def _adopt(self, source: FileSource, file: File) -> None:
         if self._keeps_all and (new := [f for f in source.own_fields if f not in self._fields]):
             raise ReadError(
@@ -139,7 +145,7 @@ class Reader:
                 "as in Watch(tap, fields=[...]).",
             )
         if isinstance(source, CsvSource):
-            source, families = source.steadied(self.types)
+            source, families = source.steadied(self.types, allows_more=not self._keeps_all)
             self.types |= families
         self._source = source
 
