@@ -13,7 +13,7 @@ from confluent_kafka import KafkaError
 
 import scaldbook as sb
 from scaldbook import credentials
-from scaldbook.formats.feeds.kafka import cursor, survey
+from scaldbook.formats.feeds.kafka import cursor, sink, survey
 from scaldbook.formats.feeds.kafka.merge import Merge, Partition
 from scaldbook.runners.ray.remote import disks
 from scaldbook.runners.run import Run
@@ -218,6 +218,28 @@ def test_a_drain_gets_past_the_markers_of_transactions(kafka, topic):
     assert sorted(mark.split()[0] for mark in reading.marks.values()) == ["0", "0", "4"]
 
 
+def test_a_drain_gets_past_an_aborted_transaction_at_the_end(kafka, topic, monkeypatch):
+    add = Merge.add
+
+    def hiding(merge, messages):  # As the client does when a real broker lists the aborted ones.
+        return add(merge, [each for each in messages if each.value() != b"aborted"])
+
+    monkeypatch.setattr(Merge, "add", hiding)
+    producer = kafka.producer(**{"transactional.id": topic})
+    producer.init_transactions(PATIENCE)
+    for value, end in ("a", producer.commit_transaction), ("aborted", producer.abort_transaction):
+        producer.begin_transaction()
+        kafka.send(topic, [value], producer)
+        end(PATIENCE)
+    with Reading(tap := sb.Kafka(topic, kafka.servers)) as reading:
+        assert values(reading.drain()) == ["a"]
+        assert reading.cursor.lag().amount == 0
+    monkeypatch.undo()
+    kafka.send(topic, ["b"])
+    with Reading(tap, reading.marks) as reading:
+        assert values(reading.drain()) == ["b"]
+
+
 def test_the_gaps_of_a_compacted_topic_are_no_loss():
     """The mock does not compact."""
     merge = Merge()
@@ -304,6 +326,23 @@ def test_a_job_that_fails_sends_nothing(kafka, topic):
     with sb.configure(partition_bytes=500), pytest.raises(sb.StepError):
         numbers.write(sb.Kafka(topic, kafka.servers)).run()
     assert kafka.messages(topic) == []
+
+
+def test_a_job_that_fails_while_it_sends_aborts_its_transaction(kafka, topic, monkeypatch):
+    deliver = sink._Sender._deliver
+
+    def failing(sender, messages):
+        deliver(sender, messages)
+        raise OSError("The spool is gone")
+
+    monkeypatch.setattr(sink._Sender, "_deliver", failing)
+    tap = sb.Kafka(topic, kafka.servers, options={"transactional.id": topic})
+    with pytest.raises(OSError, match="The spool is gone"):
+        sb.Rows(["a"], "value").write(tap).run()
+    with Reading(sb.Kafka(topic, kafka.servers)) as reading:
+        reading.drain()
+    ends = sorted(mark.split()[0] for mark in reading.marks.values())
+    assert ends == ["0", "0", "2"]  # The message, and the marker that ends its transaction.
 
 
 def test_a_message_that_is_not_delivered_fails_the_job(kafka, topic):
