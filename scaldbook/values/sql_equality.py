@@ -49,11 +49,19 @@ def _alike(left: pl.Series, right: pl.Series) -> tuple[pl.Series, pl.Series]:
         values = to_values(left), to_values(right)
         has_floats = any(isinstance(each, float) for side in values for each in side)
         left, right = (to_column([_value(each, has_floats) for each in side]) for side in values)
-    elif any(each.is_float() or each == dtypes.NUMBER for each in types):
-        left, right = (nearest_floats(c) if c.dtype.is_decimal() else c for c in (left, right))
+    elif any(each.is_decimal() for each in types) and any(map(_has_floats, types)):
+        left, right = _floats(left), _floats(right)
     elif all(isinstance(each, pl.Date | pl.Datetime) for each in types):
         left, right = _naive(left), _naive(right)
     return left, right
+
+
+def _has_floats(dtype: pl.DataType) -> bool:
+    return dtype.is_float() or dtype == dtypes.NUMBER
+
+
+def _floats(numbers: pl.Series) -> pl.Series:
+    return nearest_floats(numbers) if numbers.dtype.is_decimal() else dtypes.rounded_floats(numbers)
 
 
 def _with_parts(column: pl.Series, parts: tuple[pl.Series, ...]) -> pl.Series:

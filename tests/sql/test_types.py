@@ -118,6 +118,12 @@ def test_a_join_on_a_hot_key_pads_with_the_other_side_s_types(how):
         assert sorted(sb.sql(text, few=few, hot=hot)) == [("0.5",), ("1.0",)]
 
 
+def test_a_large_decimal_joins_where_it_equals_among_ints_and_floats():
+    tables = {"a": sb.Rows([Decimal(2**53 + 1)], "d"), "b": sb.Rows([2**53 + 1, 0.5], "x")}
+    for on in "d = x", "x = d", "d = x or d is null":
+        assert sb.sql(f"select count(*) from a join b on {on}", **tables).collect() == [(1,)]
+
+
 def test_a_source_with_types_is_not_searched_for_them():
     nodes = walk([sb.sql("select coalesce(f, 0), coalesce(f, 0.1) from t", t=FRAME).node])
     assert not any(isinstance(node, Union) for node in nodes)
