@@ -88,8 +88,7 @@ def over_items(
             results.append(Items(list, items.lengths, result.parts[0]))
         else:
             lists = items_of(inner, result)
-            running = np.concatenate([[0], lists.lengths.cumsum()])
-            lengths = running[items.starts + items.lengths] - running[items.starts]
+            lengths = items.sums(lists.lengths)
             results.append(Items(list, lengths, lists.flat))
     return results
 

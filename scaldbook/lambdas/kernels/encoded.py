@@ -52,7 +52,7 @@ class Encoded(Column):
         import pyarrow as pa
         import pyarrow.compute as pc
 
-        rows = _strings(self.data, np.pad(self.offsets, (margin, margin + 1), "edge"))
+        rows = strings_of(self.data, np.pad(self.offsets, (margin, margin + 1), "edge"))
         one_list = pa.LargeListArray.from_arrays(pl.Series([0, len(rows)]).to_arrow(), rows)
         joined = pc.binary_join(one_list, pl.Series([" "]).to_arrow())
         return Encoded(joined).data, self.offsets + np.arange(margin, margin + len(self.offsets))
@@ -65,10 +65,10 @@ class Encoded(Column):
         data[disputed] = ord(" ")
         if len(foreign := data[where := foreign_part(data)]):
             data[where] = _converted(f"utf8_{case}", foreign)
-        return Encoded(_strings(data, self.offsets)), rows
+        return Encoded(strings_of(data, self.offsets)), rows
 
 
-def _strings(data: Bytes, offsets: Ints) -> Any:
+def strings_of(data: Bytes, offsets: Ints) -> Any:
     import pyarrow as pa
 
     buffers = pa.py_buffer(offsets), pa.py_buffer(data)
@@ -79,7 +79,7 @@ def _converted(function: str, data: Bytes) -> Bytes:
     """What one of Arrow's functions makes of the bytes, as one string."""
     import pyarrow.compute as pc
 
-    return Encoded(pc.call_function(function, [_strings(data, np.array([0, len(data)]))])).data
+    return Encoded(pc.call_function(function, [strings_of(data, np.array([0, len(data)]))])).data
 
 
 @functools.cache

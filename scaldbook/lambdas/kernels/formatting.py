@@ -11,17 +11,20 @@ from types import NoneType
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from scaldbook.lambdas.kernels import numbers, text, time_text
 from scaldbook.lambdas.kernels.base import (
     AlwaysRaisesError,
     apply,
+    array,
     column,
     constant,
     each,
     series,
     unsupported,
 )
+from scaldbook.lambdas.kernels.encoded import Encoded, strings_of
 from scaldbook.lambdas.kernels.iteration import parts_of
 from scaldbook.lambdas.refusal import UnsupportedError
 from scaldbook.lambdas.vectors.merging import choose
@@ -30,6 +33,7 @@ from scaldbook.lambdas.vectors.operands import (
     Aware,
     Column,
     Constant,
+    Mask,
     Mixed,
     Operand,
     within,
@@ -40,6 +44,8 @@ from scaldbook.values import dtypes
 EMPTY = Constant("")
 _PRINTABLE = (*SCALARS, Aware, Decimal, NoneType, list, tuple, dict)
 _MOMENTS = (date, datetime, Aware, time)
+_PADDED = re.compile(r"(?:([ -~])?([<>]))?([1-9][0-9]?)(,?(?:d|\.[0-9][f%])?)")
+_GROUPS = np.array([f",{n:03}" for n in range(1000)], "S4").view(np.uint32)
 
 
 def _check_printable(operand: Operand) -> None:
@@ -103,25 +109,55 @@ def formatted(rows: Rows, operand: Operand, spec: Operand = EMPTY, /) -> Operand
     if form == "":
         return to_str(rows, operand)
     if form and isinstance(operand, Column):
+        if operand.kind in (str, int, float) and (match := _PADDED.fullmatch(form)):
+            fill, align, width, rest = match.groups()
+            rows.need(operand)
+            leans_left = align == "<" if align else operand.kind is str
+            pad = text.METHODS[str, "ljust" if leans_left else "rjust"]
+            bare = formatted(rows, operand, Constant(rest))
+            return pad(rows, bare, Constant(int(width)), Constant(fill or " "))
         if operand.kind is int and (match := re.fullmatch(r"(?:0([0-9]{1,2}))?d?", form)):
             digits = Column(series(rows, operand, int).cast(pl.String))
             return text.zfill(rows, digits, Constant(int(match[1] or 0)))
-        if operand.kind in (int, float) and (match := re.fullmatch(r"\.([0-9])([f%])", form)):
-            return _fixed_point(rows, operand, int(match[1]), percent=match[2] == "%")
+        if operand.kind is int and form in (",", ",d"):
+            values = array(rows, operand, int)
+            return _signed(rows, values < 0, [_with_commas(abs(values).view(np.uint64))])
+        if operand.kind in (int, float) and (match := re.fullmatch(r"(,?)\.([0-9])([f%])", form)):
+            return _fixed_point(rows, operand, bool(match[1]), int(match[2]), match[3] == "%")
     if form and operand.kind in _MOMENTS:
         return time_text.strftime(rows, operand, spec)
     return _in_python(rows, format, operand, spec)
 
 
-def _fixed_point(rows: Rows, operand: Operand, places: int, percent: bool) -> Operand:
+def _with_commas(sizes: NDArray[np.uint64]) -> Operand:
+    """Every row gets as many groups of digits as the largest, and loses the zeros that lead."""
+    import pyarrow.compute as pc
+
+    width = len(f"{sizes.max(initial=0):,}") // 4 + 1
+    groups, rest = np.empty((len(sizes), width), np.uint32), sizes
+    for place in reversed(range(width)):
+        higher = rest // 1000
+        groups[:, place], rest = _GROUPS.take((rest - higher * 1000).view(np.int64)), higher
+    padded = strings_of(groups.view(np.uint8).ravel(), np.arange(0, groups.nbytes + 1, 4 * width))
+    digits: Operand = Encoded(pc.ascii_ltrim(padded, "0,"))
+    return digits if sizes.all() else choose(sizes == 0, Constant("0"), digits)
+
+
+def _fixed_point(rows: Rows, operand: Operand, commas: bool, places: int, percent: bool) -> Operand:
     values = numbers.floats(rows, operand) * (100 if percent else 1)
     whole, fraction = np.divmod(
         abs(numbers.scaled(rows, values, places)).astype(np.int64), 10**places
     )
-    pieces = [choose(np.signbit(values), Constant("-"), EMPTY), to_str(rows, column(rows, whole))]
+    pieces = [_with_commas(whole.view(np.uint64)) if commas else to_str(rows, column(rows, whole))]
     if places:
         pieces += [Constant("."), formatted(rows, column(rows, fraction), Constant(f"0{places}"))]
-    return text.concatenate(rows, [*pieces, Constant("%" * percent)])
+    return _signed(rows, np.signbit(values), pieces + [Constant("%")] * percent)
+
+
+def _signed(rows: Rows, negative: Mask, pieces: list[Operand]) -> Operand:
+    if negative.any():
+        pieces = [choose(negative, Constant("-"), EMPTY), *pieces]
+    return text.concatenate(rows, pieces)
 
 
 def field(rows: Rows, operand: Operand, conversion: str | None, spec: Operand) -> Operand:

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from scaldbook.lambdas.kernels.base import AlwaysRaisesError, series, unsupported
+from scaldbook.lambdas.kernels.characters import Characters
+from scaldbook.lambdas.kernels.encoded import Encoded
 from scaldbook.lambdas.refusal import UnsupportedError
 from scaldbook.lambdas.vectors.columns import opened, read
 from scaldbook.lambdas.vectors.merging import MOST_PARTS, listed, merge
@@ -102,7 +104,10 @@ def runs_of(rows: Rows, operand: Operand, any_order: bool = False) -> Items:
             rows.trip()
             return listed(list, (), rows.count)
         case Column() if operand.kind is str:
-            return items_of(rows, Column(series(rows, operand, str).str.split("")))
+            text = series(rows, operand, str)
+            text = text.fill_null("") if text.has_nulls() else text
+            lengths = text.str.len_chars().to_numpy().astype(np.int64)
+            return Items(list, lengths, Characters.of(Encoded.of(text)))
         case Constant(value) if _is_collection(operand.kind):
             lengths = rows.room_for(np.full(rows.count, len(value)))
             flat = table_of(rows, value).take(runs(np.zeros_like(lengths), lengths))

@@ -130,7 +130,7 @@ FUNCTIONS: dict[Any, Kernel] = {
     **lookups.FUNCTIONS,
     **{routine: mapped(routine, str, str) for routine in _TEXT_ROUTINES},
     **{routine: mapped(routine, str, *WHOLE) for routine in (chr, hex, bin, oct)},
-    ord: mapped(ord, int, str),
+    ord: text.code_point,
     int: _int,
     float: _float,
     bool: lambda rows, value, /: truth.truth(rows, value),
@@ -154,7 +154,6 @@ METHODS: dict[tuple[type, str], Kernel] = {
     **containers.METHODS,
     **lookups.METHODS,
     (str, "format"): formatting.format_method,
-    (str, "encode"): mapped(str.encode, bytes, str),
     (bytes, "decode"): mapped(bytes.decode, str, bytes, str),
     (float, "is_integer"): mapped(float.is_integer, bool, float),
 }

@@ -1,6 +1,7 @@
 """`in`, and look-ups in captured sets, dicts and lists."""
 
 import bisect
+import math
 import operator
 from collections import Counter
 from collections.abc import Sequence
@@ -25,6 +26,7 @@ from scaldbook.lambdas.kernels.base import (
     series,
     unsupported,
 )
+from scaldbook.lambdas.kernels.characters import Characters
 from scaldbook.lambdas.kernels.comparisons import same_item
 from scaldbook.lambdas.kernels.iteration import (
     COLLECTIONS,
@@ -83,6 +85,34 @@ class _Keys:
         return self.column.clone() if small and self.column.dtype == key.series.dtype else None
 
 
+@dataclass(frozen=True)
+class _Tuples:
+    """Keys that are tuples of one length, as numbers. Each part is a digit, and zero is unknown."""
+
+    digits: list[dict[Any, int]]
+    numbers: list[int]
+
+    @staticmethod
+    def of(keys: Any) -> "_Tuples | None":
+        if not all(map(is_tuple, set(map(type, keys)))) or len(set(map(len, keys))) != 1:
+            return None
+        digits, numbers = [], [0] * len(keys)
+        for parts in zip(*keys, strict=True):
+            digit = {part: place for place, part in enumerate(dict.fromkeys(parts), 1)}
+            numbers = [n * (len(digit) + 1) + digit[p] for n, p in zip(numbers, parts, strict=True)]
+            digits.append(digit)
+        fits = math.prod(len(digit) + 1 for digit in digits) < 2**63
+        return _Tuples(digits, numbers) if fits else None
+
+    def places(self, rows: Rows, parts: Sequence[Operand]) -> Ints:
+        if len(parts) != len(self.digits):
+            return np.full(rows.count, -1)
+        numbers = np.zeros(rows.count, np.int64)
+        for digit, part in zip(self.digits, parts, strict=True):
+            numbers = numbers * (len(digit) + 1) + (_places(rows, digit, part) + 1)
+        return _places(rows, self.numbers, column(rows, numbers))
+
+
 def _check_key(rows: Rows, key: Operand) -> None:
     """Keys must be hashable. NaN is found by identity, so it trips."""
     if isinstance(key, Mixed):
@@ -101,6 +131,9 @@ def _places(rows: Rows, table: Any, key: Operand) -> Ints:
     """Where each key is in the table, or -1."""
     _check_key(rows, key)
     keys = rows.run.remember(_Keys.of, table)
+    parts = parts_of(rows, key) if is_tuple(key.kind) else None
+    if parts and (tuples := rows.run.remember(_Tuples.of, keys.places)):
+        return tuples.places(rows, parts)
     wanted = write(key, rows.count)
     if (known := keys.column_for(key)) is not None:
         places = pl.int_range(len(known), eager=True)
@@ -111,6 +144,8 @@ def _places(rows: Rows, table: Any, key: Operand) -> Ints:
 
 def contains(rows: Rows, container: Operand, item: Operand) -> Operand:
     """`item in container`"""
+    if isinstance(item, Characters) and isinstance(container, Constant) and container.kind is str:
+        return item.tested(container.value.__contains__)
     if container.kind is str:
         part = pl.lit(series(rows, item, str, length=1))
         return Column(text_of(rows, container).str.contains(part, literal=True))

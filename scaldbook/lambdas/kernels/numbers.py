@@ -18,11 +18,17 @@ from scaldbook.values.dtypes import EXACT_IN_FLOAT
 Operator = Callable[[Any, Any], Any]
 
 _SAFE_INT = 2.0**63 * (1 - 2**-40)  # Leaves room for the error of an estimate in floats.
+_CHUNK_ROWS = 2**13
 _SMALLEST_INT = -(2**63)
 _DIVISIONS = (operator.truediv, operator.floordiv, operator.mod)
 _BITWISE = (operator.and_, operator.or_, operator.xor)
 OPERATORS = (operator.add, operator.sub, operator.mul, operator.pow, *_DIVISIONS)
 WHOLE_OPERATORS = (*OPERATORS, *_BITWISE, operator.lshift, operator.rshift)
+
+
+def chunks(count: int) -> list[slice]:
+    """Runs of rows whose arrays fit the processor's cache, for work that takes many passes."""
+    return [slice(start, start + _CHUNK_ROWS) for start in range(0, count, _CHUNK_ROWS)]
 
 
 def magnitude(values: Any) -> int:

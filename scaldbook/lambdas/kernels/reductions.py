@@ -127,6 +127,8 @@ def _extreme(largest: bool) -> Kernel:
             best: Operand = column(
                 rows, _best(items, ints(rows.inside(items), items.flat), largest)
             )
+        elif is_none(key) and _are_floats(items.flat) and _are_plain(items.flat.array):
+            best = column(rows, _best(items, items.flat.array, largest))
         else:
             best = items.flat.take(_best_places(items, _keyed(rows, items, key), largest))
         if default is not None:
@@ -164,6 +166,11 @@ def _best_of(rows: Rows, parts: tuple[Operand, ...], key: Operand, largest: bool
 
 def _are_floats(operand: Operand) -> TypeGuard[Column]:
     return isinstance(operand, Column) and operand.kind is float and not operand.has_nulls
+
+
+def _are_plain(values: Any) -> bool:
+    """Whether floats have no NaN and no -0.0, so that their order in a list does not matter."""
+    return not np.isnan(values).any() and not np.signbit(values[values == 0]).any()
 
 
 def _best(items: Items, numbers: Any, largest: bool) -> Any:

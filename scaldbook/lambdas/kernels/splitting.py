@@ -100,11 +100,15 @@ def _find(name: str) -> Kernel:
     def kernel(rows: Rows, text: Operand, part: Operand, /, *span: Operand) -> Operand:
         if span or (wanted := literal(rows, part)) is None:
             return in_python(name, int)(rows, text, part, *span)
-        head, tail = _around(text_of(rows, text), wanted, last=name.startswith("r"))
-        absent = to_mask(tail.is_null())
+        strings, last = text_of(rows, text), name.startswith("r")
+        if not last and strings.str.len_chars().equals(strings.str.len_bytes()):
+            places = strings.str.find(wanted, literal=True).cast(pl.Int64).fill_null(-1).to_numpy()
+        else:
+            head, tail = _around(strings, wanted, last)
+            places = np.where(to_mask(tail.is_null()), -1, lengths_of(head))
         if name.endswith("index"):
-            rows.trip(absent)
-        return column(rows, np.where(absent, -1, lengths_of(head)))
+            rows.trip(places < 0)
+        return column(rows, places)
 
     return kernel
 

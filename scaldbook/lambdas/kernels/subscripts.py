@@ -86,6 +86,8 @@ def _substrings(
     rows: Rows, strings: Operand, start: Operand, stop: Operand, stride: int
 ) -> Operand:
     values = series(rows, strings, str)
+    if stride == -1 and is_none(start) and is_none(stop):
+        return text.backwards(rows, strings)
     if stride != 1:
         if not all(is_none(end) or end.kind in WHOLE for end in (start, stop)):
             raise unsupported(start, stop)

@@ -20,7 +20,7 @@ from scaldbook.lambdas.kernels.base import (
 )
 from scaldbook.lambdas.kernels.iteration import items_of
 from scaldbook.lambdas.vectors.merging import choose
-from scaldbook.lambdas.vectors.operands import ZERO, Absent, Ints, Items, Mixed, Operand
+from scaldbook.lambdas.vectors.operands import ZERO, Absent, Column, Ints, Items, Mixed, Operand
 from scaldbook.lambdas.vectors.rows import Rows
 
 _WORTH_A_PASS = 500  # Items.
@@ -32,6 +32,9 @@ def _sum(rows: Rows, operand: Operand, /, start: Operand = ZERO) -> Operand:
     if isinstance(flat, Absent) and start.kind in REAL:
         inner.trip()
         return choose(items.lengths == 0, start, flat)
+    if isinstance(flat, Column) and flat.kind is bool and start is ZERO:
+        inner.need(flat)
+        return column(rows, items.counts(flat.array))
     cases = flat.cases if isinstance(flat, Mixed) else [(np.ones(items.total, bool), flat)]
     if start.kind not in (int, float) or any(case.kind not in REAL for _, case in cases):
         raise unsupported(flat, start)
@@ -41,7 +44,8 @@ def _sum(rows: Rows, operand: Operand, /, start: Operand = ZERO) -> Operand:
         if case.kind is float:
             floating |= (items.lengths if case is flat else items.counts(mask)) > 0
         else:
-            whole = np.where(mask, array(inner.where(mask), case, *WHOLE), whole)
+            values = np.broadcast_to(array(inner.where(mask), case, *WHOLE), items.total)
+            whole = values if case is flat else np.where(mask, values, whole)
     if start.kind is float:
         return _float_sum(rows, items, start)
     total = start
@@ -55,8 +59,7 @@ def _sum(rows: Rows, operand: Operand, /, start: Operand = ZERO) -> Operand:
 def _int_sum(rows: Rows, items: Items, values: Ints) -> Operand:
     longest = int(items.lengths.max(initial=1)) or 1
     numbers.trip_beyond(rows.inside(items), values, (2**63 - 1) // longest)
-    running = np.concatenate([[0], values.cumsum()])  # It may wrap around; differences hold.
-    return column(rows, running[items.starts + items.lengths] - running[items.starts])
+    return column(rows, items.sums(values))
 
 
 def _float_sum(rows: Rows, items: Items, start: Operand) -> Operand:
@@ -71,18 +74,29 @@ def _float_sum(rows: Rows, items: Items, start: Operand) -> Operand:
 
 def _compensated_sums(items: Items, values: Any) -> Any:
     """Neumaier's sums, as in Python from 3.12 on. Each pass adds one item of every row."""
-    totals, errors = np.zeros((2, len(items.lengths)))
-    left = np.arange(len(items.lengths))
-    for place in range(items.lengths.max(initial=0)):
-        left = left[items.lengths[left] > place]
-        some = slice(None) if len(left) == len(totals) else left
-        before, item = totals[some], values.take(items.starts[some] + place)
+    order = items.lengths.astype(np.min_scalar_type(items.lengths.max(initial=0))).argsort(
+        kind="stable"
+    )
+    places = items.starts.take(order)
+    totals, errors = np.zeros((2, len(order)))
+    for done in np.bincount(items.lengths).cumsum()[:-1]:  # The rows with no more items lead.
+        before, item = totals[done:], values.take(places[done:])
         after = before + item
-        errors[some] += np.where(
-            abs(before) >= abs(item), (before - after) + item, (item - after) + before
-        )
-        totals[some] = after
-    return np.where(np.isfinite(errors), totals + errors, totals)
+        errors[done:] += _rounding_error(before, item, after)
+        totals[done:] = after
+        places[done:] += 1
+    sums = np.empty_like(totals)
+    sums[order] = np.where(np.isfinite(errors), totals + errors, totals)
+    return sums
+
+
+def _rounding_error(a: Any, b: Any, total: Any) -> Any:
+    """What `total` lacks of `a + b`. Knuth's way has no branch, but may overflow."""
+    seen = total - a
+    error = (a - (total - seen)) + (b - seen)
+    if np.isfinite(error).all():
+        return error
+    return np.where(abs(a) >= abs(b), (a - total) + b, (b - total) + a)
 
 
 def _exact_sum(rows: Rows, operand: Operand, /) -> Operand:

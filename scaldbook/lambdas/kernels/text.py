@@ -11,6 +11,7 @@ from scaldbook.lambdas.kernels import characters
 from scaldbook.lambdas.kernels.base import (
     WHOLE,
     Kernel,
+    column,
     constant,
     each,
     ints,
@@ -18,7 +19,8 @@ from scaldbook.lambdas.kernels.base import (
     mapped,
     series,
 )
-from scaldbook.lambdas.kernels.encoded import Encoded
+from scaldbook.lambdas.kernels.characters import Characters
+from scaldbook.lambdas.kernels.encoded import Encoded, strings_of
 from scaldbook.lambdas.kernels.iteration import items_of, parts_of
 from scaldbook.lambdas.refusal import UnsupportedError
 from scaldbook.lambdas.vectors.columns import blanked, write
@@ -90,6 +92,8 @@ def _on_ascii(name: str, in_arrow: str, result: type) -> Kernel:
     def kernel(rows: Rows, text: Operand, /) -> Operand:
         import pyarrow.compute as pc
 
+        if result is bool and isinstance(text, Characters):
+            return text.tested(getattr(str, name))
         strings = encoded(rows, text)
         plain = Column(pl.Series(pc.call_function(f"ascii_{in_arrow}", [strings.arrow])))
         foreign = to_mask(~pl.Series(pc.string_is_ascii(strings.arrow)))
@@ -157,6 +161,8 @@ def _all_characters(test: Callable[[str], bool]) -> Kernel:
     times = "*" if test("") else "+"
 
     def kernel(rows: Rows, text: Operand, /) -> Operand:
+        if isinstance(text, Characters):
+            return text.tested(test)
         strings = text_of(rows, text)
         wanted = characters.class_of(test, characters.foreign_characters(strings))
         return Column(strings.str.contains(f"^{wanted}{times}$"))
@@ -189,6 +195,9 @@ def _join(rows: Rows, separator: Operand, pieces: Operand, /) -> Operand:
         rows.need(separator)
         return concatenate(rows, [piece for part in parts for piece in (separator, part)][1:])
     items = items_of(rows, pieces)
+    is_bare = isinstance(separator, Constant) and separator.value == ""
+    if is_bare and isinstance(items.flat, Characters) and items.flat.codes.itemsize == 1:
+        return Encoded(strings_of(items.flat.codes, np.append(items.starts, items.total)))
     if isinstance(items.flat, Absent):
         flat = pl.Series(dtype=pl.String).clear(items.total)
     else:
@@ -196,6 +205,26 @@ def _join(rows: Rows, separator: Operand, pieces: Operand, /) -> Operand:
     rows.inside(items).need(items.flat)
     lists = write(Items(list, items.lengths, Column(flat)), rows.count)
     return Column(lists.list.join(series(rows, separator, str, length=1)))
+
+
+def _encode(rows: Rows, text: Operand, /, *options: Operand) -> Operand:
+    if all(literal(rows, option) in ("utf-8", "utf8") for option in options) and len(options) < 2:
+        return Column(series(rows, text, str).cast(pl.Binary))
+    return mapped(str.encode, bytes, str)(rows, text, *options)
+
+
+def code_point(rows: Rows, text: Operand, /) -> Operand:
+    """`ord(text)`"""
+    if isinstance(text, Characters):
+        return column(rows, text.codes.astype(np.int64))
+    return mapped(ord, int, str)(rows, text)
+
+
+def backwards(rows: Rows, text: Operand) -> Operand:
+    """`text[::-1]`. Polars would keep an accent after its letter."""
+    import pyarrow.compute as pc
+
+    return Encoded(pc.utf8_reverse(encoded(rows, text).arrow))
 
 
 def repeat(rows: Rows, text: Operand, times: Operand) -> Operand:
@@ -222,6 +251,7 @@ _METHODS: dict[str, Kernel] = {
     "rjust": _padding("rjust", "pad_start"),
     "zfill": zfill,
     "join": _join,
+    "encode": _encode,
     **{
         f"is{name}": _all_characters(getattr(str, f"is{name}"))
         for name in ("alnum", "alpha", "ascii", "decimal", "digit", "numeric", "printable", "space")

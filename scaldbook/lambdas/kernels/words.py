@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from scaldbook.lambdas.kernels.characters import FOREIGN_SPACES
 from scaldbook.lambdas.kernels.encoded import Bytes, Encoded, places_of
-from scaldbook.lambdas.vectors.operands import Column, Ints, Items, Mask
+from scaldbook.lambdas.vectors.operands import Column, Ints, Items, Mask, count_before
 
 _CHUNK_BYTES = 2**18  # The arrays for this much text fit the processor's cache.
 _TEXT_BITS = np.array(
@@ -24,7 +24,7 @@ def words_of(text: Encoded) -> Items:
     if len(data) >= 2**31:
         raise OverflowError("A view's offset has 31 bits.")
     edges = _edges(data)
-    earlier = _count_before(edges, offsets) // 2  # The words before each row.
+    earlier = count_before(edges, offsets) // 2  # The words before each row.
     views = np.empty((earlier[-1], 4), "<u4")
     cuts = offsets.searchsorted(range(0, offsets[-1], _CHUNK_BYTES))
     for first, last in pairwise([*cuts, -1]):
@@ -45,16 +45,6 @@ def _edges(data: Bytes) -> Mask:
     in_word[places_of(data, FOREIGN_SPACES)] = False
     edges: Mask = in_word != after_word[:-1]
     return edges
-
-
-def _count_before(flags: Mask, places: Ints) -> Ints:
-    """`[flags[:place].sum() for place in places]`, from 64 flags at a time."""
-    packed = np.packbits(flags, bitorder="little")
-    groups = np.append(packed, np.zeros(8 - len(packed) % 8, np.uint8)).view("<u8")
-    through = np.bitwise_count(groups).cumsum(dtype=np.int64)
-    later = np.bitwise_count(groups.take(places >> 6) >> (places & 63).view(np.uint64))
-    counts: Ints = through.take(places >> 6) - later
-    return counts
 
 
 def _fill(views: NDArray[np.uint32], data: Bytes, base: int, starts: Ints, lengths: Ints) -> None:

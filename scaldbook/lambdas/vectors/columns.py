@@ -82,6 +82,8 @@ def spread(rows: Rows, items: Items, operand: Operand) -> Operand:
     match operand:
         case Constant():
             return operand
+        case Column() if operand.kind is str and items.lengths.max(initial=0) <= 1:
+            pass  # A filter, which reads no text twice.
         case Bundle(cls, parts, names):
             return Bundle(cls, tuple(spread(rows, items, part) for part in parts), names)
         case Column(series) if operand.kind is not object and _holds_lists(series.dtype):

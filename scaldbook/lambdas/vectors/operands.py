@@ -200,6 +200,8 @@ class Items(Operand):
     @cached_property
     def owners(self) -> Ints:
         """Each item's row."""
+        if self.lengths.max(initial=0) <= 1:
+            return np.flatnonzero(self.lengths > 0)
         return np.arange(len(self.lengths)).repeat(self.lengths)
 
     def places(self) -> Ints:
@@ -208,14 +210,18 @@ class Items(Operand):
 
     def counts(self, mask: Mask) -> Ints:
         """How many of each row's items are in the mask."""
-        return np.bincount(self.owners[mask], minlength=len(self.lengths))
+        return np.diff(count_before(mask, np.append(self.starts, self.total)))
+
+    def sums(self, values: Ints) -> Ints:
+        """For each row, the sum of its items' values."""
+        running = np.zeros(len(values) + 1, np.int64)
+        values.cumsum(out=running[1:])  # It may wrap around; differences hold.
+        return np.diff(running.take(np.append(self.starts, self.total)))
 
     def keep(self, mask: Mask) -> "Items":
         if mask.all():
             return self
-        dropped = np.flatnonzero(~mask)
-        owners = (self.starts + self.lengths).searchsorted(dropped, side="right")
-        lengths = self.lengths - np.bincount(owners, minlength=len(self.lengths))
+        lengths = self.counts(mask)
         if isinstance(self.flat, Column):
             return Items(self.cls, lengths, Column(self.flat.series.filter(pl.Series(mask))))
         return Items(self.cls, lengths, self.flat.take(np.flatnonzero(mask)))
@@ -266,6 +272,16 @@ def runs(starts: Ints, lengths: Ints, step: Ints | int = 1) -> Ints:
     result *= step if isinstance(step, int) else step.repeat(lengths)
     result += (starts - _starts(lengths) * step).repeat(lengths)
     return result
+
+
+def count_before(flags: Mask, places: Ints) -> Ints:
+    """`[flags[:place].sum() for place in places]`, from 64 flags at a time."""
+    packed = np.packbits(flags, bitorder="little")
+    groups = np.append(packed, np.zeros(8 - len(packed) % 8, np.uint8)).view("<u8")
+    through = np.bitwise_count(groups).cumsum(dtype=np.int64)
+    later = np.bitwise_count(groups.take(places >> 6) >> (places & 63).view(np.uint64))
+    counts: Ints = through.take(places >> 6) - later
+    return counts
 
 
 def _starts(lengths: Ints) -> Ints:
