@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from scaldbook.display.text import counted, printable, rounded
 from scaldbook.runners.outline import PlanStep
-from scaldbook.runners.sketch import SketchStep
+from scaldbook.runners.skeleton import SkeletonStep
 
 _MOST_INPUTS_COUNTED = 2
 
@@ -36,11 +36,11 @@ class Caption:
     unreached: bool = False
 
 
-def captions_of(steps: Sequence[SketchStep]) -> list[Caption]:
+def captions_of(steps: Sequence[SkeletonStep]) -> list[Caption]:
     return [_caption(step, [steps[source] for source in step.inputs]) for step in steps]
 
 
-def _caption(step: SketchStep, inputs: Sequence[SketchStep]) -> Caption:
+def _caption(step: SkeletonStep, inputs: Sequence[SkeletonStep]) -> Caption:
     label = printable(step.label)
     exchange = "" if not step.shuffles else "gather" if step.verb == "limit" else "shuffle"
     if not isinstance(step, PlanStep):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from scaldbook.display.captions import Caption, captions_of
 from scaldbook.display.stages import stages_of
 from scaldbook.display.text import wrapped
-from scaldbook.runners.sketch import SketchStep
+from scaldbook.runners.skeleton import SkeletonStep
 
 if TYPE_CHECKING:
     import graphviz
@@ -21,7 +21,7 @@ _ROOM_FOR_A_NAME = '<<table border="0" cellspacing="0"><tr><td height="4"></td><
 _STYLES = {"compiled": "rounded,bold", "Python": "rounded,dashed", "failed": "diagonals,bold"}
 
 
-def to_dot(steps: Sequence[SketchStep]) -> str:
+def to_dot(steps: Sequence[SkeletonStep]) -> str:
     captions = captions_of(steps)
     graph = _graph(
         steps,
@@ -45,7 +45,7 @@ def _described(caption: Caption) -> dict[str, str]:
 
 
 def _graph(
-    steps: Sequence[SketchStep],
+    steps: Sequence[SkeletonStep],
     stage: Callable[[int], Mapping[str, str]],
     nodes: Sequence[Mapping[str, str]],
     edge: Callable[[int, int], Mapping[str, str | None]],
@@ -88,7 +88,7 @@ class Layout:
     """The control points of each curve into a step."""
 
 
-def lay_out(steps: Sequence[SketchStep], sizes: Sequence[tuple[float, float]]) -> Layout:
+def lay_out(steps: Sequence[SkeletonStep], sizes: Sequence[tuple[float, float]]) -> Layout:
     """Graphviz gets empty boxes of these sizes, so the result depends on no installed font."""
     graph = _graph(
         steps,

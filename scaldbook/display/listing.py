@@ -14,7 +14,7 @@ from scaldbook.display.stages import stages_of
 from scaldbook.display.table import Table, shown
 from scaldbook.display.text import counted, cut, printable
 from scaldbook.runners.outline import PlanStep
-from scaldbook.runners.sketch import SketchStep
+from scaldbook.runners.skeleton import SkeletonStep
 from scaldbook.values.dtypes import type_name
 
 _MOST_FIELDS, _LONGEST_NAME = 60, 40
@@ -22,7 +22,7 @@ _MOST_COLUMNS_IN_ALL = 600  # When every step's rows are in the page.
 _NOT_KEPT = "A live %%scald cell shows its rows here, and so does plan().with_rows()."
 
 
-def listing_lines(steps: Sequence[SketchStep], marks: Sequence[Mark]) -> Iterator[str]:
+def listing_lines(steps: Sequence[SkeletonStep], marks: Sequence[Mark]) -> Iterator[str]:
     """Stage by stage. A step reads the one above it, unless it names others."""
     stages, captions = stages_of(steps), captions_of(steps)
     order = [position for stage in stages for position in stage]
@@ -43,7 +43,7 @@ def listing_lines(steps: Sequence[SketchStep], marks: Sequence[Mark]) -> Iterato
             yield from (f"{indent}warning: {warning}" for warning in caption.warnings)
 
 
-def listing_markup(steps: Sequence[SketchStep], with_rows: bool) -> Markup:
+def listing_markup(steps: Sequence[SkeletonStep], with_rows: bool) -> Markup:
     """Each step unfolds with no script. With one, the graph shows the same on a click."""
     most_fields = max(4, min(_MOST_FIELDS, _MOST_COLUMNS_IN_ALL // len(steps)))
     rows = partial(rows_markup, most_fields=most_fields) if with_rows else _place_for_rows
@@ -60,7 +60,7 @@ def listing_markup(steps: Sequence[SketchStep], with_rows: bool) -> Markup:
     return tag("details", tag("summary", "Each step's fields and rows"), *items)
 
 
-def _schema(step: SketchStep) -> Markup:
+def _schema(step: SkeletonStep) -> Markup:
     """Every field, where a table may have scrolled some away. Only a sample gives types."""
     types = {}
     if isinstance(step, PlanStep) and step.rows is not None:
@@ -88,7 +88,7 @@ def _field(name: str, type: str, is_added: bool) -> Markup:
 
 
 def _sampled(
-    step: SketchStep, caption: Caption, rows: Callable[[PlanStep], Markup]
+    step: SkeletonStep, caption: Caption, rows: Callable[[PlanStep], Markup]
 ) -> Markup | None:
     if not isinstance(step, PlanStep):
         return None

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from scaldbook.display.text import rounded
 from scaldbook.runners.outcome import Progress
-from scaldbook.runners.sketch import SketchStep
+from scaldbook.runners.skeleton import SkeletonStep
 
 RunState = Literal["waiting", "running", "succeeded", "failed", "cancelled"]
 _StepState = Literal["idle", "running", "stopped", "done"]
@@ -20,7 +20,7 @@ class Mark(NamedTuple):
     """The true count, where the run has one."""
 
 
-def marks_of(steps: Sequence[SketchStep], progress: Progress, state: RunState) -> list[Mark]:
+def marks_of(steps: Sequence[SkeletonStep], progress: Progress, state: RunState) -> list[Mark]:
     latest = {token: stage for stage in progress.stages for token in stage.tokens}
     marks: list[Mark] = []
     for step in steps:

@@ -16,9 +16,9 @@ from scaldbook.display.stages import stages_of
 from scaldbook.display.svg import to_svg
 from scaldbook.display.text import counted
 from scaldbook.runners.outcome import Progress
-from scaldbook.runners.sketch import SketchStep
+from scaldbook.runners.skeleton import SkeletonStep
 
-S_co = TypeVar("S_co", bound=SketchStep, covariant=True)
+S_co = TypeVar("S_co", bound=SkeletonStep, covariant=True)
 
 _MOST_STEPS_DRAWN = 150
 

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from scaldbook.runners.sketch import SketchStep
+from scaldbook.runners.skeleton import SkeletonStep
 
 
-def stages_of(steps: Sequence[SketchStep]) -> list[list[int]]:
+def stages_of(steps: Sequence[SkeletonStep]) -> list[list[int]]:
     """The positions of each stage's steps. A stage comes after those that it reads.
 
     Two branches at one depth are two stages, so that each can be drawn by the step that reads it.

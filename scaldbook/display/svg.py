@@ -7,7 +7,7 @@ from scaldbook.display.dot import Box, Point, lay_out
 from scaldbook.display.marks import Mark
 from scaldbook.display.markup import Markup, stylesheet, tag
 from scaldbook.display.text import counted, width, wrapped
-from scaldbook.runners.sketch import SketchStep
+from scaldbook.runners.skeleton import SkeletonStep
 
 # In pixels, for the fonts of graph.css.
 _CHARACTER, _SMALL_CHARACTER = 7.25, 6.05
@@ -19,7 +19,7 @@ _COLUMNS_IN_A_CHAIN, _COLUMNS_IN_BRANCHES = 54, 46
 _COLUMNS_FOR_THE_RUN = len(" 999,999,999 in full")
 
 
-def to_svg(steps: Sequence[SketchStep], marks: Sequence[Mark]) -> Markup:
+def to_svg(steps: Sequence[SkeletonStep], marks: Sequence[Mark]) -> Markup:
     """The marks change no size or place, so a page can change them in a picture that it has."""
     is_chain = all(step.inputs == (place,) for place, step in enumerate(steps[1:]))
     captions = captions_of(steps)

@@ -22,7 +22,7 @@ from scaldbook.plan.origin import Origin
 from scaldbook.plan.steps import Step
 from scaldbook.runners.memory import check_room_for_objects
 from scaldbook.runners.run import Run
-from scaldbook.runners.sketch import newest_fields
+from scaldbook.runners.skeleton import newest_fields
 from scaldbook.runners.streams.modes import mode_of
 from scaldbook.settings import configure
 from scaldbook.values import export

@@ -2,7 +2,7 @@
 
 from scaldbook.display.plan import Plan
 from scaldbook.runners import ray
-from scaldbook.runners.sketch import SketchStep
+from scaldbook.runners.skeleton import SkeletonStep
 
 
 class JobHandle(ray.Job):
@@ -12,12 +12,12 @@ class JobHandle(ray.Job):
     >>> job.id, job.label, job.submitted, job.address  # doctest: +SKIP
     """
 
-    def plan(self) -> Plan[SketchStep]:
+    def plan(self) -> Plan[SkeletonStep]:
         """The steps that were submitted, with the rows that each has given so far.
 
         >>> print(attach(job.id).plan())  # doctest: +SKIP
         """
-        return Plan(self.sketch, self.progress)
+        return Plan(self.skeleton, self.progress)
 
 
 def jobs() -> list[JobHandle]:

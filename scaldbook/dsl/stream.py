@@ -13,7 +13,7 @@ from scaldbook.errors import PlanError
 from scaldbook.plan.nodes import Node
 from scaldbook.runners import ray, witnesses
 from scaldbook.runners.ray.files import home
-from scaldbook.runners.store import spill_folder
+from scaldbook.runners.spill import spill_folder
 from scaldbook.runners.streams.job import StreamRun, checkpoint_of
 from scaldbook.runners.streams.modes import is_endless
 from scaldbook.runners.streams.serving import OnBatch

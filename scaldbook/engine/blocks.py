@@ -6,10 +6,7 @@ from itertools import chain
 import polars as pl
 
 from scaldbook.values import dtypes
-from scaldbook.values.frames import NEWEST as NEWEST
-from scaldbook.values.frames import compacted, pick, sliced
-from scaldbook.values.frames import from_ipc as from_ipc
-from scaldbook.values.frames import to_ipc as to_ipc
+from scaldbook.values.frames import NEWEST, compacted, pick, sliced
 from scaldbook.values.merge import concat_frames
 
 _VIEW_BYTES = 16

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from scaldbook.engine.blocks import NEWEST
 from scaldbook.values import dtypes
+from scaldbook.values.frames import NEWEST
 
 _IDS_FOR_A_ROW = 4
 _LONGEST_TEXT = 12

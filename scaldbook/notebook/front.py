@@ -10,7 +10,7 @@ from scaldbook.display.plan import Plan
 from scaldbook.notebook.launch import Launch
 from scaldbook.notebook.pipes import CellPipes, Output
 from scaldbook.notebook.standing import Standing, Summary
-from scaldbook.runners.sketch import SketchStep
+from scaldbook.runners.skeleton import SkeletonStep
 
 if TYPE_CHECKING:
     from scaldbook.notebook.panel import RunPanel
@@ -37,7 +37,7 @@ class Terminal:
         self._is_first = False
 
     def present(
-        self, launch: Launch, plan: Plan[SketchStep], pipes: CellPipes | None = None
+        self, launch: Launch, plan: Plan[SkeletonStep], pipes: CellPipes | None = None
     ) -> None:
         said = launch.standing.status
 
@@ -66,7 +66,7 @@ class Headless:
         return output
 
     def present(
-        self, launch: Launch, plan: Plan[SketchStep], pipes: CellPipes | None = None
+        self, launch: Launch, plan: Plan[SkeletonStep], pipes: CellPipes | None = None
     ) -> None:
         self._keep_summary(launch, pipes, lambda summary: summary)
 
@@ -93,7 +93,7 @@ class Live(Headless):
         self._panels = panels
 
     def present(
-        self, launch: Launch, plan: Plan[SketchStep], pipes: CellPipes | None = None
+        self, launch: Launch, plan: Plan[SkeletonStep], pipes: CellPipes | None = None
     ) -> None:
         from scaldbook.notebook.panel import RunPanel  # ipywidgets is slow to import.
 

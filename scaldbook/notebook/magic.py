@@ -103,7 +103,7 @@ class ScaldMagics(Magics):
             front.show(listed := JobList(known))
             attached = listed.unfinished
         for job in attached:
-            launch, plan = Launch(), Plan(job.sketch)
+            launch, plan = Launch(), Plan(job.skeleton)
             launch.attach(job)
             front.show(plan.after(launch.standing.progress) if launch.standing.outcome else plan)
             front.present(launch, plan)

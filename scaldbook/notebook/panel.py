@@ -24,7 +24,7 @@ from scaldbook.notebook.overhearing import overhear
 from scaldbook.notebook.pipes import CellPipes
 from scaldbook.notebook.result import ResultTable
 from scaldbook.notebook.standing import Standing
-from scaldbook.runners.sketch import SketchStep
+from scaldbook.runners.skeleton import SkeletonStep
 
 _LOG_BYTES = 20_000
 _LOG_SECONDS = 1.0
@@ -52,7 +52,7 @@ class RunPanel(anywidget.AnyWidget):
     def __init__(
         self,
         launch: Launch,
-        plan: Plan[SketchStep],
+        plan: Plan[SkeletonStep],
         pipes: CellPipes | None,
         earlier: Sequence[Launch],
     ) -> None:

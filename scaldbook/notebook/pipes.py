@@ -15,7 +15,7 @@ from scaldbook.plan.nodes import Debug, Node, Trap, Write
 from scaldbook.runners.outcome import Progress
 from scaldbook.runners.outline import PlanStep, outline
 from scaldbook.runners.preview import Sampled, sample_plan
-from scaldbook.runners.sketch import newest_fields
+from scaldbook.runners.skeleton import newest_fields
 from scaldbook.settings import configure, current
 
 N = TypeVar("N", bound=Node)

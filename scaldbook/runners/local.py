@@ -12,7 +12,7 @@ from scaldbook.engine.context import stop_signal
 from scaldbook.engine.task import returning
 from scaldbook.runners import memory
 from scaldbook.runners.backend import Finished, Ref, Task
-from scaldbook.runners.store import Store
+from scaldbook.runners.spill import Shelf
 
 _LIBRARY_BYTES = 200 * 10**6
 _STORED_SHARE = 0.25
@@ -32,7 +32,7 @@ class LocalBackend:
         # A thread often waits for Polars' own pool, so twice as many keep the cores busy.
         self._threads = 1 if self.slots == 1 else min(2 * self.slots, affordable)
         self.task_bytes = working // self._threads
-        self._store = Store(int(_STORED_SHARE * spare))
+        self._shelf = Shelf(int(_STORED_SHARE * spare))
 
     def share(self, objects: Sequence[object]) -> None:
         """Threads see them already."""
@@ -52,12 +52,12 @@ class LocalBackend:
                 pool.shutdown(cancel_futures=True)
 
     def fetch(self, refs: Sequence[Ref]) -> list[pl.DataFrame]:
-        return list(map(self._store.get, refs))
+        return list(map(self._shelf.get, refs))
 
     def discard(self) -> None:
-        self._store.discard()
+        self._shelf.discard()
 
     def _finished(self, index: int, task: Task) -> Finished:
         reports: list[Any] = []
         with closing(returning(task.work(self.fetch(task.inputs)), reports)) as frames:
-            return Finished(index, list(map(self._store.put, frames)), *reports)
+            return Finished(index, list(map(self._shelf.put, frames)), *reports)

@@ -13,7 +13,7 @@ from scaldbook.plan import actions, nodes, steps
 from scaldbook.plan.nodes import Node
 from scaldbook.runners.kinds import Kind
 from scaldbook.runners.preview import Sampled, sample_plan
-from scaldbook.runners.sketch import SketchStep, sketch
+from scaldbook.runners.skeleton import SkeletonStep, skeleton
 from scaldbook.settings import current
 from scaldbook.values.frames import columns_of, compacted
 
@@ -21,7 +21,7 @@ _ROWS = 5
 
 
 @dataclass(frozen=True)
-class PlanStep(SketchStep):
+class PlanStep(SkeletonStep):
     """`compiled` is None for a step with no function. `reason` says why one runs as Python."""
 
     place: Place
@@ -40,10 +40,12 @@ def outline(
 ) -> tuple[PlanStep, ...]:
     """It previews the plan, unless that is `sampled` already."""
     sampled = sampled or sample_plan(roots)
-    return tuple(_described(step, its_nodes, sampled) for step, its_nodes in sketch(roots))
+    return tuple(_described(step, its_nodes, sampled) for step, its_nodes in skeleton(roots))
 
 
-def _described(step: SketchStep, own: Sequence[Node], sampled: Mapping[Node, Sampled]) -> PlanStep:
+def _described(
+    step: SkeletonStep, own: Sequence[Node], sampled: Mapping[Node, Sampled]
+) -> PlanStep:
     origin, last = own[-1].origin, sampled[own[-1]]
     sources = (source for node in own for source in node.inputs if source.origin is not origin)
     reasons = [reason for node in own for reason in _reasons(node, sampled)]

@@ -7,7 +7,7 @@ import pytest
 
 import scaldbook as sb
 from scaldbook.formats.json import source as json_source
-from scaldbook.runners import store
+from scaldbook.runners import spill
 from scaldbook.runners.keeping import caches
 from scaldbook.runners.local import LocalBackend
 from scaldbook.runners.run import Run
@@ -21,7 +21,7 @@ def counted(calls, rows=10):
 
 def spilled_files():
     gc.collect()
-    return sum(type(each) is store._File for each in gc.get_objects())
+    return sum(type(each) is spill._File for each in gc.get_objects())
 
 
 @pytest.mark.usefixtures("partitioning")
@@ -130,7 +130,7 @@ def test_what_does_not_fit_spills_and_is_freed(calls):
     with sb.configure(memory_bytes=8 * 2**20):
         assert pipe.count() == rows
     (entry,) = caches.local.entries().values()
-    assert {isinstance(ref, store.Spilled) for ref in entry.rows.refs} == {False, True}
+    assert {isinstance(ref, spill.Spilled) for ref in entry.rows.refs} == {False, True}
     with pytest.raises(sb.StepError):  # A failed run discards only its own files.
         pipe.map(x=lambda n: 1 / n).collect()
     last = pipe.filter(lambda n: n == rows - 1)

@@ -155,7 +155,7 @@ def test_the_plan_shows_one_round():
 def test_a_round_holds_no_rows_of_earlier_ones():
     class Watching(LocalBackend):
         def run(self, tasks):
-            free.append(self._store._free)
+            free.append(self._shelf._free)
             return super().run(tasks)
 
     free, start = [], sb.Rows(range(10_000), "n")

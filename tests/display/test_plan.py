@@ -11,7 +11,7 @@ import scaldbook as sb
 from scaldbook.display.dot import lay_out
 from scaldbook.display.marks import marks_of
 from scaldbook.display.stages import stages_of
-from scaldbook.runners import sketch
+from scaldbook.runners import skeleton
 from scaldbook.runners.outcome import Progress, StageProgress
 from scaldbook.runners.outline import outline
 from tests.display.support import HOSTILE, Parsed, parsed, svg_texts
@@ -202,20 +202,20 @@ def test_steps_follow_their_stages(joined, state, second):
     ]
 
 
-def test_a_saved_sketch_draws_with_no_row():
+def test_a_saved_skeleton_draws_with_no_row():
     def fails(secret):
         raise AssertionError
 
     pipe = sb.Rows(["hunter2"], "secret").map(x=fails).group_by("x").size()
-    saved = json.dumps(sketch.to_json([pipe.node]))
-    steps = sketch.from_json(json.loads(saved))
+    saved = json.dumps(skeleton.to_json([pipe.node]))
+    steps = skeleton.from_json(json.loads(saved))
     assert "hunter2" not in saved
-    assert steps == tuple(step for step, _ in sketch.sketch([pipe.node]))
+    assert steps == tuple(step for step, _ in skeleton.skeleton([pipe.node]))
     assert str(sb.Plan(steps)).endswith('3. group_by("x").size()  [shuffle]')
     assert "map(x=fails)" in svg_texts(sb.Plan(steps).svg)
     assert parsed(sb.Plan(steps)).of_class("sb-schema")[-1]["text"] == "2 fields: x +size "
     with pytest.raises(sb.ClusterError, match="Another version"):
-        sketch.from_json({"version": 0})
+        skeleton.from_json({"version": 0})
 
 
 @pytest.mark.parametrize(
@@ -235,7 +235,7 @@ def test_a_saved_sketch_draws_with_no_row():
 )
 def test_added_fields(verb, added):
     pipe = verb(sb.Rows([(1, 2)], ["a", "b"]))
-    assert sketch.newest_fields(pipe.node) == added
+    assert skeleton.newest_fields(pipe.node) == added
     steps = [step for step in pipe.plan().steps if step.verb not in ("debug", "write")]
     assert steps[-1].added == added
     marked = [e["text"] for e in parsed(pipe).of_class("sb-added") if e["tag"] == "th"]

@@ -69,7 +69,7 @@ def test_a_job_outlives_its_submitter_and_keeps_its_values_exactly():
     assert (written.path, written.rows, written.head.height) == (None, 2, 2)
     assert (job.counters, job.progress.fraction) == ({"seen": 2}, 1)
     assert [(each.label, each.rows) for each in job.debugged] == [("pairs", 2)]
-    assert [step.verb for step in job.sketch][1:] == ["map", "debug", "filter"]
+    assert [step.verb for step in job.skeleton][1:] == ["map", "debug", "filter"]
     assert "filter(" in str(job.plan())
     assert job.logs(tail=5) == "at 2\n"
 

@@ -143,7 +143,7 @@ def test_a_job_takes_just_what_it_needs_and_is_found_after_a_restart(
     [listed] = sb.jobs()
     assert (listed.id, listed.address) == (job_id, remote.address)
     assert "unknown (The Ray cluster at" in repr(listed)
-    assert listed.sketch[-1].verb == "map"
+    assert listed.skeleton[-1].verb == "map"
     sb.connect(remote.address)
 
     job = sb.attach(job_id).wait()
@@ -156,7 +156,7 @@ def test_a_job_takes_just_what_it_needs_and_is_found_after_a_restart(
     assert (seen, reversed_key[::-1]) == (["named-value-5678", None, "kept"], variables["KEY"])
     assert package.startswith(str(remote.root / "ray"))
     assert (job.counters, job.progress.fraction, job.result.rows) == ({"sold": 3}, 1, 3)
-    assert job.progress.rows[job.sketch[-1].token] == 3
+    assert job.progress.rows[job.skeleton[-1].token] == 3
     assert "debug" in str(job.plan())
     assert job.debugged[0].head["item"].to_list() == ["tea", "jam", "tea"]
     assert "selling jam with ***\n" in job.logs()

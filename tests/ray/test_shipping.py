@@ -14,7 +14,6 @@ import polars as pl
 import pytest
 
 import scaldbook as sb
-from scaldbook.engine.blocks import from_ipc
 from scaldbook.formats.null import NullSink
 from scaldbook.plan.graph import walk
 from scaldbook.runners.local import LocalBackend
@@ -24,6 +23,7 @@ from scaldbook.runners.ray.remote.endpoint import Endpoint, MissingError
 from scaldbook.runners.ray.remote.uses import Uses
 from scaldbook.runners.run import Run
 from scaldbook.runners.scheduler import execute
+from scaldbook.values.frames import from_ipc
 from tests.formats import s3
 from tests.ray.support import output_of, start_script, write_files
 

@@ -5,7 +5,7 @@ from scaldbook.runners.backend import Task
 from scaldbook.runners.local import LocalBackend
 from scaldbook.runners.run import Run
 from scaldbook.runners.scheduler import execute
-from scaldbook.runners.store import Store
+from scaldbook.runners.spill import Shelf
 from scaldbook.values.codec import to_rows
 
 
@@ -16,7 +16,7 @@ class Watched(LocalBackend):
         super().__init__(slots=1)
         self.slots = slots
         if spills:
-            self._store = Store(0)
+            self._shelf = Shelf(0)
         self.waves, self.largest_frame, self.most_inputs = [], 0, 0
 
     def run(self, tasks):

@@ -15,7 +15,7 @@ import pytest
 import scaldbook as sb
 from scaldbook import Rows
 from scaldbook.engine import blocks, rows
-from scaldbook.runners import memory, store
+from scaldbook.runners import memory, spill
 from scaldbook.runners.local import LocalBackend
 from scaldbook.runners.run import Run
 from scaldbook.runners.scheduler import stream
@@ -79,9 +79,9 @@ def test_a_full_disk_is_named(spilled, tmp_path):
 
 def test_memory_that_is_given_back_is_used_again():
     frame = pl.DataFrame({"n": range(1000)})
-    kept = store.Store(blocks.size_of(frame))
+    kept = spill.Shelf(blocks.size_of(frame))
     first, second = kept.put(frame), kept.put(frame)
-    assert (type(first), type(second)) == (pl.DataFrame, store.Spilled)
+    assert (type(first), type(second)) == (pl.DataFrame, spill.Spilled)
     assert kept.get(second).equals(frame)
     del first
     assert type(kept.put(frame)) is pl.DataFrame
@@ -90,7 +90,7 @@ def test_memory_that_is_given_back_is_used_again():
 
 def test_a_few_rows_do_not_keep_the_text_of_many_alive():
     frame = pl.select(text=pl.format("a text too long for a view {}", pl.int_range(50_000)))
-    few = store.Store(2**20).put(frame.gather_every(1000))
+    few = spill.Shelf(2**20).put(frame.gather_every(1000))
     assert few.equals(frame.gather_every(1000))
     assert few.to_arrow(compat_level=blocks.NEWEST).get_total_buffer_size() < 10_000
 

@@ -10,7 +10,7 @@ from scaldbook.plan.barriers import Lease
 from scaldbook.runners import memory
 from scaldbook.runners.backend import Backend, Ref
 from scaldbook.runners.keeping.entry import Entry
-from scaldbook.runners.store import Spilled, Store
+from scaldbook.runners.spill import Shelf, Spilled
 
 _MEMORY_SHARE = 0.25
 
@@ -78,8 +78,8 @@ class LocalCaches(Caches):
     """Together they take a share of the memory. Each has files of its own for the rest."""
 
     def adopted(self, backend: Backend, refs: Sequence[Ref]) -> tuple[Sequence[Ref], Get]:
-        store = Store(max(0, int(_MEMORY_SHARE * memory.allowed()) - self._in_memory()))
-        return [store.put(_fetched(backend, ref)) for ref in refs], store.get
+        shelf = Shelf(max(0, int(_MEMORY_SHARE * memory.allowed()) - self._in_memory()))
+        return [shelf.put(_fetched(backend, ref)) for ref in refs], shelf.get
 
     def _in_memory(self) -> int:
         return sum(

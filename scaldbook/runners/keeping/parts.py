@@ -12,12 +12,12 @@ from typing import NamedTuple
 import cramjam
 import polars as pl
 
-from scaldbook.engine.blocks import blocks, from_ipc, to_ipc
+from scaldbook.engine.blocks import blocks
 from scaldbook.errors import ReadError
 from scaldbook.formats.paths import File
 from scaldbook.plan.fields import Fields
 from scaldbook.runners.held import Extent, rows_of
-from scaldbook.values.frames import frame_of, pick
+from scaldbook.values.frames import frame_of, from_ipc, pick, to_ipc
 
 _BLOCK_BYTES = 8 * 2**20
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from scaldbook.engine.blocks import NEWEST, from_ipc, survives_pyarrow
-from scaldbook.engine.blocks import to_ipc as to_ipc
+from scaldbook.engine.blocks import survives_pyarrow
+from scaldbook.values.frames import NEWEST, from_ipc, to_ipc
 
 _SMALL_BYTES = 64 * 2**10
 _VIEW_BYTES = 16

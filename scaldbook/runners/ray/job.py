@@ -13,7 +13,7 @@ import polars as pl
 from scaldbook.credentials import redacted
 from scaldbook.engine.spread import as_table
 from scaldbook.errors import ClusterError, PlanError, ScaldbookError
-from scaldbook.runners import sketch, witnesses
+from scaldbook.runners import skeleton, witnesses
 from scaldbook.runners.outcome import Debugged, Outcome, Progress, Written
 from scaldbook.runners.ray import files
 from scaldbook.runners.ray.record import Followed, Status
@@ -129,13 +129,13 @@ class Job:
         return self.outcome.debugged
 
     @property
-    def sketch(self) -> tuple[sketch.SketchStep, ...]:
+    def skeleton(self) -> tuple[skeleton.SkeletonStep, ...]:
         """The steps as they were submitted. It needs none of the user's modules.
 
-        >>> [step.verb for step in job.sketch]  # doctest: +SKIP
+        >>> [step.verb for step in job.skeleton]  # doctest: +SKIP
         ['TextLine', 'flat_map', 'write']
         """
-        return sketch.from_json(self.record.read("sketch.json"))
+        return skeleton.from_json(self.record.read("skeleton.json"))
 
     @property
     def error(self) -> ScaldbookError | None:

@@ -2,7 +2,7 @@
 
 jobs/ID/job.json        the format, label, time and cluster; written last when submitting
        /run.pickle      the plan, which holds the names of its secrets and not their values
-       /sketch.json     the plan's shape, for a process that cannot load it
+       /skeleton.json     the plan's shape, for a process that cannot load it
        /sink.pickle     the sink that the result is read back from, if there is one
        /progress.json   there once the driver has started
        /staging.pickle  the output that the driver has begun, and would remove if it failed
@@ -26,10 +26,11 @@ import polars as pl
 from scaldbook import credentials
 from scaldbook.errors import ClusterError, Place, ScaldbookError
 from scaldbook.formats.base import Write
-from scaldbook.runners import sketch
+from scaldbook.runners import skeleton
 from scaldbook.runners.outcome import Debugged, Outcome, Progress, Written
-from scaldbook.runners.ray import files, frames, pickling
+from scaldbook.runners.ray import files, pickling
 from scaldbook.runners.run import Run
+from scaldbook.values.frames import to_ipc
 
 Status = Literal["pending", "running", "succeeded", "failed", "cancelled"]
 
@@ -49,7 +50,7 @@ class Record:
         job.folder.mkdir(mode=0o700)
         try:
             files.write(job.folder / "run.pickle", pickled)
-            files.write_json(job.folder / "sketch.json", sketch.to_json(run.roots))
+            files.write_json(job.folder / "skeleton.json", skeleton.to_json(run.roots))
             if run.sinks:
                 files.write(job.folder / "sink.pickle", pickling.dumps(run.sinks[-1]))
             files.write(job.log, b"")
@@ -106,7 +107,7 @@ class Record:
         """Record how the job ended, unless that is already known."""
         written, debugged = (outcome.written, outcome.debugged) if outcome else ((), ())
         tables: list[Written | Debugged] = [*written, *debugged]
-        parts = {f"head-{n}.arrow": frames.to_ipc(table.head) for n, table in enumerate(tables)}
+        parts = {f"head-{n}.arrow": to_ipc(table.head) for n, table in enumerate(tables)}
         if error:
             parts["error.pickle"] = _without_secrets(error)
         facts = [vars(table) | {"head": name} for table, name in zip(tables, parts, strict=False)]

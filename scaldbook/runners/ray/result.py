@@ -19,8 +19,9 @@ from scaldbook.engine.blocks import blocks
 from scaldbook.errors import ClusterError, LimitError
 from scaldbook.formats.base import Request, RereadError, Sink, Source, Write
 from scaldbook.runners.memory import check_room
-from scaldbook.runners.ray import files, frames
+from scaldbook.runners.ray import files
 from scaldbook.runners.ray.record import Record
+from scaldbook.values.frames import to_ipc
 from scaldbook.values.merge import concat_frames
 
 FOLDER = "result"
@@ -65,7 +66,7 @@ class _ResultWrite(Write):
     def write_part(self, index: int, batches: Iterable[pl.DataFrame]) -> list[object]:
         receipts: list[object] = []
         for frame in blocks(batches, _PIECE_BYTES):
-            data = frames.to_ipc(frame)
+            data = to_ipc(frame)
             piece = Piece(f"{FOLDER}/{index}-{uuid.uuid4().hex}.arrow", frame.height, len(data))
             if self.relayed:
                 packed = bytes(cramjam.zstd.compress(data, level=1))

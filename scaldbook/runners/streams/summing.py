@@ -12,7 +12,7 @@ import polars as pl
 
 from scaldbook.algebra.monoid import Combiner
 from scaldbook.engine import aggregate
-from scaldbook.engine.blocks import blocks, from_ipc, to_ipc
+from scaldbook.engine.blocks import blocks
 from scaldbook.formats import base
 from scaldbook.formats.file_sink import reporting
 from scaldbook.formats.store.database import STAGED, Database
@@ -24,6 +24,7 @@ from scaldbook.runners.run import Run
 from scaldbook.runners.streams.inputs import Unsummed, unsummed
 from scaldbook.runners.streams.modes import summed_by
 from scaldbook.runners.streams.sums import Sums
+from scaldbook.values.frames import from_ipc, to_ipc
 
 _STAGED_BYTES = 2**25
 

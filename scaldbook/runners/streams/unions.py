@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from scaldbook.engine.blocks import from_ipc, to_ipc
 from scaldbook.formats.store.database import Database
 from scaldbook.plan.meeting import Meeting, Offer
+from scaldbook.values.frames import from_ipc, to_ipc
 
 Types = dict[str, pl.DataType]
 

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import cramjam
 import polars as pl
 
-from scaldbook.engine.blocks import from_ipc, to_ipc
 from scaldbook.errors import ReadError
 from scaldbook.formats.base import Reject, Request, RereadError, Sample, Source, Split
 from scaldbook.formats.frames import select
@@ -22,6 +21,7 @@ from scaldbook.planner import UNSIZED_PHASES, optimize
 from scaldbook.planner.rewrite import Readers, everywhere
 from scaldbook.runners.ledger import Ledger
 from scaldbook.runners.run import Run
+from scaldbook.values.frames import from_ipc, to_ipc
 from scaldbook.values.merge import concat_frames
 
 MOST_BYTES = 64 * 2**20

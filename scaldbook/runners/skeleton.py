@@ -17,7 +17,7 @@ _VERSION = 1
 
 
 @dataclass(frozen=True)
-class SketchStep:
+class SkeletonStep:
     """One call of a verb."""
 
     verb: str
@@ -30,19 +30,19 @@ class SketchStep:
     token: str  # Its key in `Progress.rows` and `StageProgress.tokens`.
 
 
-def sketch(roots: Sequence[Node]) -> list[tuple[SketchStep, list[Node]]]:
+def skeleton(roots: Sequence[Node]) -> list[tuple[SkeletonStep, list[Node]]]:
     """Each step, after its inputs, with the nodes that its verb made."""
     made: dict[Origin, list[Node]] = {}
     for node in walk(roots):
         made[node.origin] = [*made.pop(node.origin, []), node]  # In the order of their last nodes.
     positions, stages = {origin: n for n, origin in enumerate(made)}, stage_numbers(roots)
 
-    def step(origin: Origin, own: Sequence[Node]) -> SketchStep:
+    def step(origin: Origin, own: Sequence[Node]) -> SkeletonStep:
         sources = [s for node in own for s in node.inputs if s.origin is not origin]
         if isinstance(last := own[-1], Loop):  # It takes the next state, and tests it.
             tested = (source for source in sources if source is not last.state)
             sources = list(dict.fromkeys([last.inputs[1], *tested]))
-        return SketchStep(
+        return SkeletonStep(
             verb=origin.verb,
             label=origin.label,
             inputs=tuple(positions[source.origin] for source in sources),
@@ -90,15 +90,15 @@ def _computed(node: Node) -> Iterator[str]:
 
 
 def to_json(roots: Sequence[Node]) -> dict[str, Any]:
-    return {"version": _VERSION, "steps": [vars(step) for step, _ in sketch(roots)]}
+    return {"version": _VERSION, "steps": [vars(step) for step, _ in skeleton(roots)]}
 
 
-def from_json(saved: Mapping[str, Any]) -> tuple[SketchStep, ...]:
+def from_json(saved: Mapping[str, Any]) -> tuple[SkeletonStep, ...]:
     if saved["version"] != _VERSION:
         raise ClusterError("Another version of Scaldbook saved this job's plan.")
-    names = [field.name for field in fields(SketchStep)]
+    names = [field.name for field in fields(SkeletonStep)]
     rows = ([step[name] for name in names] for step in saved["steps"])
-    return tuple(SketchStep(*map(_frozen, row)) for row in rows)
+    return tuple(SkeletonStep(*map(_frozen, row)) for row in rows)
 
 
 def _frozen(value: Any) -> Any:

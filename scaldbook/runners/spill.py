@@ -13,8 +13,9 @@ from pathlib import Path
 
 import polars as pl
 
-from scaldbook.engine.blocks import from_ipc, lean, size_of, to_ipc
+from scaldbook.engine.blocks import lean, size_of
 from scaldbook.errors import LimitError, shown_size
+from scaldbook.values.frames import from_ipc, to_ipc
 
 _SMALLEST_FILE = 64 * 2**20
 _GROWTH = 1 / 16  # Files grow with what is on disk, so that few are open at once.
@@ -52,7 +53,7 @@ class Spilled:
     size: int
 
 
-class Store:
+class Shelf:
     def __init__(self, memory_bytes: int) -> None:
         self._free = memory_bytes
         self._lock = threading.RLock()  # The garbage collector may free a frame at any point.
