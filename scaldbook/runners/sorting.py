@@ -11,7 +11,7 @@ from scaldbook.plan.nodes import Sort
 from scaldbook.runners.lanes import Lanes, held, total_size
 from scaldbook.runners.waves import Scatter, Waves, pieces_of
 
-_WORTH_A_SHUFFLE = 2**20
+_WORTH_A_SHUFFLE = 2**18
 _MOST_SAMPLES = 2**15
 _SAMPLES_FOR_A_LANE = range(8, 200)
 

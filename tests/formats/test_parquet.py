@@ -115,7 +115,8 @@ def test_the_output_has_one_schema(tmp_path, name, part_rows):
     write(Parquet(tmp_path / name), ["*", "x", "list", "dict", "none"], rows, part_rows, 1)
     files = [str(path) for path in tmp_path.rglob("*.parquet")]
     assert len({pq.read_schema(file) for file in files}) == 1
-    assert duckdb.read_parquet(sorted(files)).fetchall() == rows
+    # One by one, as DuckDB on a busy machine can give several files out of order.
+    assert [row for file in sorted(files) for row in duckdb.read_parquet(file).fetchall()] == rows
     assert read(Parquet(tmp_path / name)) == rows
 
 

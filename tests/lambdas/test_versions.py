@@ -40,29 +40,26 @@ fn = lambda x: t"{x}".values
 """
 
 
-@pytest.mark.parametrize(
-    ("since", "program", "compiles"),
-    [
-        ((3, 11), SHADOWED, True),
-        ((3, 12), GENERIC, True),
-        ((3, 12), NESTED_QUOTES, True),
-        ((3, 14), DEFERRED_ANNOTATIONS, True),
-        ((3, 14), PLACEHOLDER, True),
-        ((3, 14), TEMPLATE, False),
-    ],
-    ids=["shadowed", "generic", "quotes", "annotations", "placeholder", "template"],
-)
-def test_new_forms(since, program, compiles, tmp_path):
-    if sys.version_info < since:
-        pytest.skip("this Python does not have the form")
+FORMS = {
+    "shadowed": ((3, 11), SHADOWED, True),
+    "generic": ((3, 12), GENERIC, True),
+    "quotes": ((3, 12), NESTED_QUOTES, True),
+    "annotations": ((3, 14), DEFERRED_ANNOTATIONS, True),
+    "placeholder": ((3, 14), PLACEHOLDER, True),
+    "template": ((3, 14), TEMPLATE, False),
+}
+
+
+@pytest.mark.parametrize("name", [name for name in FORMS if sys.version_info >= FORMS[name][0]])
+def test_the_forms_that_this_python_has(name, tmp_path):
+    _, program, compiles = FORMS[name]
     (path := tmp_path / "program.py").write_text(program)
     exec(compile(program, path, "exec"), scope := {"__name__": "__main__"})
     assert (refusal(fn := scope["fn"], [0, 3]) is None) == compiles
     assert sb.TypedPipe.of([3]).map(fn).collect() == [fn(3)]
 
 
-@pytest.mark.skipif(sys.version_info < (3, 14), reason="Python keeps no source of what is typed")
-def test_a_function_typed_at_the_prompt_has_its_source():
+def test_a_function_typed_at_the_prompt_has_its_source_where_python_keeps_it():
     typed = "from scaldbook.lambdas.function import capture\nprint(capture(lambda x: x + 1).text)\n"
     shown = subprocess.check_output([sys.executable, "-iq"], input=typed, text=True)
-    assert shown == "lambda x: x + 1\n"
+    assert shown == "lambda x: x + 1\n" or (shown == "<lambda>\n" and sys.version_info < (3, 14))

@@ -14,6 +14,8 @@ import scaldbook as sb
 from scaldbook.engine.products import multiply
 from tests.matrices.support import cells, random_array
 
+pytestmark = pytest.mark.filterwarnings("ignore:.* found no match")  # Some labels are mixed.
+
 SIDE = 7
 SEEDS = range(*map(int, os.environ.get("SCALDBOOK_SEEDS", "0:18").split(":")))
 LABELS = {
