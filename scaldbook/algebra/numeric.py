@@ -118,10 +118,7 @@ def _adds_exactly(column: pl.Series) -> bool:
         limit = 2**63
     else:
         return False
-    low, high = column.to_physical().min() or 0, column.to_physical().max() or 0
-    assert isinstance(low, int)
-    assert isinstance(high, int)
-    return bool(max(-low, high) * len(column) < limit)
+    return bool(dtypes.magnitude(column.to_physical()) * len(column) < limit)
 
 
 def total(values: Iterable[Any]) -> Any:

@@ -9,8 +9,8 @@ import polars as pl
 from scaldbook.algebra.monoid import Reducer
 from scaldbook.algebra.numeric import AddCounts, CountRows, CountValues, Total
 from scaldbook.engine.context import is_small
-from scaldbook.engine.ids import Numbers, ends, ids_of
-from scaldbook.values.dtypes import EXACT_IN_FLOAT, keep_where
+from scaldbook.engine.ids import Numbers, ids_of
+from scaldbook.values.dtypes import EXACT_IN_FLOAT, keep_where, magnitude
 
 Job = tuple[Reducer, pl.Series, Any]
 
@@ -48,5 +48,5 @@ def _suits(reducer: Reducer, column: pl.Series) -> bool:
     if type(reducer) not in (AddCounts, Total) or column.null_count() == len(column):
         return False
     if column.dtype == pl.Int64:
-        return max(map(abs, ends(column))) * len(column) < EXACT_IN_FLOAT
+        return magnitude(column) * len(column) < EXACT_IN_FLOAT
     return column.dtype == pl.Float64

@@ -28,9 +28,7 @@ class DenseIndex:
         count = keys.count()
         if keys.dtype != pl.Int64 or not count or len(keys) >= 2**31:
             return None
-        first, last = keys.min(), keys.max()
-        assert isinstance(first, int)
-        assert isinstance(last, int)
+        first, last = dtypes.ends(keys)
         most = max(_SLOTS_FOR_A_ROW * count, min(_FEW_SLOTS, _MOST_SLOTS_FOR_A_ROW * count))
         most = min(most, most_bytes // np.uint32().nbytes)
         if not (count if unique else 1) <= last - first + 1 <= most or first == -(2**63):

@@ -38,15 +38,8 @@ def ids_of(keys: pl.Series) -> Ids | None:
     return _of_texts(keys) if keys.dtype == pl.String else None
 
 
-def ends(ints: pl.Series) -> tuple[int, int]:
-    least, most = ints.min(), ints.max()
-    assert isinstance(least, int)
-    assert isinstance(most, int)
-    return least, most
-
-
 def _of_ints(keys: pl.Series) -> Ids | None:
-    least, most = ends(keys)
+    least, most = dtypes.ends(keys)
     if (none := most - least + 1) > _IDS_FOR_A_ROW * len(keys):
         return None
     ids = keys - least if least else keys

@@ -186,6 +186,19 @@ def type_name(dtype: pl.DataType) -> str:
             return "None" if dtype == pl.Null else dtype.to_python().__name__
 
 
+def ends(ints: pl.Series) -> tuple[int, int]:
+    """The least and the greatest value, or zeros if there is none."""
+    least, most = ints.min() or 0, ints.max() or 0
+    assert isinstance(least, int)
+    assert isinstance(most, int)
+    return least, most
+
+
+def magnitude(ints: pl.Series) -> int:
+    """The greatest absolute value."""
+    return max(map(abs, ends(ints)))
+
+
 def exact_floats(column: pl.Series) -> pl.Series | None:
     """A `NUMBER` column as floats, unless that would round an int or it is another column."""
     if column.dtype != NUMBER:

@@ -15,9 +15,10 @@ from scaldbook.algebra.monoid import AtPlaces, Presenter, Reducer
 from scaldbook.algebra.numeric import Total
 from scaldbook.queries.scalars import kinds
 from scaldbook.queries.scalars.expression import Expression
-from scaldbook.queries.scalars.kernels import exact, quantiles
+from scaldbook.queries.scalars.kernels import quantiles
 from scaldbook.queries.scalars.terms import Apply, Term
 from scaldbook.values import dtypes
+from scaldbook.values.dtypes import magnitude
 
 _UNROUNDED = Context(prec=4 * kinds.DIGITS)
 
@@ -32,7 +33,7 @@ class Sum(Total):
             is_flat = dtype == dtypes.NUMBER or not dtype.is_nested()
             return super().expression(values, column) if is_flat else None
         room = 10**kinds.DIGITS // max(1, len(column))
-        if 10**dtype.precision > room and exact.magnitude(column.to_physical()) >= room:
+        if 10**dtype.precision > room and magnitude(column.to_physical()) >= room:
             return None
         always_some = len(column) and not column.has_nulls()
         return values.sum() if always_some else pl.when(values.count() > 0).then(values.sum())

@@ -11,7 +11,7 @@ import polars as pl
 from scaldbook.queries.scalars.columns import either, length_of, only, spread
 from scaldbook.queries.scalars.kinds import BIGINT, DIGITS, DOUBLE, scale_of
 from scaldbook.queries.scalars.table import check, refusal
-from scaldbook.values.dtypes import EXACT_IN_FLOAT
+from scaldbook.values.dtypes import EXACT_IN_FLOAT, magnitude
 
 Operator = Callable[[Any, Any], Any]
 Rounding = Literal["half", "even", "floor", "ceil", "trunc"]
@@ -22,14 +22,6 @@ _SHORT_DIGITS = 18
 
 def wide(value: int) -> pl.Series:
     return pl.Series([value], dtype=WIDE)
-
-
-def magnitude(ints: pl.Series) -> int:
-    """The greatest absolute value."""
-    low, high = ints.min() or 0, ints.max() or 0
-    assert isinstance(low, int)
-    assert isinstance(high, int)
-    return max(-low, high)
 
 
 def _reach(op: Operator, a: int, b: int) -> int:

@@ -13,6 +13,7 @@ from scaldbook.queries.scalars.kernels.parameters import FLOAT, INT, LIST, NUMBE
 from scaldbook.queries.scalars.kinds import BIGINT, DOUBLE
 from scaldbook.queries.scalars.table import KERNELS, Parameter, check, define, refusal
 from scaldbook.values import dtypes
+from scaldbook.values.dtypes import magnitude
 
 Summary = Callable[[pl.Expr], pl.Expr]
 
@@ -61,7 +62,7 @@ def count(column: pl.Series) -> pl.Series:
 def total(column: pl.Series) -> pl.Series:
     items, lengths = lists.opened(column)
     items = items.cast(BIGINT) if items.dtype in (pl.Boolean, pl.Null) else NUMBER.convert(items)
-    is_small = items.dtype == BIGINT and exact.magnitude(items) * len(items) < 2**63
+    is_small = items.dtype == BIGINT and magnitude(items) * len(items) < 2**63
     if is_small or items.dtype == DOUBLE:
         return only(count(column) > 0, dtypes.list_of(items, lengths).list.sum())
     digits = exact.digits_of(items)
