@@ -1,7 +1,6 @@
 """Reading JSON lines, or a file that is one JSON array. Values are those of `json.loads`."""
 
 import contextlib
-import io
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -33,6 +32,7 @@ SEARCHED_BYTES = 32 * 2**20
 _SEARCHED_FILES = 256
 _SAMPLED_BYTES = 2**21
 _SHAPE_ROWS = 40
+_DECODED_ROWS = 4096  # Slices are decoded side by side, each within a core's cache.
 
 
 class JsonSource(TextSource[Lines]):
@@ -100,7 +100,7 @@ class JsonSource(TextSource[Lines]):
 
     def _parse(self, block: Lines, fields: Sequence[str]) -> pl.DataFrame:
         lines, usual, others = self._sort_lines(block)
-        frame = self._read_usual(_only(block, lines, usual), fields)
+        frame = self._read_usual(lines.filter(usual), fields)
         if frame is None:  # A line has the usual shape, but a comma too many or too few.
             frame, others = filled({}, fields, 0), parse_lines(block, enumerate(lines))
             usual = usual.clear()
@@ -112,13 +112,17 @@ class JsonSource(TextSource[Lines]):
         places = pl.concat([usual.arg_true(), pl.Series(list(others), dtype=pl.get_index_type())])
         return concat_frames([frame, _frame(others.values(), fields)])[places.arg_sort()]
 
-    def _read_usual(self, data: bytes, fields: Sequence[str]) -> pl.DataFrame | None:
-        if self._shape is None or not data:
+    def _read_usual(self, lines: pl.Series, fields: Sequence[str]) -> pl.DataFrame | None:
+        """Polars decodes a column of text in half the time that its NDJSON reader takes."""
+        if self._shape is None or lines.is_empty():
             return filled({}, fields, 0)
         members = pl.Schema(cast(pl.Struct, self._shape.dtype)).items()
         wanted = [member for member in members if member[0] in fields] or [*members][:1]
+        decoded = pl.first().str.json_decode(pl.Struct(dict(wanted)))
+        slices = lines.to_frame().iter_slices(_DECODED_ROWS)
         try:
-            return select(pl.read_ndjson(data, schema=dict(wanted)), fields)
+            objects = pl.concat(rows.lazy().select(decoded) for rows in slices)
+            return select(objects.collect(engine="in-memory").to_series().struct.unnest(), fields)
         except pl.exceptions.ComputeError:
             return None
 
@@ -151,14 +155,6 @@ class JsonSource(TextSource[Lines]):
 
     def notes(self, fields: Sequence[str]) -> tuple[str, ...]:
         return super().notes(fields) + self._unshown * (not self._has_restarted)
-
-
-def _only(block: Lines, lines: pl.Series, wanted: pl.Series) -> bytes:
-    if wanted.all():
-        return block.with_plain_ends()
-    buffer = io.BytesIO()
-    lines.filter(wanted).to_frame().write_csv(buffer, include_header=False, quote_style="never")
-    return buffer.getvalue()
 
 
 def _first_objects(block: Lines) -> dict[int, Row]:
