@@ -15,7 +15,7 @@ from scaldbook.errors import PlanError
 from scaldbook.plan import nodes
 from scaldbook.plan.actions import Take
 from scaldbook.plan.fields import Fields, require
-from scaldbook.plan.graph import has_open_order
+from scaldbook.plan.graph import has_open_order, walk
 from scaldbook.plan.nodes import Node
 from scaldbook.plan.sessions import for_grouping
 from scaldbook.plan.steps import Call, Filter, FlatMap, Map, MapBatches, Select, Step, Unpivot
@@ -225,7 +225,9 @@ class Pipe(BasePipe):
         """
         made = origin("sample", fraction, seed=seed or None)
         chance, seed = arguments.share("fraction", fraction), arguments.count("seed", seed)
-        return Pipe(nodes.Sample(made, (self.node,), chance, seed, has_open_order(self.node)))
+        earlier = sum(isinstance(each, nodes.Sample) for each in walk([self.node]))
+        by_value = has_open_order(self.node)
+        return Pipe(nodes.Sample(made, (self.node,), chance, seed, by_value, earlier))
 
     def sort_by(self, *fields: Names, reverse: bool | Sequence[bool] = False) -> "Pipe":
         """A stable sort, with None last. `reverse` may have a flag for each field.

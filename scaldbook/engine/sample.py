@@ -18,17 +18,22 @@ def by_position(node: Sample, first_row: int, batches: Batches, context: Context
         first_row += batch.height
 
 
-def by_value(node: Sample, batches: Batches, context: Context) -> Batches:
-    """Equal rows are told apart by how many of them came before in their block."""
-    for frame in gathered(batches, context.block_bytes):
+def by_value(node: Sample, partition: int, batches: Batches, context: Context) -> Batches:
+    """Rows that repeat in a block are told apart by the block, and by how many came before."""
+    for block, frame in enumerate(gathered(batches, context.block_bytes)):
         hashes = np.zeros(frame.height, np.uint64)
         for column in frame:
             hashes = scrambled(hashes + _STRIDE) + row_hashes([column])
-        earlier = pl.DataFrame({"hash": hashes}).select(pl.int_range(pl.len()).over("hash"))
-        yield _drawn(node, frame, hashes + earlier.to_series().to_numpy().view(np.uint64) * _STRIDE)
+        equals = pl.DataFrame({"hash": hashes}).select(
+            before=pl.int_range(pl.len(), dtype=pl.UInt64).over("hash"),
+            repeats=pl.len().over("hash") > 1,
+        )
+        first = scrambled(np.array([partition << 32 | block], np.uint64) + _STRIDE)
+        places = (first + equals["before"].to_numpy()) * equals["repeats"].to_numpy()
+        yield _drawn(node, frame, hashes + places * _STRIDE)
 
 
 def _drawn(node: Sample, frame: pl.DataFrame, names: Hashes) -> pl.DataFrame:
-    stream = scrambled(np.array([node.seed], np.uint64) + _STRIDE)
+    stream = scrambled(node.seed + np.array([1 + node.earlier], np.uint64) * _STRIDE)
     draws = (scrambled(stream + names) >> 11) / 2**53
     return frame.filter(pl.Series(draws < node.fraction))

@@ -240,6 +240,7 @@ class Sample(Node):
     fraction: float
     seed: int
     by_value: bool
+    earlier: int  # The samples that its rows have passed, whose draws it must not repeat.
 
 
 @dataclass(frozen=True, eq=False, repr=False)

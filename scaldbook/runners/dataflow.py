@@ -81,7 +81,10 @@ class Dataflow(Waves):
             case nodes.Limit():
                 return self._first(node.n, inputs[0])
             case nodes.Sample(by_value=True):
-                return _then(inputs[0], node, partial(sample.by_value, node))
+                return [
+                    lane.then(partial(sample.by_value, node, place), node.origin.verb)
+                    for place, lane in enumerate(inputs[0])
+                ]
             case nodes.Sample():
                 return self._sample(node, inputs[0])
             case _:

@@ -2,6 +2,8 @@
 
 import operator
 from collections import Counter
+from functools import reduce
+from operator import add
 
 import numpy as np
 import polars as pl
@@ -127,3 +129,16 @@ def test_a_sample_of_rows_in_open_order_is_the_same_in_every_run():
     assert samples[0] == samples[1] == samples[2]
     assert 149_000 < len(samples[0]) < 151_000
     assert 2300 < EVENTS.unique().project("key").sample(0.5).count() < 2700
+
+
+def test_a_sample_of_a_sample_draws_afresh():
+    keys = Rows(range(10_000), "key")
+    for pipe in keys, keys.unique():
+        assert 2300 < pipe.sample(0.5).sample(0.5).count() < 2700
+
+
+def test_equal_rows_in_many_partitions_draw_apart():
+    parts = [Rows(range(500 * part, 500 * part + 500), "key") for part in range(40)]
+    same = reduce(add, parts).cross(Rows(["x"], "tag")).project("tag")
+    counts = [same.sample(0.002, seed).count() for seed in range(6)]
+    assert all(20 < count < 65 for count in counts), counts

@@ -68,6 +68,15 @@ def test_a_stream_gives_what_the_batch_does(name):
         assert stream.progress.rows == feed.whole().count()
 
 
+def test_equal_batches_are_sampled_apart_after_a_join():
+    feed = Scripted("key", "n")
+    with feed.join(NAMES, "key").sample(0.5).start() as stream:
+        for _ in range(30):
+            feed.send(("a", 1))
+            stream.drain()
+        assert 5 < len(stream.collect()) < 25
+
+
 def windows(pipe):
     return pipe.window("n", timedelta(seconds=5))
 

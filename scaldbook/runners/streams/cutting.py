@@ -155,7 +155,7 @@ class Cut:
                     if modes[place].flow is Flow.BATCH:
                         history = self.ledger.written[source.origin.number]
                         inputs[place] = self._slot(self.seeds, history, source)
-            case Sample(by_value=False):
+            case Sample():
                 return self._kept(states.Drawing(node), inputs[0])
             case Aggregate() | Groups():
                 return self._grouped(node, inputs[0], modes[0])

@@ -201,7 +201,7 @@ class Counting(State):
 
 
 class Drawing(State):
-    """A `sample` draws by a row's position in the whole stream."""
+    """A `sample` draws by a row's position in the stream, or equal batches would draw alike."""
 
     shape = "positions"
 
