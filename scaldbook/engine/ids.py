@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from scaldbook.values import dtypes
-from scaldbook.values.frames import NEWEST
+from scaldbook.values.frames import NEWEST, views_of
 
 _IDS_FOR_A_ROW = 4
 _LONGEST_TEXT = 12
@@ -73,9 +73,7 @@ def _views(texts: pl.Series) -> Iterator[Views]:
     """Arrow's 16 bytes for each text, in runs that fit the processor's cache."""
     is_scattered = texts.n_chunks() * _ROWS_AT_ONCE > 4 * len(texts)
     for chunk in filter(len, (texts.rechunk() if is_scattered else texts).get_chunks()):
-        array = chunk.to_arrow(compat_level=NEWEST)
-        views = np.frombuffer(array.buffers()[1], np.uint64, 2 * len(array), 16 * array.offset)
-        views = views.reshape(-1, 2)
+        views = views_of(chunk)
         if chunk.has_nulls():  # Their views may hold anything.
             views = views.copy()
             views[chunk.is_null().arg_true().to_numpy()] = _NONE

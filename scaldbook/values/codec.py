@@ -19,6 +19,7 @@ import polars as pl
 
 from scaldbook.values import classes, dtypes
 from scaldbook.values.dtypes import Shape
+from scaldbook.values.frames import views_of
 
 _DEEPEST = 12  # Values nested deeper are pickled, which also handles cycles.
 _WIDEST = 256  # Longer tuples and dicts are data rather than records.
@@ -234,8 +235,7 @@ def _unpickled(pickles: pl.Series) -> list[Any]:
     """Rows that were repeated from one large object share it again, as they would in Python."""
     if pickles.estimated_size() <= _LARGE_BYTES * len(pickles):
         return list(map(pickle.loads, pickles.to_list()))
-    array = pickles.rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
-    views = np.frombuffer(array.buffers()[1], "V16", len(array), 16 * array.offset)
+    views = views_of(pickles.rechunk()).view("V16").ravel()
     _, firsts, owners = np.unique(views, return_index=True, return_inverse=True)
     objects = list(map(pickle.loads, pickles.gather(firsts).to_list()))
     return [objects[owner] for owner in owners.tolist()]

@@ -10,6 +10,7 @@ from enum import Enum, auto
 import polars as pl
 
 from scaldbook.values import classes
+from scaldbook.values.frames import NEWEST
 
 MARK = "\x01"
 EXACT_IN_FLOAT = 2**53
@@ -125,7 +126,7 @@ def list_of(items: pl.Series, lengths: pl.Series) -> pl.Series:
     offsets = pl.concat([pl.Series([0]), lengths.cast(pl.Int64).fill_null(0).cum_sum()])
     lists = pa.LargeListArray.from_arrays(
         offsets.to_arrow(),
-        items.to_arrow(compat_level=pl.CompatLevel.newest()),
+        items.to_arrow(compat_level=NEWEST),
         mask=lengths.is_null().to_arrow() if lengths.has_nulls() else None,
     )
     return pl.Series(lists)

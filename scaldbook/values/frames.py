@@ -40,6 +40,13 @@ def where(frame: pl.DataFrame, mask: pl.Series) -> pl.DataFrame:
     return taken(frame, np.flatnonzero(mask.to_numpy()))
 
 
+def views_of(chunk: pl.Series) -> NDArray[np.uint64]:
+    """Arrow's 16 bytes for each value of one chunk of text or bytes, as two numbers."""
+    array = chunk.to_arrow(compat_level=NEWEST)
+    views = np.frombuffer(array.buffers()[1], np.uint64, 2 * len(array), 16 * array.offset)
+    return views.reshape(-1, 2)
+
+
 def numbered(prefix: str, columns: Iterable[pl.Series]) -> dict[str, pl.Series]:
     """The columns under names that are safe in a query: `k0`, `k1` and so on."""
     return {f"{prefix}{place}": column for place, column in enumerate(columns)}

@@ -11,7 +11,7 @@ from scaldbook.values import dtypes
 from scaldbook.values.codec import to_values
 from scaldbook.values.dtypes import Shape
 from scaldbook.values.equality import is_nan, since_epoch
-from scaldbook.values.frames import numbered
+from scaldbook.values.frames import NEWEST, numbered
 
 _MANY_ROWS = 2**14
 _MOST_PASSES = 4
@@ -101,5 +101,5 @@ def _text_ranks(text: pl.Series) -> pl.Series:
     """Numbers in the order of the text, if it repeats enough for that to pay. Otherwise itself."""
     if text.approx_n_unique() > len(text) // 4:  # type: ignore[operator]
         return text
-    coded = text.rechunk().to_arrow(compat_level=pl.CompatLevel.newest()).dictionary_encode()
+    coded = text.rechunk().to_arrow(compat_level=NEWEST).dictionary_encode()
     return pl.Series(coded.dictionary).rank("ordinal").gather(pl.Series(coded.indices))
