@@ -51,6 +51,11 @@ def has_subquery(expression: exp.Expr) -> bool:
     return expression.find(Nested) is not None
 
 
+def draws(expression: exp.Expr) -> bool:
+    """Whether it calls `random()`, so that it matters on which rows it runs, and how often."""
+    return expression.find(exp.Rand) is not None
+
+
 def bare(expression: exp.Expr) -> exp.Expr:
     while isinstance(expression, exp.Paren):
         expression = expression.this

@@ -12,9 +12,9 @@ from scaldbook.plan.nodes import Aggregate, How, Join, Measure, Node, Union
 from scaldbook.plan.origin import Origin
 from scaldbook.plan.steps import Map
 from scaldbook.queries.context import Context, narrowed, our_call, renamed, then
-from scaldbook.queries.expressions import balanced, column, fields_of, or_else
+from scaldbook.queries.expressions import balanced, column, draws, fields_of, or_else
 from scaldbook.queries.lowering import subqueries
-from scaldbook.queries.lowering.conditions import Split, across, all_of
+from scaldbook.queries.lowering.conditions import Split, across, all_of, conjuncts
 from scaldbook.queries.relations import Pairing
 from scaldbook.queries.scalars.meeting import NullTypes
 
@@ -37,7 +37,10 @@ def join(
     conditions: Conditions,
     origin: Origin | None = None,
 ) -> Node:
-    split = Split.of(conditions, left.fields, right.fields)
+    parts = list(conjuncts(conditions))
+    late = list(filter(draws, parts)) if how in ("left", "outer") else []
+    split = Split.of((each for each in parts if each not in late), left.fields, right.fields)
+    split.rest += late
     if how in ("inner", "semi"):
         left = subqueries.filtered(context, left, split.on_left)
     else:
@@ -164,12 +167,22 @@ def _padded(
     context: Context, left: Node, right: Node, split: Split, origin: Origin, full: bool
 ) -> Node:
     """Law: an outer join is the inner join, and the rows that are in none of its pairs."""
+    wanted = (*left.fields, *right.fields)
+    left, left_ids = _identified(context, left, split, origin)
+    right, right_ids = _identified(context, right, split, origin)
     parts = [pairs := _inner(context, left, right, split)]
-    for side, other in ((left, right), (right, left))[: 1 + full]:
-        among = _among(context, side, pairs, _read_by(split, side))
-        alone = _on_keys(context, "anti", side, *among, origin)
+    for side, ids, other in ((left, left_ids, right), (right, right_ids, left))[: 1 + full]:
+        alone = _on_keys(context, "anti", side, *_among(context, side, pairs, ids), origin)
         parts.append(context.assigned(alone, dict.fromkeys(other.fields, exp.Null()), origin))
-    return Union(origin, tuple(parts), NullTypes(pairs.fields, searches=False))
+    rows = Union(origin, tuple(parts), NullTypes(pairs.fields, searches=False))
+    return narrowed(rows, wanted, origin)
+
+
+def _identified(context: Context, side: Node, split: Split, origin: Origin) -> tuple[Node, Fields]:
+    """The side, and fields that decide a row's matches. If chance does, each row gets a name."""
+    if any(map(draws, split.rest)):
+        return context.computed(side, [exp.Rand(), exp.Rand()], origin)  # One alone could repeat.
+    return side, _read_by(split, side)
 
 
 def _extremes(

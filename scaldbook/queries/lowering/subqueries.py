@@ -19,6 +19,7 @@ from scaldbook.queries.expressions import (
     balanced,
     bare,
     column,
+    draws,
     field_of,
     fields_of,
     has_subquery,
@@ -128,6 +129,8 @@ def _pulled_up(context: Context, test: Nested) -> Inner | None:
     values = [] if isinstance(test, HasRows) else list(block.outputs.values())
     if any(map(has_subquery, [*correlated, *values])):  # Each use would lower those again.
         return None
+    if any(map(draws, values)):  # Each use would draw again.
+        return None
     return Inner(tables.rows(context, block.source, local), correlated, values)
 
 
@@ -156,10 +159,15 @@ def _truth(context: Context, outer: Node, test: Nested) -> tuple[Node, exp.Expr]
 
 
 def _with_operand(context: Context, outer: Node, test: Nested) -> tuple[Node, Nested]:
-    """The test with no subquery left in what it compares."""
-    if not (test.this and has_subquery(test.this)):
+    """The test with no subquery or draw left in what it compares."""
+    if not (test.this and (has_subquery(test.this) or draws(test.this))):
         return outer, test
     outer, (operand,) = resolved(context, outer, [test.this])
+    if draws(operand):
+        is_row = len(test.query.fields) > 1
+        parts = bare(operand).expressions if is_row else [operand]
+        outer, fields = context.computed(outer, parts, context.origin("Draw", operand))
+        operand = exp.Tuple(expressions=list(map(column, fields))) if is_row else column(fields[0])
     (test := test.copy()).set("this", operand)
     return outer, test
 

@@ -11,7 +11,7 @@ from scaldbook.plan.fields import Fields
 from scaldbook.plan.nodes import Node, Read
 from scaldbook.plan.steps import FlatMap
 from scaldbook.queries.context import Context, narrowed, our_call, then
-from scaldbook.queries.expressions import column, field_of, fields_of, has_subquery
+from scaldbook.queries.expressions import column, draws, field_of, fields_of, has_subquery
 from scaldbook.queries.lowering import blocks, joins, subqueries
 from scaldbook.queries.lowering.conditions import across, conjuncts, implied, reads_only
 from scaldbook.queries.places import numbered_places, places
@@ -33,8 +33,8 @@ def rows(
     items, on = _inner_joined(source)
     pending = [Table(domain), *items] if domain else items
     conditions = list(conjuncts([*on, *where]))
-    late = list(filter(has_subquery, conditions))
-    conditions = [each for each in conditions if not has_subquery(each)]
+    late = list(filter(_needs_joined_rows, conditions))
+    conditions = [each for each in conditions if not _needs_joined_rows(each)]
 
     def take(fields: Fields) -> list[exp.Expr]:
         nonlocal conditions
@@ -59,6 +59,10 @@ def rows(
             right = alone(item)
             node = joins.join(context, "inner", node, right, take((*node.fields, *item.fields)))
     return subqueries.filtered(context, node, [*conditions, *late])
+
+
+def _needs_joined_rows(condition: exp.Expr) -> bool:
+    return has_subquery(condition) or draws(condition)
 
 
 def _inner_joined(source: Relation) -> tuple[list[Relation], list[exp.Expr]]:
