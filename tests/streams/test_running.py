@@ -81,6 +81,14 @@ def windows(pipe):
     return pipe.window("n", timedelta(seconds=5))
 
 
+@pytest.mark.parametrize(("fraction", "rows"), [(1, [(0, 2), (5, 1)]), (0, [])])
+def test_open_windows_show_through_a_sample(fraction, rows):
+    feed = Scripted("key", "n").send(("a", 1), ("a", 2)).send(("a", 6))
+    with windows(feed).group_by("window_start").size().sample(fraction).start() as stream:
+        stream.drain()
+        assert stream.collect() == rows
+
+
 @pytest.mark.parametrize(
     ("build", "reason"),
     [

@@ -19,7 +19,7 @@ from scaldbook.runners.run import Run
 from scaldbook.runners.scheduler import execute
 from scaldbook.runners.streams.cutting import Cut, Store
 from scaldbook.runners.streams.modes import Flow
-from scaldbook.runners.streams.states import State
+from scaldbook.runners.streams.states import Drawing, State
 
 
 def standing(cut: Cut, root: Node, database: Database) -> Node:
@@ -27,8 +27,11 @@ def standing(cut: Cut, root: Node, database: Database) -> Node:
     read = {node.source.token for node in walk([root]) if isinstance(node, Read)}
     names = {state: name for name, state in cut.named_states().items()}
     held: dict[str, Source] = {}
+    drawn: dict[str, Node] = {}
     for piece in (piece for piece in cut.pieces if piece.gives in read):
-        if isinstance(state := piece.taker, State):
+        if isinstance(state := piece.taker, Drawing):  # The open windows are in states before it.
+            drawn[piece.gives] = state.node.over(standing(cut, piece.root, database))
+        elif isinstance(state, State):
             held[piece.gives] = RowsSource(state.shown(Table(database, names[state])), "state")
         elif isinstance(piece.taker, Store):
             held[piece.gives] = piece.taker.sink.source()
@@ -38,7 +41,7 @@ def standing(cut: Cut, root: Node, database: Database) -> Node:
             return None
         if source := held.get(node.source.token):
             return Read(node.origin, (), source, Request(node.fields))
-        return cut.sides.get(node.source.token)
+        return drawn.get(node.source.token) or cut.sides.get(node.source.token)
 
     return everywhere(filled)([root])[0]
 
@@ -53,6 +56,6 @@ def rows_of(node: Node, run: Run, fields: Fields | None = None) -> pl.DataFrame:
 def shown(cut: Cut, run: Run, database: Database) -> pl.DataFrame:
     """A running aggregate's table, or the windows that are open."""
     root = standing(cut, cut.shown, database)
-    if cut.shown_flow is not Flow.TABLE and any(x.origin.trapped for x in walk([cut.shown])):
+    if cut.shown_flow is not Flow.TABLE and any(x.origin.trapped for x in walk([root])):
         root = Trap(root.origin, (root,), NullSink(), None)  # The real one gets its turn later.
     return rows_of(root, run)
