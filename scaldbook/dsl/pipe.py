@@ -16,6 +16,7 @@ from scaldbook.plan import nodes
 from scaldbook.plan.actions import Take
 from scaldbook.plan.fields import Fields, require
 from scaldbook.plan.graph import has_open_order, walk
+from scaldbook.plan.loops import unfinished
 from scaldbook.plan.nodes import Node
 from scaldbook.plan.sessions import for_grouping
 from scaldbook.plan.steps import Call, Filter, FlatMap, Map, MapBatches, Select, Step, Unpivot
@@ -226,7 +227,8 @@ class Pipe(BasePipe):
         made = origin("sample", fraction, seed=seed or None)
         chance, seed = arguments.share("fraction", fraction), arguments.count("seed", seed)
         earlier = sum(isinstance(each, nodes.Sample) for each in walk([self.node]))
-        by_value = has_open_order(self.node)
+        is_in_a_loop = bool(unfinished([self.node])[self.node])  # Later steps may reorder a state.
+        by_value = is_in_a_loop or has_open_order(self.node)
         return Pipe(nodes.Sample(made, (self.node,), chance, seed, by_value, earlier))
 
     def sort_by(self, *fields: Names, reverse: bool | Sequence[bool] = False) -> "Pipe":

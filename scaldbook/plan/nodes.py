@@ -242,6 +242,10 @@ class Sample(Node):
     by_value: bool
     earlier: int  # The samples that its rows have passed, whose draws it must not repeat.
 
+    def in_rounds(self, rounds: tuple[int, ...]) -> Self:
+        """With draws of its own for this round of each loop around it."""
+        return replace(self, seed=int(digest(self.seed, rounds)[:16], 16)) if rounds else self
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Debug(Node):

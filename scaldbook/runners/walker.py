@@ -13,7 +13,7 @@ from scaldbook.engine.task import counted
 from scaldbook.errors import ConvergenceError, ScaldbookError
 from scaldbook.plan.barriers import Loop
 from scaldbook.plan.loops import body_of, inside, needs
-from scaldbook.plan.nodes import Node, PerRow, Read
+from scaldbook.plan.nodes import Node, PerRow, Read, Sample
 from scaldbook.runners.binding import bound, can_bind
 from scaldbook.runners.dataflow import Dataflow
 from scaldbook.runners.held import Held, positioned
@@ -40,10 +40,19 @@ class Route:
 
 
 class Walker:
-    """A shared node is computed once, and held until its last use. The `given` ones are held."""
+    """A shared node is computed once, and held until its last use. The `given` ones are held.
 
-    def __init__(self, flow: Dataflow, route: Route, given: Mapping[Node, Lanes] = {}) -> None:
-        self._flow, self._route, self._uses = flow, route, route.uses.copy()
+    `rounds` has the round that each loop around the route is in.
+    """
+
+    def __init__(
+        self,
+        flow: Dataflow,
+        route: Route,
+        given: Mapping[Node, Lanes] = {},
+        rounds: tuple[int, ...] = (),
+    ) -> None:
+        self._flow, self._route, self._uses, self._rounds = flow, route, route.uses.copy(), rounds
         self.to_come, self.lanes = list(route.needs), dict(given)
 
     def take(self, node: Node) -> Lanes:
@@ -57,7 +66,9 @@ class Walker:
         if isinstance(node, PerRow) and node in self._route.binding:
             self.lanes[node] = _with_one_row(flow, node, *inputs)
         elif isinstance(node, Loop):
-            self.lanes[node] = lanes_of(flow, node, [_repeated(flow, node, inputs)])
+            self.lanes[node] = lanes_of(flow, node, [_repeated(flow, node, inputs, self._rounds)])
+        elif isinstance(node, Sample):
+            self.lanes[node] = lanes_of(flow, node.in_rounds(self._rounds), inputs)
         else:
             self.lanes[node] = lanes_of(flow, node, inputs)
         return node
@@ -83,7 +94,7 @@ def _with_one_row(flow: Dataflow, node: PerRow, left: Lanes, right: Lanes) -> La
     return lanes_of(flow, bound(node, row), [_marked(left, numbers_of(cross))])
 
 
-def _repeated(flow: Dataflow, loop: Loop, inputs: list[Lanes]) -> Lanes:
+def _repeated(flow: Dataflow, loop: Loop, inputs: list[Lanes], outer: tuple[int, ...]) -> Lanes:
     """Only the invariants and the latest state stay from one round to the next."""
     body, stages = body_of(loop), flow.stages
     state = flow.hold(_as_state(loop, inputs.pop(0)))
@@ -93,7 +104,7 @@ def _repeated(flow: Dataflow, loop: Loop, inputs: list[Lanes]) -> Lanes:
     taken = rows[loop.state.origin.number]
     while changed and done < loop.rounds:
         done, taken = done + 1, rows[loop.state.origin.number]
-        walker = Walker(flow, route, invariants | {loop.state: state})
+        walker = Walker(flow, route, invariants | {loop.state: state}, (*outer, done))
         try:
             state, changed = _round(flow, loop, walker)
         except ScaldbookError as error:

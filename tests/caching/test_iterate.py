@@ -289,3 +289,30 @@ def test_a_preview_that_cannot_finish_says_so():
 def test_misuse_is_refused_as_it_is_built(step, options, says):
     with pytest.raises(sb.PlanError, match=says):
         sb.Rows([1], "n").iterate(step, **options)
+
+
+def thinned(state):
+    return state.sample(0.5)
+
+
+@pytest.mark.parametrize(
+    "three_times",
+    [
+        lambda keys: keys.iterate(thinned, rounds=3),
+        lambda keys: thinned(keys.iterate(thinned, rounds=2)),
+        lambda keys: thinned(
+            keys.iterate(lambda outer: outer.iterate(thinned, rounds=1), rounds=2)
+        ),
+    ],
+)
+def test_a_sample_draws_afresh_in_each_round(three_times):
+    pipe = three_times(sb.Rows(range(2000), "key").unique())
+    assert 200 < pipe.count() < 300
+    assert pipe.group_all().size().preview().rows == [(pipe.count(),)]
+
+
+def test_a_sample_in_a_loop_does_not_depend_on_the_partitions():
+    pipe = sb.Rows(range(2000), "key").iterate(lambda keys: thinned(keys).unique(), rounds=3)
+    whole = sorted(pipe.collect())
+    with sb.configure(partition_bytes=2000):
+        assert sorted(pipe.collect()) == whole

@@ -6,7 +6,7 @@ from dataclasses import replace
 from scaldbook.errors import ConvergenceError
 from scaldbook.plan.barriers import Loop
 from scaldbook.plan.loops import body_of, inside, needs
-from scaldbook.plan.nodes import Node
+from scaldbook.plan.nodes import Node, Sample
 from scaldbook.runners.preview import budget
 from scaldbook.runners.preview.part import Part, all_reads
 from scaldbook.runners.preview.session import Session
@@ -19,22 +19,25 @@ def looped(session: Session, loop: Loop) -> Part:
     if any(part.kind != "exact" for part in given.values()):
         until = (budget.now() + until) / 2  # More rounds would make it no truer.
         given = {node: Part(part.frame, "sampled", None) for node, part in given.items()}
-    part = _rounds(session, loop, given, until)
+    part = _rounds(session, loop, given, until, ())
     return part.but(reads=all_reads(session.own[node] for node in given))
 
 
-def _rounds(session: Session, loop: Loop, given: Mapping[Node, Part], until: float) -> Part:
+def _rounds(
+    session: Session, loop: Loop, given: Mapping[Node, Part], until: float, outer: tuple[int, ...]
+) -> Part:
     nodes = body_of(loop).nodes
     inner, state, changes = inside(nodes), _alone(given[loop.state.input]), 0
     for done in range(loop.rounds):
         if done and budget.now() > until:
             return _stopped(state, done)
-        parts = {**given, loop.state: state}
+        parts, rounds = {**given, loop.state: state}, (*outer, done + 1)
         for node in (each for each in nodes if each not in inner):
             if isinstance(node, Loop):
-                parts[node] = _rounds(session, node, parts, until)
+                parts[node] = _rounds(session, node, parts, until, rounds)
             else:
-                parts[node] = session.step(node, [parts[source] for source in node.inputs])
+                step = node.in_rounds(rounds) if isinstance(node, Sample) else node
+                parts[node] = session.step(step, [parts[source] for source in node.inputs])
             if error := parts[node].error:
                 error.add_note(loop.note_of(done + 1))
                 return Part.failed(loop.fields, error)
