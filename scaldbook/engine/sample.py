@@ -21,9 +21,7 @@ def by_position(node: Sample, first_row: int, batches: Batches, context: Context
 def by_value(node: Sample, partition: int, batches: Batches, context: Context) -> Batches:
     """Rows that repeat in a block are told apart by the block, and by how many came before."""
     for block, frame in enumerate(gathered(batches, context.block_bytes)):
-        hashes = np.zeros(frame.height, np.uint64)
-        for column in frame:
-            hashes = scrambled(hashes + _STRIDE) + row_hashes([column])
+        hashes = _hashes(frame)
         equals = pl.DataFrame({"hash": hashes}).select(
             before=pl.int_range(pl.len(), dtype=pl.UInt64).over("hash"),
             repeats=pl.len().over("hash") > 1,
@@ -31,6 +29,18 @@ def by_value(node: Sample, partition: int, batches: Batches, context: Context) -
         first = scrambled(np.array([partition << 32 | block], np.uint64) + _STRIDE)
         places = (first + equals["before"].to_numpy()) * equals["repeats"].to_numpy()
         yield _drawn(node, frame, hashes + places * _STRIDE)
+
+
+def has_equal_rows(frame: pl.DataFrame) -> bool:
+    """Whether `by_value` would draw otherwise if the rows were split."""
+    return pl.Series(_hashes(frame)).n_unique() < frame.height
+
+
+def _hashes(frame: pl.DataFrame) -> Hashes:
+    hashes = np.zeros(frame.height, np.uint64)
+    for column in frame:
+        hashes = scrambled(hashes + _STRIDE) + row_hashes([column])
+    return hashes
 
 
 def _drawn(node: Sample, frame: pl.DataFrame, names: Hashes) -> pl.DataFrame:

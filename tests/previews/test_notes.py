@@ -223,3 +223,10 @@ def test_a_key_that_is_text_in_some_rows_of_one_side_is_noted(sizes, sample):
     drifting = Rows([n if n % 3 else str(n) for n in range(600)], "k")
     notes = drifting.join(Rows(range(600), "k"), "k").preview().notes
     assert any("no match for the text in 'k' on the left" in note for note in notes)
+
+
+def test_a_sample_of_equal_rows_in_open_order_may_differ_in_a_run():
+    distinct = sb.Rows([(key, key % 7) for key in range(100)], ["key", "group"]).unique()
+    assert not distinct.sample(0.5).preview().notes
+    (note,) = distinct.project("group").sample(0.5).preview().notes
+    assert "a full run may keep more or fewer" in note

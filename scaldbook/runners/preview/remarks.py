@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from scaldbook.engine.sample import has_equal_rows
 from scaldbook.errors import PlanError
 from scaldbook.plan.graph import has_open_order
 from scaldbook.plan.nodes import Debug, Join, Limit, Node, PerRow, Sample, Sort, Trap, Write
@@ -49,6 +50,8 @@ def _remarks(
         yield " ".join(sentences)
     elif isinstance(node, Sample) and part.kind != "exact":
         yield "will draw other rows in a full run."
+    elif isinstance(node, Sample) and node.by_value and has_equal_rows(inputs[0].frame):
+        yield "draws among equal rows, of which a full run may keep more or fewer."
     elif isinstance(node, Limit) and part.height < inputs[0].height and _takes_any(node):
         yield "follows a step that leaves the order open, so a full run may keep other rows."
 
