@@ -88,6 +88,7 @@ def test_a_tilde_that_would_pass_every_row_is_refused(test):
             use(test)
 
 
+@pytest.mark.filterwarnings("ignore:Bitwise inversion")  # Python's own, from 3.12 on.
 def test_a_tilde_on_bits_keeps_its_meaning():
     numbers = Rows([2, 5, 7], "n")
     assert numbers.filter(lambda n: n & ~2).collect() == [(5,), (7,)]
