@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
 import polars as pl
@@ -98,12 +99,17 @@ class Context:
     refused: set[str] = field(default_factory=set)
     """The tokens of the functions that did not compile, so that no later batch tries again."""
 
+    name: str = ""
+    """Sets the task's random draws apart from those of the others. A run's first task has none."""
+
     _copies: dict[Function, Function] = field(default_factory=dict)
+    _generators: Iterator[int] = field(default_factory=count)
 
     def callable(self, function: Function) -> Callable[..., Any]:
         """The task's own copy, so that what a function stores reaches no other task or run."""
         if function not in self._copies:
-            self._copies[function] = function.renewed()
+            streams = (f"{self.name}/{n}" if n else self.name for n in self._generators)
+            self._copies[function] = function.renewed(streams)
         return self._copies[function].call
 
 

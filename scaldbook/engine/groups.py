@@ -61,9 +61,9 @@ def _acted(node: Groups, context: Context, frame: pl.DataFrame) -> pl.DataFrame:
         return frame.filter(_leading(node, action, frame, sizes, context) == action.take)
     context.tally.count(node.origin, 0, frame.height)
     run = (
-        _scan(node, action, frame, sizes)
+        _scan(node, action, frame, sizes, context)
         if isinstance(action, Scan)
-        else _stream(node, action, frame, sizes)
+        else _stream(node, action, frame, sizes, context)
     )
     return run.only(node.fields).frame()
 
@@ -90,7 +90,7 @@ def _leading(
         starts = np.cumsum(sizes, dtype=np.int64) - np.array(sizes, np.int64)
         return pl.Series(failures == np.repeat((failures - failed)[starts], sizes))
     context.tally.count(node.origin, 0, frame.height)
-    arguments, test = _arguments(frame, action.call.inputs), action.call.function.call
+    arguments, test = _arguments(frame, action.call.inputs), context.callable(action.call.function)
 
     def flags(start: int, end: int) -> Iterator[bool]:
         holds = True
@@ -101,8 +101,11 @@ def _leading(
     return pl.Series(each_row(node.origin, results, frame.height, batch.row), dtype=pl.Boolean)
 
 
-def _scan(node: Groups, action: Scan, frame: pl.DataFrame, sizes: list[int]) -> Batch:
-    batch, step, first = Batch.of(frame), action.call.function.call, action.start.call()
+def _scan(
+    node: Groups, action: Scan, frame: pl.DataFrame, sizes: list[int], context: Context
+) -> Batch:
+    batch, first = Batch.of(frame), action.start.call()
+    step = context.callable(action.call.function)
     arguments = _arguments(frame, action.call.inputs)
 
     def states(start: int, end: int) -> Iterator[Any]:
@@ -117,7 +120,9 @@ def _scan(node: Groups, action: Scan, frame: pl.DataFrame, sizes: list[int]) -> 
     return Batch({**batch.columns, **outputs}, frame.height)
 
 
-def _stream(node: Groups, action: MapStream, frame: pl.DataFrame, sizes: list[int]) -> Batch:
+def _stream(
+    node: Groups, action: MapStream, frame: pl.DataFrame, sizes: list[int], context: Context
+) -> Batch:
     call, batch, spans = action.call, Batch.of(frame), list(_spans(sizes))
     values = _arguments(frame, call.inputs) if action.pack else to_values(frame[call.inputs[0]])
     cursors = [iter(values[start:end]) for start, end in spans]
@@ -126,7 +131,7 @@ def _stream(node: Groups, action: MapStream, frame: pl.DataFrame, sizes: list[in
         start, end = spans[group]
         return batch.row(max(start, end - length_hint(cursors[group]) - 1))
 
-    results = map(listed, map(call.function.call, cursors))
+    results = map(listed, map(context.callable(call.function), cursors))
     lists = each_row(node.origin, results, len(spans), last_drawn)
     firsts = np.array([start for start, _ in spans], np.uint32)
     owners = np.repeat(firsts, np.fromiter(map(len, lists), np.int64))

@@ -42,11 +42,13 @@ class Work:
     compile: bool
     block_bytes: int
     keeps_rejects: bool = False  # Whether to give the trapped rows, as a last output.
+    name: str = ""
 
     def __call__(self, frames: list[pl.DataFrame]) -> Generator[pl.DataFrame, None, Report]:
         remaining = iter(frames)
         own, *sides = (list(islice(remaining, count)) for count in self.frame_counts)
         context = Context(self.compile, list(map(concat_frames, sides)), self.block_bytes)
+        context.name = self.name
         context.rejects = [] if self.keeps_rejects else None
         read = (batch for split in self.splits for batch in split.read())
         batches: Batches = iter([concat_frames(own)]) if own else read

@@ -1,7 +1,7 @@
 """A user's function as it was when a step was built."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from types import FunctionType
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 from scaldbook.errors import PlanError
 from scaldbook.lambdas.code import Code, digest, is_users
 from scaldbook.lambdas.counters import may_count
+from scaldbook.lambdas.draws import branch, generators_among
 from scaldbook.lambdas.forms import ColumnForm, Facts
 from scaldbook.lambdas.packing import classes_in, pack, pack_definitions
 from scaldbook.lambdas.parcel import Parcel
@@ -29,9 +30,16 @@ class Function:
     cache: dict[Any, Any] = field(default_factory=dict, repr=False)
     """What the compiler has derived from the captured values, in this process."""
 
-    def renewed(self) -> "Function":
-        """The function as it was captured, without what its calls have stored in small values."""
-        return replace(self, call=self._parcel.open(), cache={})
+    def renewed(self, streams: Iterator[str] | None = None) -> "Function":
+        """The function as it was captured, without what its calls have stored in small values.
+
+        Each random generator in it takes the next of the `streams`. An empty name is its own.
+        """
+        call, contents = self._parcel.open_with_contents()
+        for generator, name in zip(generators_among(contents), streams or (), strict=False):
+            if name:
+                branch(generator, name)
+        return replace(self, call=call, cache={})
 
     def definitions(self) -> Parcel | None:
         """A cell's class cannot be copied, so every run takes it as it is when the run starts."""
@@ -44,6 +52,11 @@ class Function:
         if isinstance(self.call, ColumnForm):
             return self.call.counts
         return any(map(may_count, filter(None, (self._parcel, self.definitions()))))
+
+    @functools.cached_property
+    def generators(self) -> int:
+        """How many random generators it has captured."""
+        return len(generators_among(self._parcel.open_with_contents()[1]))
 
     @functools.cached_property
     def facts(self) -> Facts:

@@ -30,6 +30,11 @@ class Parcel:
         """A new copy of the value. Its large parts are shared."""
         return _Unpickler(self).load()
 
+    def open_with_contents(self) -> tuple[Any, list[Any]]:
+        """A new copy of the value, and the objects that it is made of."""
+        unpickler = _Unpickler(self)
+        return unpickler.load(), list(unpickler.memo.copy().values())
+
     @cached_property
     def value(self) -> Any:
         """The one copy that all holders of this parcel share."""

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, count
 
 import polars as pl
 
@@ -29,7 +29,9 @@ class Stages:
         on_progress: Callable[[Progress], None] | None = None,
         notes: tuple[str, ...] = (),
         ledger: Ledger | None = None,
+        name: str = "",
     ) -> None:
+        """`name` sets its tasks' random draws apart, if one run has several of these."""
         self.backend, self.compile, self.on_progress = backend, compile, on_progress
         self.notes, self.ledger = notes, ledger or Ledger()
         self.tally = Tally()
@@ -40,6 +42,7 @@ class Stages:
         self._bytes_read = 0
         self._stages: list[StageProgress] = []
         self._fraction = 0.0
+        self._names = chain([name], (f"{name}#{n}" for n in count(1)))
 
     def run(
         self,
@@ -110,8 +113,9 @@ class Stages:
 
     def _work(self, lane: Lane, ending: Ending, block_bytes: int, trapping: bool) -> Work:
         counts = (len(lane.refs), *map(len, lane.sides))
+        name = next(self._names)
         return Work(
-            lane.splits, counts, lane.operations, ending, self.compile, block_bytes, trapping
+            lane.splits, counts, lane.operations, ending, self.compile, block_bytes, trapping, name
         )
 
     def _without_rejects(self, finished: Finished) -> Finished:

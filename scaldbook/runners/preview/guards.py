@@ -101,5 +101,5 @@ class _Guarded(Function):
 
     wrap: Callable[[Fn], Fn] = field(kw_only=True)
 
-    def renewed(self) -> Self:
-        return replace(self, call=self.wrap(super().renewed().call), cache={})
+    def renewed(self, streams: Iterator[str] | None = None) -> Self:
+        return replace(self, call=self.wrap(super().renewed(streams).call), cache={})

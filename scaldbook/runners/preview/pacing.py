@@ -4,6 +4,7 @@ import importlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import NamedTuple, Self
 
 import polars as pl
@@ -11,6 +12,7 @@ import polars as pl
 from scaldbook.engine.blocks import size_of
 from scaldbook.engine.context import Batches, Context, Operation, Tally
 from scaldbook.errors import ScaldbookError
+from scaldbook.plan.graph import walk
 from scaldbook.plan.nodes import Aggregate, Groups, Node, PerRow
 from scaldbook.plan.steps import MapBatches, calls_of
 from scaldbook.runners.dataflow import Dataflow
@@ -46,6 +48,17 @@ def takes_batches(node: Node) -> bool:
 
 def goes_row_by_row(node: Node) -> bool:
     return isinstance(node, PerRow) and not takes_batches(node)
+
+
+def _generators(node: Node) -> int:
+    calls = chain.from_iterable(map(calls_of, node.steps)) if isinstance(node, PerRow) else ()
+    return sum(each.generators for call in calls for each in (call.function, *call.helpers))
+
+
+def _name_for_draws(node: Node, taken: int) -> str:
+    """A step must repeat neither an earlier step's draws nor, if it goes on, its own."""
+    earlier = sum(map(_generators, walk(node.inputs))) if _generators(node) else 0
+    return f"{earlier}@{taken}" if earlier or taken else ""
 
 
 class _Room(NamedTuple):
@@ -93,10 +106,15 @@ class Pacer:
         return _Room.after(max(frames, key=len)).capped(output)
 
     def _at_once(
-        self, node: Node, frames: Sequence[pl.DataFrame], around: Sequence[Operation] = ()
+        self,
+        node: Node,
+        frames: Sequence[pl.DataFrame],
+        around: Sequence[Operation] = (),
+        name: str = "",
     ) -> Output:
         """One operation of `around` comes before the node's, and the other after."""
-        flow = Dataflow(Stages(LocalBackend(slots=1), self.compile), partition_bytes=2**62)
+        stages = Stages(LocalBackend(slots=1), self.compile, name=name)
+        flow = Dataflow(stages, partition_bytes=2**62)
         lanes = [Lane(size_of(frame), refs=(frame,)) for frame in frames]
         inputs = [[lane.then(around[0]) if around else lane] for lane in lanes]
         try:
@@ -110,7 +128,8 @@ class Pacer:
         guard = Guard(self.budget.for_step())
         room, stride = _Room.after(frame), self._strides.get(node.token, 1)
         slices = _Slices(guard, room, self.budget.rows, stride, begun)
-        output = self._at_once(guard.around(node), [frame], (slices.feed, slices.drain))
+        name = _name_for_draws(node, begun.taken)
+        output = self._at_once(guard.around(node), [frame], (slices.feed, slices.drain), name)
         self._strides[node.token] = slices.stride
         output.tally.add(begun.tally)
         made = concat_frames([each for each in slices.made if each.height] or slices.made[-1:])
@@ -125,7 +144,7 @@ class Pacer:
         while True:
             started, guard.items = budget.now(), 0
             try:
-                best = self._at_once(guarded, [frame.head(rows)])
+                best = self._at_once(guarded, [frame.head(rows)], name=node.token)
             except OutOfTime:
                 return replace(best, late=True)
             best = _Room.after(frame).capped(best, guard)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from uuid import uuid4
 
 import polars as pl
 
@@ -122,7 +123,7 @@ class Pass(Dataflow):
         is_first: bool,
     ) -> None:
         plan.cut.ledger.readers.clear()
-        stages = Stages(backend, settings.compile, ledger=plan.cut.ledger)
+        stages = Stages(backend, settings.compile, ledger=plan.cut.ledger, name=uuid4().hex)
         super().__init__(stages, settings.partition_bytes)
         self._plan, self._sources, self._is_first = plan, dict(sources), is_first
         self._watermarks, self._types, self._held = dict(watermarks), types, dict[Node, Lanes]()
