@@ -1,10 +1,12 @@
 """Writes are whole or absent."""
 
 import errno
+import gzip
 import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 from pathlib import Path
 
 import pytest
@@ -62,6 +64,47 @@ def test_appending_other_fields_is_refused(tmp_path, name):
     write(SINKS[name](tmp_path / name), FIELDS, numbers(1))
     with pytest.raises(WriteError, match="Cannot append"):
         SINKS[name](tmp_path / name, mode="append")._sink().begin(("other",))
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz"])
+@pytest.mark.parametrize(
+    ("text", "refused", "cause", "taken", "rows"),
+    [
+        (
+            "a;b\n1.300;2,5\n",
+            (1.5, 3),
+            "1.5 to `a`, whose numbers have decimal commas",
+            ("1,5", 3),
+            [(1300, 2.5), (1.5, 3)],
+        ),
+        (
+            "a;b\n31.01.2024;2\n",
+            (date(2024, 2, 1), 3),
+            "2024-02-01 to `a`, whose dates are not ISO",
+            ("01.02.2024", 3.5),
+            [(date(2024, 1, 31), 2), (date(2024, 2, 1), 3.5)],
+        ),
+    ],
+)
+def test_appending_never_mixes_spellings(tmp_path, name, text, refused, cause, taken, rows):
+    data = gzip.compress(text.encode()) if name.endswith(".gz") else text.encode()
+    (path := tmp_path / name).write_bytes(data)
+    tap = Csv(path, separator=";", mode="append")
+    with pytest.raises(WriteError, match=cause):
+        write(tap, ["a", "b"], [refused])
+    assert (path.read_bytes(), names_in(tmp_path)) == (data, [name])
+    write(tap, ["a", "b"], [taken])
+    assert read(Csv(path)) == rows
+
+
+def test_appending_never_buries_a_row_of_totals(save):
+    path = save("item,n\ntea,1\njam,2\nTotal,3\n", "a.csv")
+    with pytest.raises(WriteError, match="ends with a row of totals"):
+        write(Csv(path, mode="append"), ["item", "n"], [("rye", 4)])
+    rows = [("tea", 1), ("jam", 2), ("Total", 3)]
+    write(Csv(path), ["item", "n"], rows)
+    write(Csv(path, mode="append"), ["item", "n"], [("rye", 4)])
+    assert read(Csv(path)) == [*rows, ("rye", 4)]
 
 
 def test_appending_after_a_last_line_with_no_end(save):

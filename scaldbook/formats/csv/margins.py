@@ -86,6 +86,11 @@ def totals_in(block: Records, text: TextFile, start: int) -> Iterator[Fault]:
         yield last.start, cause
 
 
+def ends_with_totals(text: TextFile, layout: Layout, start: int) -> bool:
+    last = Body(text, footer_start(text, layout, start, 1), partial(Records, layout=layout))
+    return any(any(totals_in(block, text, start)) for block in last.blocks(0, None))
+
+
 def _adds_up(total: Cell, cells: Sequence[Cell], whole: bool) -> bool:
     for decimal in ".,":
         with contextlib.suppress(ValueError):

@@ -4,9 +4,11 @@ None is an empty field and the empty string is `""`. Text is in quotes where it 
 it would otherwise read back as a number, a date or a bool.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
+from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
@@ -15,13 +17,14 @@ from scaldbook.errors import WriteError
 from scaldbook.formats import kinds
 from scaldbook.formats.base import Source
 from scaldbook.formats.blocks import Body, TextFile
+from scaldbook.formats.csv.appending import check_spelling, spelled_otherwise
 from scaldbook.formats.csv.head import read_head
-from scaldbook.formats.csv.margins import TOTAL
+from scaldbook.formats.csv.margins import TOTAL, ends_with_totals
 from scaldbook.formats.csv.options import SEPARATORS, Options
 from scaldbook.formats.csv.records import Records
 from scaldbook.formats.csv.source import CsvSource
 from scaldbook.formats.files import Input
-from scaldbook.formats.output import check_same_fields
+from scaldbook.formats.output import Part, check_same_fields
 from scaldbook.formats.paths import File
 from scaldbook.formats.spelling import as_text, each_field, is_native
 from scaldbook.formats.text_sink import TextFormat
@@ -63,6 +66,20 @@ class CsvFormat(TextFormat):
             body = Body(text, start, partial(Records, layout=layout))
             for block in islice(body.blocks(0, None, _CHECKED_BYTES), 1):
                 block.check_widths()
+            if ends_with_totals(text, layout, start):
+                raise WriteError(f"Cannot append to {file.path}, which ends with a row of totals.")
+
+    def join(self, parts: Sequence[Part], fields: tuple[str, ...], path: Path) -> None:
+        if len(parts) > 1 and parts[0].rows is None:
+            options = replace(self.options, separator=self._separator)
+            if present := spelled_otherwise(self._text(parts[0].path), options):
+                super().join(parts[1:], fields, added := path.with_stem("added"))
+                plain = replace(options, header=options.has_header, skip_lines=0, skip_first=0)
+                check_spelling(present, self._text(added), plain)
+        super().join(parts, fields, path)
+
+    def _text(self, path: Path) -> TextFile:
+        return TextFile(File.at(path), self.encoding)
 
     def write_batch(self, batch: pl.DataFrame, stream: BinaryIO) -> None:
         columns = each_field(batch, lambda column: column)
