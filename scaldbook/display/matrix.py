@@ -13,6 +13,7 @@ from scaldbook.display.table import html_table
 from scaldbook.display.text import aligned, counted, cut, width
 from scaldbook.plan.nodes import Node
 from scaldbook.runners.preview import Sampled
+from scaldbook.runners.preview.remarks import refusals
 from scaldbook.values import dtypes
 from scaldbook.values.codec import to_rows, to_values
 from scaldbook.values.labels import positions, sorted_labels
@@ -32,7 +33,9 @@ def preview_of(
     added: Collection[str] = (),
 ) -> Preview:
     """A grid for a matrix, and a table for anything else."""
-    return (GridPreview if node in matrix_nodes else Preview)(sampled, title, unfolded, added)
+    preview = (GridPreview if node in matrix_nodes else Preview)(sampled, title, unfolded, added)
+    preview.notes += refusals(node, sampled.frame, sampled.kind)
+    return preview
 
 
 class GridPreview(Preview):

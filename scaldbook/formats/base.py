@@ -213,6 +213,10 @@ class Sink(ABC):
     def begin(self, fields: tuple[str, ...]) -> Write:
         """Start a run's output, or raise `WriteError` if it could not be committed."""
 
+    def refusal(self, rows: pl.DataFrame) -> str | None:
+        """Why a run could not write these values, if that is known without writing them."""
+        return None
+
     def tables(self) -> frozenset[str]:
         """The database tables that it writes, named as a source names them."""
         return frozenset()

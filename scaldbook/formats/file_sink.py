@@ -62,6 +62,9 @@ class FileSink(Sink):
             return "replace partitions" if self.keys else "replace"
         return "append" if self.mode == "append" else "refuse"
 
+    def refusal(self, rows: pl.DataFrame) -> str | None:
+        return self.format.refusal(select(rows, [f for f in rows.columns if f not in self.keys]))
+
     def begin(self, fields: tuple[str, ...]) -> Write:
         if missing := [key for key in self.keys if key not in fields]:
             raise WriteError(

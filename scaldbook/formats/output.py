@@ -48,6 +48,10 @@ class Format(ABC):
             )
         return wanted or fields
 
+    def refusal(self, rows: pl.DataFrame) -> str | None:
+        """Why it cannot hold these values, if that is known without writing them."""
+        return None
+
     @abstractmethod
     def check_append(self, file: File, fields: tuple[str, ...]) -> None:
         """Raise `WriteError` unless rows with these fields can follow those in the file."""

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from scaldbook.dsl.taps import Parquet
+from scaldbook.dsl.taps import Parquet, Rows
 from scaldbook.errors import ReadError, WriteError
 from scaldbook.formats.base import Condition, Request
 from scaldbook.values.codec import to_column
@@ -137,3 +137,36 @@ def test_a_split_is_decoded_a_few_row_groups_at_a_time(table, monkeypatch):
     [split] = source.splits(Request(("n",)), 2**30)
     batches = [batch["n"].to_list() for batch in split.read()]
     assert batches == [list(range(start, min(100, start + 30))) for start in (0, 30, 60, 90)]
+
+
+def test_a_preview_names_a_field_that_a_run_will_refuse(tmp_path):
+    written = Rows([50667, "07743"], "zip").write(Parquet(tmp_path / "a.parquet"))
+    (note,) = written.preview().notes
+    assert written.debug().preview().notes == [note]
+    assert "will fail in a full run: `zip` holds values of type int, str" in note
+    assert not list(tmp_path.iterdir())
+    with pytest.raises(WriteError, match="`zip` holds values of type int, str"):
+        written.run()
+
+
+@pytest.mark.parametrize("values", [[1, 2.5, None], [(1, "a")], [{"a": 1}, {"b": 2}], [{1}]])
+def test_a_preview_says_nothing_of_values_that_fit(tmp_path, values):
+    rows, tap = Rows(list(enumerate(values)), ["n", "v"]), Parquet(tmp_path / "a.parquet")
+    for written in (rows.write(tap), rows.typed().write(tap)):
+        assert written.preview().notes == []
+        written.run()
+
+
+def test_decimals_of_too_many_digits_are_refused(tmp_path):
+    rows = Rows([Decimal(1) / 3, Decimal(10**14)], "share")
+    written = rows.write(Parquet(tmp_path / "a.parquet"))
+    assert "will fail in a full run" in written.preview().notes[0]
+    with pytest.raises(WriteError):
+        written.run()
+
+
+def test_a_preview_names_the_place_in_a_typed_pipes_tuples(tmp_path):
+    written = Rows([(1, 1), (2, "a")], ["n", "v"]).typed().map(tuple).write(Parquet(tmp_path / "a"))
+    assert "`_2` holds values of type int, str" in written.preview().notes[0]
+    with pytest.raises(WriteError, match="`_2` holds values of type int, str"):
+        written.run()

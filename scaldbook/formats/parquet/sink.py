@@ -29,6 +29,13 @@ class ParquetFormat(Format):
     def source(self, input: Input) -> Source:
         return ParquetSource(input)
 
+    def refusal(self, rows: pl.DataFrame) -> str | None:
+        try:
+            _plain([rows])
+        except WriteError as error:
+            return str(error)
+        return None
+
     def check_append(self, file: File, fields: tuple[str, ...]) -> None:
         footer = footer_of(file)
         check_same_fields(file.path, sorted(footer.names), sorted(fields))
@@ -81,7 +88,12 @@ def _in_bulk(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 
 
 def _plain(batches: list[pl.DataFrame]) -> pl.DataFrame:
-    frame = plain_frame(concat_frames(batches))
+    try:
+        frame = plain_frame(concat_frames(batches))
+    except pl.exceptions.PanicException as error:  # Arrow chose a type that Polars lacks.
+        raise WriteError(
+            "A field has no column type, as when its Decimals need over 38 digits. Round them."
+        ) from error
     for field, dtype in frame.schema.items():
         if unfit := _unfit(dtype):
             raise WriteError(f"`{field}` holds {unfit}, which Parquet cannot.")

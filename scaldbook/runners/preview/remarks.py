@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from scaldbook.engine.sample import has_equal_rows
+from scaldbook.engine.spread import as_table
 from scaldbook.errors import PlanError
 from scaldbook.plan.graph import has_open_order
 from scaldbook.plan.nodes import Debug, Join, Limit, Node, PerRow, Sample, Sort, Trap, Write
 from scaldbook.plan.traps import trapped_share
+from scaldbook.runners.kinds import Kind
 from scaldbook.runners.preview.associativity import unlawful_merges
 from scaldbook.runners.preview.causes import likely_cause
 from scaldbook.runners.preview.matching import matches
@@ -72,6 +74,15 @@ def _takes_any(limit: Limit) -> bool:
 
 def _frames(parts: Sequence[Part]) -> list[pl.DataFrame]:
     return [part.frame for part in parts]
+
+
+def refusals(node: Node, rows: pl.DataFrame, kind: Kind) -> Iterator[str]:
+    """A note for each sink at the end of a pipe that cannot hold these rows of it."""
+    while isinstance(node, Write | Debug):
+        if type(node) is Write and (cause := node.sink.refusal(as_table(rows))):
+            verb = "may" if kind == "sampled" else "will"
+            yield f"`{node.origin.label}` {verb} fail in a full run: {cause}"
+        node = node.input
 
 
 def trap_warnings(session: Session, trap: Trap, covered: Sequence[Node]) -> Iterator[str]:
