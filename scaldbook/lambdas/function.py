@@ -9,7 +9,7 @@ from typing import Any
 from scaldbook.errors import PlanError
 from scaldbook.lambdas.code import Code, digest, is_users
 from scaldbook.lambdas.counters import may_count
-from scaldbook.lambdas.draws import branch, generators_among
+from scaldbook.lambdas.draws import branch, generators_among, seems_to_draw
 from scaldbook.lambdas.forms import ColumnForm, Facts
 from scaldbook.lambdas.packing import classes_in, pack, pack_definitions
 from scaldbook.lambdas.parcel import Parcel
@@ -57,6 +57,11 @@ class Function:
     def generators(self) -> int:
         """How many random generators it has captured."""
         return len(generators_among(self._parcel.open_with_contents()[1]))
+
+    @functools.cached_property
+    def draws(self) -> bool:
+        """Whether it seems to draw random numbers. A library's function may do so unseen."""
+        return seems_to_draw(self._parcel)
 
     @functools.cached_property
     def facts(self) -> Facts:

@@ -51,9 +51,15 @@ def has_subquery(expression: exp.Expr) -> bool:
     return expression.find(Nested) is not None
 
 
+def draws_in(expression: exp.Expr) -> list[exp.Expr]:
+    """Its calls of `random()`, and of UDFs that draw."""
+    calls = expression.find_all(exp.Rand, exp.Anonymous)
+    return [call for call in calls if isinstance(call, exp.Rand) or call.meta_get("draws")]
+
+
 def draws(expression: exp.Expr) -> bool:
-    """Whether it calls `random()`, so that it matters on which rows it runs, and how often."""
-    return expression.find(exp.Rand) is not None
+    """Whether it matters on which rows it runs, and how often."""
+    return bool(draws_in(expression))
 
 
 def bare(expression: exp.Expr) -> exp.Expr:

@@ -44,6 +44,8 @@ def plan_of(text: str, dialect: str, catalog: Catalog) -> Node:
         tree = parse(text, dialect, catalog.functions)
         _check_numbers(tree, len(catalog.numbered_values))
         scalars = Translator(dialect, catalog.functions, catalog.value_of, catalog.fallbacks)
+        for call in tree.find_all(exp.Anonymous):
+            call.meta["draws"] = scalars.draws(call.name)
         context = Context(dialect, scalars)
         query = queries.bind(Surroundings(context, catalog.tables), tree)
         node = blocks.lower(context, query.relation)

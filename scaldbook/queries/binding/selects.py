@@ -9,7 +9,7 @@ from sqlglot import exp
 from scaldbook.queries.binding import groups, stars, tables, values
 from scaldbook.queries.binding.scope import Column, Query, Scope, Source, Surroundings, allow, same
 from scaldbook.queries.errors import SqlError
-from scaldbook.queries.expressions import bare, field_of, with_parts
+from scaldbook.queries.expressions import bare, draws_in, field_of, with_parts
 from scaldbook.queries.relations import Block, Unnested
 
 _CLAUSES = (
@@ -28,6 +28,7 @@ def over(around: Surroundings, source: Source, select: exp.Select) -> Query:
     """Binds all the clauses but FROM."""
     context, scope, clause = around.context, Scope(around, source.columns), select.args.get
     scope.named_windows = {each.name.casefold(): each for each in clause("windows") or ()}
+    _tell_draws_apart(select.expressions)
     outputs = [column for node in select.expressions for column in _outputs(scope, node)]
     if not outputs:
         raise SqlError(select, "This SELECT has no columns.")
@@ -72,6 +73,16 @@ def over(around: Surroundings, source: Source, select: exp.Select) -> Query:
         written=tuple(map(context.text, select.expressions)),
     )
     return Query(block, tuple(each.name for each in outputs))
+
+
+def _tell_draws_apart(outputs: Sequence[exp.Expr]) -> None:
+    """Equal expressions share a key or a field, but outputs that draw must each have their own."""
+    seen: set[exp.Expr] = set()
+    for place, output in enumerate(outputs):
+        if calls := draws_in(value := bare(output.unalias())):
+            if value in seen:
+                calls[0].set("output", str(place))
+            seen.add(value)
 
 
 def _condition(clause: exp.Expr | None) -> list[exp.Expr]:

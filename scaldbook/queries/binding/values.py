@@ -15,6 +15,7 @@ from scaldbook.queries.expressions import (
     ValueOf,
     bare,
     column,
+    draws,
     fields_of,
     rebuilt,
     with_parts,
@@ -116,7 +117,7 @@ class _Binder:
             return column(value.name)
         if sum(1 for _ in value.walk()) > MOST_PARTS:
             raise SqlError(node, f"An alias may stand for {MOST_PARTS:,} parts. Use WITH.")
-        if value.find(exp.Rand, exp.Uuid):
+        if draws(value):
             raise SqlError(node, "This alias would draw another value here. Use WITH.")
         return exp.paren(value)
 

@@ -23,7 +23,7 @@ rule(exp.Try)(lambda build, node: folded(Try(build.term(node.this))))
 
 @rule(exp.Rand)
 def _random(build: Builder, node: exp.Rand) -> Term:
-    build.allow(node)
+    build.allow(node, "output")
     return Random()
 
 

@@ -58,6 +58,11 @@ class Translator:
             self._captured[name] = capture(self._functions[name])
         return self._captured.get(name)
 
+    def draws(self, name: str) -> bool:
+        """Whether the name is that of a UDF that draws random numbers."""
+        udf = self._udf_named(name)
+        return udf is not None and udf.draws
+
     def call(self, node: exp.Expr, field_of: FieldOf = by_name, output: str | None = None) -> Call:
         """With no output it is a filter's, and NULL drops a row."""
         build = self.builder(field_of)
