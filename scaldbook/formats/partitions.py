@@ -15,6 +15,7 @@ from scaldbook.formats import kinds
 from scaldbook.formats.manifest import Manifest
 from scaldbook.formats.paths import File
 from scaldbook.values.codec import to_values
+from scaldbook.values.export import step_to_text
 from scaldbook.values.frames import numbered
 
 _NONE = "__HIVE_DEFAULT_PARTITION__"
@@ -137,4 +138,4 @@ def add_types(types: dict[str, str | None], values: Sequence[object]) -> None:
         else:
             types[key] = name
             continue
-        raise WriteError(f"`{key}` {problem}. Convert it first, as in map({key!r}, {key!r}, str).")
+        raise WriteError(f"`{key}` {problem}. Convert it first, as in {step_to_text(key)}.")

@@ -1,5 +1,6 @@
 """Columns in the plain types that other software reads. Ints mixed with floats widen here."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -59,19 +60,28 @@ def _plain_objects(column: pl.Series, field: str) -> pl.Series:
         + (" with a zone" if getattr(v, "tzinfo", None) else "")
         for v in present
     }
+    if kinds == {"time with a zone"}:  # Arrow would drop the zone.
+        raise WriteError(
+            f"`{field}` holds times of day with a zone, which no column type keeps. "
+            f"Convert them first, as in {step_to_text(field)}."
+        )
     # Arrow would turn a str into bytes, a bool into a number or a time into a date to make a fit.
     if len(kinds) == 1 or all(_is_number(value) for value in present):
-        try:
-            nanos = any(
-                getattr(v, "nanosecond", 0) or getattr(v, "nanoseconds", 0) for v in present
-            )
-            return _nanosecond_times(values) if nanos else pl.Series(pa.array(values))
-        except (pa.ArrowException, OverflowError, TypeError, ValueError):
-            pass
+        with suppress(pa.ArrowException, OverflowError, TypeError, ValueError):
+            if any(getattr(v, "nanosecond", 0) or getattr(v, "nanoseconds", 0) for v in present):
+                return _nanosecond_times(values)
+            if "decimal256" in str((array := pa.array(values)).type):  # Polars would panic.
+                raise WriteError(f"`{field}` holds Decimals that need over 38 digits. Round them.")
+            return pl.Series(array)
     raise WriteError(
         f"`{field}` holds values of type {', '.join(sorted(kinds))} that no one column type fits. "
-        f"Convert them first, as in map({field!r}, {field!r}, str)."
+        f"Convert them first, as in {step_to_text(field)}."
     )
+
+
+def step_to_text(field: str) -> str:
+    """For an error to suggest. Plain `str` would make None the text "None"."""
+    return f"map({field!r}, {field!r}, lambda x: None if x is None else str(x))"
 
 
 def _nanosecond_times(values: list[object]) -> pl.Series:

@@ -1,5 +1,5 @@
 import operator
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from math import nan
 
@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from scaldbook import Avro
 from scaldbook.dsl.taps import Parquet, Rows
 from scaldbook.errors import ReadError, WriteError
 from scaldbook.formats.base import Condition, Request
@@ -157,12 +158,29 @@ def test_a_preview_says_nothing_of_values_that_fit(tmp_path, values):
         written.run()
 
 
-def test_decimals_of_too_many_digits_are_refused(tmp_path):
-    rows = Rows([Decimal(1) / 3, Decimal(10**14)], "share")
-    written = rows.write(Parquet(tmp_path / "a.parquet"))
-    assert "will fail in a full run" in written.preview().notes[0]
-    with pytest.raises(WriteError):
-        written.run()
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ([Decimal(1) / 3, Decimal(10**14)], "Decimals that need over 38 digits"),
+        ([{Decimal(1) / 3, Decimal(10**14)}], "Decimals that need over 38 digits"),
+        ([time(1, tzinfo=UTC), None], "times of day with a zone"),
+    ],
+)
+def test_values_that_no_column_keeps_are_refused(tmp_path, values, cause):
+    rows = Rows([(value,) for value in values], "v")
+    assert cause in rows.write(Parquet(tmp_path / "a")).preview().notes[0]
+    for tap in Parquet(tmp_path / "a.parquet"), Avro(tmp_path / "a.avro"):
+        with pytest.raises(WriteError, match=f"`v` holds {cause}"):
+            rows.write(tap).run()
+
+
+def test_the_step_that_an_error_suggests_keeps_none(tmp_path):
+    rows, tap = Rows([1, "a", None], "v"), Parquet(tmp_path / "a.parquet")
+    with pytest.raises(WriteError) as refused:
+        rows.write(tap).run()
+    step = str(refused.value).partition("as in ")[2].splitlines()[0].rstrip(".")
+    eval(f"rows.{step}").write(tap).run()
+    assert tap.collect() == [("1",), ("a",), (None,)]
 
 
 def test_a_preview_names_the_place_in_a_typed_pipes_tuples(tmp_path):

@@ -13,7 +13,7 @@ from scaldbook.formats.parquet.schemas import common_type, conformed
 from scaldbook.values import classes, dtypes
 from scaldbook.values.codec import to_column, to_values
 from scaldbook.values.dtypes import Shape
-from scaldbook.values.export import plain_column
+from scaldbook.values.export import plain_column, step_to_text
 
 
 def plain(column: pl.Series, field: str) -> pl.Series:
@@ -33,9 +33,7 @@ def plain(column: pl.Series, field: str) -> pl.Series:
         case Shape.OBJECT if all(isinstance(v, dict | None) for v in to_values(column)):
             return _entries(to_values(column), field)
         case Shape.OBJECT if any(isinstance(value, UUID) for value in to_values(column)):
-            raise WriteError(
-                f"`{field}` holds UUIDs. Write them as text: map({field!r}, {field!r}, str)."
-            )
+            raise WriteError(f"`{field}` holds UUIDs. Write them as text: {step_to_text(field)}.")
         case _:
             return plain(plain_column(column, field), field)
     parts = [plain(part, field) for part in dtypes.parts_of(column)]

@@ -19,6 +19,7 @@ from scaldbook.formats.database.reporting import StoreError
 from scaldbook.values import classes, dtypes
 from scaldbook.values.codec import to_column, to_values
 from scaldbook.values.dtypes import Shape
+from scaldbook.values.export import step_to_text
 
 Kind = str
 
@@ -138,12 +139,12 @@ def _plain(value: Any, field: str) -> object:
     what = "dict with keys that are not text" if isinstance(value, dict) else type(value).__name__
     raise StoreError(
         f"`{field}` holds a {what}, in a place where neither a column's type nor JSON would keep "
-        f"it. Convert it first, as in map({field!r}, {field!r}, str)."
+        f"it. Convert it first, as in {step_to_text(field)}."
     )
 
 
 def _mixed(field: str, kinds: Iterable[Kind]) -> StoreError:
     return StoreError(
         f"`{field}` holds values of type {', '.join(sorted(kinds))} that no one column type fits. "
-        f"Convert them first, as in map({field!r}, {field!r}, str)."
+        f"Convert them first, as in {step_to_text(field)}."
     )

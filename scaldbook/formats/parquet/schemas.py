@@ -6,6 +6,7 @@ import polars as pl
 
 from scaldbook.errors import WriteError
 from scaldbook.values import dtypes
+from scaldbook.values.export import step_to_text
 
 
 def common_schema(schemas: Sequence[pl.Schema]) -> pl.Schema:
@@ -37,7 +38,7 @@ def common_type(types: Sequence[pl.DataType], field: str) -> pl.DataType:
         return pl.Duration("us")
     raise WriteError(
         f"`{field}` holds values of type {', '.join(sorted(map(dtypes.type_name, known)))} that no "
-        f"one column type fits. Convert them first, as in map({field!r}, {field!r}, str)."
+        f"one column type fits. Convert them first, as in {step_to_text(field)}."
     )
 
 

@@ -88,12 +88,7 @@ def _in_bulk(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 
 
 def _plain(batches: list[pl.DataFrame]) -> pl.DataFrame:
-    try:
-        frame = plain_frame(concat_frames(batches))
-    except pl.exceptions.PanicException as error:  # Arrow chose a type that Polars lacks.
-        raise WriteError(
-            "A field has no column type, as when its Decimals need over 38 digits. Round them."
-        ) from error
+    frame = plain_frame(concat_frames(batches))
     for field, dtype in frame.schema.items():
         if unfit := _unfit(dtype):
             raise WriteError(f"`{field}` holds {unfit}, which Parquet cannot.")

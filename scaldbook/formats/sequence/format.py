@@ -15,7 +15,7 @@ from scaldbook.formats.sequence.codecs import CODECS
 from scaldbook.formats.sequence.header import ESCAPE, MAGIC, SequenceHeader
 from scaldbook.formats.sequence.writables import PACKAGE, WRITTEN, as_vints, offsets_of
 from scaldbook.values import dtypes
-from scaldbook.values.export import plain_column
+from scaldbook.values.export import plain_column, step_to_text
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -83,7 +83,7 @@ def _writable(column: pl.Series) -> pl.Series:
         raise WriteError(
             f"`{field}` holds {dtypes.type_name(column.dtype)} values, but a SequenceFile takes "
             f"text, bytes, bools, floats and ints of 64 bits. Convert them first, as in "
-            f"map({field!r}, {field!r}, str)."
+            f"{step_to_text(field)}."
         )
     return column
 
