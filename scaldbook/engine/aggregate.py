@@ -136,6 +136,8 @@ def _reduce(node: Aggregate, frame: pl.DataFrame, jobs: Mapping[str, _Job]) -> p
     if (dense := binned(originals, jobs)) is not None:
         return dense
     if packed := PackedKeys.of(originals):
+        if not jobs and not is_small(frame):
+            return pl.DataFrame(packed.unpacked(packed.distinct()))
         originals = [packed.column]
     with node.origin.comparing():
         keys = numbered("k", map(equality_key, originals))

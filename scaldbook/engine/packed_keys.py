@@ -1,21 +1,25 @@
-"""Several int keys as the bits of one, by which Polars groups about twice as fast."""
+"""Several keys as the bits of one int, by which Polars groups about twice as fast."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from scaldbook.engine.ids import Ids, Numbers, ids_of
 from scaldbook.plan.fields import hidden
+from scaldbook.values.dtypes import ends
+from scaldbook.values.frames import numbered
 
 PACKED = hidden("packed keys")
 _FEWEST_ROWS = 10_000
+_PROBED_ROWS = 2**11
 
 
 class _Place(NamedTuple):
     field: str
-    least: int
+    keys: Callable[[Numbers], pl.Series]
     shift: int
     bits: int
 
@@ -27,28 +31,47 @@ class PackedKeys:
 
     @classmethod
     def of(cls, keys: Sequence[pl.Series]) -> "PackedKeys | None":
-        """None unless there are several keys, of many ints, whose ranges fit in 63 bits."""
-        if len(keys) < 2 or len(keys[0]) < _FEWEST_ROWS:
+        """None unless there are several keys, of many ints or short texts, that fit in 63 bits."""
+        if len(keys) < 2 or len(keys[0]) < _FEWEST_ROWS or not all(map(_suits, keys)):
             return None
-        if any(key.dtype != pl.Int64 or key.has_nulls() for key in keys):
+        if any(key.dtype == pl.String for key in keys) and _have_few_groups(keys):
             return None
-        arrays, places, used = [key.to_numpy() for key in keys], [], 0
-        for key, array in zip(keys, arrays, strict=True):
-            least = int(array.min())
-            places.append(_Place(key.name, least, used, (int(array.max()) - least).bit_length()))
-            used += places[-1].bits
-        if used > 63:
-            return None
-        packed = np.zeros(len(keys[0]), np.int64)
-        for place, array in zip(places, arrays, strict=True):
-            part = array - place.least
-            packed |= np.left_shift(part, place.shift, out=part)
+        packed, places, used = np.zeros(len(keys[0]), np.int64), [], 0
+        for key in keys:
+            ids = ids_of(key) if key.dtype == pl.String else _offsets(key)
+            if not ids or used + (bits := int(ids.of_rows.max()).bit_length()) > 63:
+                return None
+            packed |= np.left_shift(ids.of_rows, used, out=ids.of_rows)
+            places.append(_Place(key.name, ids.keys, used, bits))
+            used += bits
         return cls(pl.Series(PACKED, packed), tuple(places))
+
+    def distinct(self) -> pl.Series:
+        """NumPy sorts ints several times as fast as Polars hashes them."""
+        ordered = np.sort(self.column.to_numpy())
+        return pl.Series(ordered[np.append(True, ordered[1:] != ordered[:-1])])
 
     def unpacked(self, some: pl.Series) -> dict[str, pl.Series]:
         """The keys that some of the packed values stand for."""
         packed = some.to_numpy()
         return {
-            field: pl.Series(field, ((packed >> shift) & (2**bits - 1)) + least)
-            for field, least, shift, bits in self.places
+            field: keys((packed >> shift) & (2**bits - 1))
+            for field, keys, shift, bits in self.places
         }
+
+
+def _suits(key: pl.Series) -> bool:
+    return key.dtype == pl.String or (key.dtype == pl.Int64 and not key.has_nulls())
+
+
+def _have_few_groups(keys: Sequence[pl.Series]) -> bool:
+    """Then Polars' table stays in the cache, and numbering texts costs more than it saves."""
+    probe = pl.DataFrame(numbered("k", keys)).gather_every(len(keys[0]) // _PROBED_ROWS)
+    return probe.n_unique() < probe.height / 2
+
+
+def _offsets(ints: pl.Series) -> Ids | None:
+    least, most = ends(ints)
+    if most - least >= 2**63:
+        return None
+    return Ids(ints.to_numpy() - least, lambda some: pl.Series(some + least))

@@ -1,4 +1,4 @@
-"""Groups by several int keys, which a product's sums are, at the edges of what packs."""
+"""Groups by several keys, at the edges of what packs."""
 
 from collections import Counter
 
@@ -31,3 +31,33 @@ def test_groups_by_several_ints(choices, packs):
     assert (PackedKeys.of(table.get_columns()) is not None) == packs
     counts = sb.Rows(table).group_by(*table.columns).size().collect()
     assert Counter(counts) == Counter((*key, n) for key, n in Counter(table.rows()).items())
+
+
+WORDS = [f"w{n}" for n in range(3000)]
+
+
+@pytest.mark.parametrize(
+    ("choices", "packs"),
+    [
+        ([range(-300, 300), range(200)], True),
+        ([WORDS, range(-20, 20)], True),
+        ([[*WORDS, None, "", "é", "\0", "longer than twelve bytes"], [*"abcdefg", None]], True),
+        ([["a", "b"], range(3)], False),
+        ([[f"longer than twelve bytes {n}" for n in range(3000)], range(9)], False),
+        ([WORDS, [0, 2**55]], False),
+    ],
+)
+def test_many_rows_by_ints_and_texts(choices, packs):
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame(
+        {
+            name: pl.Series(list(values)).gather(rng.integers(len(values), size=250_000))
+            for name, values in zip("tk", choices, strict=True)
+        }
+    )
+    assert (PackedKeys.of(table.get_columns()) is not None) == packs
+    pipe, expected = sb.Rows(table), Counter(table.rows())
+    with sb.configure(partition_bytes=2**30):
+        assert Counter(pipe.unique().collect()) == Counter(list(expected))
+        counts = pipe.group_by("t", "k").size().collect()
+    assert Counter(counts) == Counter((*key, n) for key, n in expected.items())
