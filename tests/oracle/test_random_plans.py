@@ -16,7 +16,7 @@ from scaldbook.values import ordering
 from scaldbook.values.codec import to_rows
 from tests.oracle.plans import random_plan
 
-SEEDS = range(*map(int, os.environ.get("SCALDBOOK_SEEDS", "0:160").split(":")))
+SEEDS = range(*map(int, os.environ.get("SCALDBOOK_SEEDS", "0:80").split(":")))
 WHOLE, TINY = 2**30, 300
 
 

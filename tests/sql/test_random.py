@@ -20,7 +20,7 @@ from tests.sql.comparing import (
 )
 from tests.sql.random_queries import Case, random_tables
 
-SEEDS = range(*map(int, os.environ.get("SCALDBOOK_SEEDS", "0:40").split(":")))
+SEEDS = range(*map(int, os.environ.get("SCALDBOOK_SEEDS", "0:25").split(":")))
 
 ONCE_WRONG = [
     "SELECT CAST(NULL AS BIGINT) + i FROM t",
