@@ -10,7 +10,7 @@ import polars as pl
 from scaldbook.engine.ids import Ids, Numbers, ids_of
 from scaldbook.plan.fields import hidden
 from scaldbook.values.dtypes import ends
-from scaldbook.values.frames import numbered
+from scaldbook.values.frames import distinct, numbered
 
 PACKED = hidden("packed keys")
 _FEWEST_ROWS = 10_000
@@ -47,9 +47,7 @@ class PackedKeys:
         return cls(pl.Series(PACKED, packed), tuple(places))
 
     def distinct(self) -> pl.Series:
-        """NumPy sorts ints several times as fast as Polars hashes them."""
-        ordered = np.sort(self.column.to_numpy())
-        return pl.Series(ordered[np.append(True, ordered[1:] != ordered[:-1])])
+        return pl.Series(distinct(self.column.to_numpy()))
 
     def unpacked(self, some: pl.Series) -> dict[str, pl.Series]:
         """The keys that some of the packed values stand for."""

@@ -1,5 +1,6 @@
 """Columns in the plain types that other software reads. Ints mixed with floats widen here."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -73,8 +74,13 @@ def _plain_objects(column: pl.Series, field: str) -> pl.Series:
             if "decimal256" in str((array := pa.array(values)).type):  # Polars would panic.
                 raise WriteError(f"`{field}` holds Decimals that need over 38 digits. Round them.")
             return pl.Series(array)
-    raise WriteError(
-        f"`{field}` holds values of type {', '.join(sorted(kinds))} that no one column type fits. "
+    raise WriteError(mixed_types(field, kinds))
+
+
+def mixed_types(field: str, names: Iterable[str]) -> str:
+    """Why a field with values of these types cannot be written."""
+    return (
+        f"`{field}` holds values of type {', '.join(sorted(names))} that no one column type fits. "
         f"Convert them first, as in {step_to_text(field)}."
     )
 

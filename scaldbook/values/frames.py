@@ -40,6 +40,12 @@ def where(frame: pl.DataFrame, mask: pl.Series) -> pl.DataFrame:
     return taken(frame, np.flatnonzero(mask.to_numpy()))
 
 
+def distinct(ints: NDArray[np.int64]) -> NDArray[np.int64]:
+    """In order. `np.unique` and Polars' hash tables take several times as long."""
+    ordered = np.sort(ints)
+    return np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
+
+
 def views_of(chunk: pl.Series) -> NDArray[np.uint64]:
     """Arrow's 16 bytes for each value of one chunk of text or bytes, as two numbers."""
     array = chunk.to_arrow(compat_level=NEWEST)

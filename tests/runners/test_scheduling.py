@@ -3,7 +3,6 @@
 import operator
 from collections import Counter
 from functools import reduce
-from operator import add
 
 import numpy as np
 import polars as pl
@@ -139,6 +138,6 @@ def test_a_sample_of_a_sample_draws_afresh():
 
 def test_equal_rows_in_many_partitions_draw_apart():
     parts = [Rows(range(500 * part, 500 * part + 500), "key") for part in range(40)]
-    same = reduce(add, parts).cross(Rows(["x"], "tag")).project("tag")
+    same = reduce(operator.add, parts).cross(Rows(["x"], "tag")).project("tag")
     counts = [same.sample(0.002, seed).count() for seed in range(6)]
     assert all(20 < count < 65 for count in counts), counts

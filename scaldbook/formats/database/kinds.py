@@ -19,7 +19,7 @@ from scaldbook.formats.database.reporting import StoreError
 from scaldbook.values import classes, dtypes
 from scaldbook.values.codec import to_column, to_values
 from scaldbook.values.dtypes import Shape
-from scaldbook.values.export import step_to_text
+from scaldbook.values.export import mixed_types, step_to_text
 
 Kind = str
 
@@ -144,7 +144,4 @@ def _plain(value: Any, field: str) -> object:
 
 
 def _mixed(field: str, kinds: Iterable[Kind]) -> StoreError:
-    return StoreError(
-        f"`{field}` holds values of type {', '.join(sorted(kinds))} that no one column type fits. "
-        f"Convert them first, as in {step_to_text(field)}."
-    )
+    return StoreError(mixed_types(field, kinds))

@@ -6,7 +6,7 @@ import polars as pl
 
 from scaldbook.errors import WriteError
 from scaldbook.values import dtypes
-from scaldbook.values.export import step_to_text
+from scaldbook.values.export import mixed_types
 
 
 def common_schema(schemas: Sequence[pl.Schema]) -> pl.Schema:
@@ -36,10 +36,7 @@ def common_type(types: Sequence[pl.DataType], field: str) -> pl.DataType:
         return pl.Datetime("us", zones.pop() if len(zones) == 1 else "UTC")
     if all(isinstance(dtype, pl.Duration) for dtype in known):
         return pl.Duration("us")
-    raise WriteError(
-        f"`{field}` holds values of type {', '.join(sorted(map(dtypes.type_name, known)))} that no "
-        f"one column type fits. Convert them first, as in {step_to_text(field)}."
-    )
+    raise WriteError(mixed_types(field, map(dtypes.type_name, known)))
 
 
 def conformed(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from scaldbook.formats.store.database import Database
 from scaldbook.values.dtypes import MARK
-from scaldbook.values.frames import taken
+from scaldbook.values.frames import distinct, taken
 from scaldbook.values.merge import concat_frames
 
 Hashes = NDArray[np.int64]
@@ -71,7 +71,7 @@ class Table:
 
     def find(self, hashes: Hashes) -> list[pl.DataFrame]:
         """The live rows that have any of these hashes."""
-        wanted, found = _distinct(hashes), []
+        wanted, found = distinct(hashes), []
         for run in reversed(self._runs):
             edges = wanted.searchsorted([block.first for block in run]).tolist()
             missing = np.ones(len(wanted), bool)
@@ -204,12 +204,6 @@ def ranges(starts: NDArray[np.intp], counts: NDArray[np.intp]) -> NDArray[np.int
     """So many numbers from each start."""
     shifts: NDArray[np.intp] = (starts + counts - counts.cumsum()).repeat(counts)
     return np.arange(len(shifts)) + shifts
-
-
-def _distinct(hashes: Hashes) -> Hashes:
-    """In order. `np.unique` takes ten times as long."""
-    ordered = np.sort(hashes)
-    return np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
 
 
 def _sorted(frame: pl.DataFrame) -> _Rows:
